@@ -1,16 +1,10 @@
-"""Adapters write an option's config onto an operator. An operator that has none is left as it is."""
+"""Adapters read an operator's size as a config, and write one onto it. An operator that has none is left as it is."""
 
-from collections.abc import Mapping
-from typing import Protocol
-
+from agora_airflow.adapters.base import Adapter, RefusedError
 from agora_airflow.adapters.spark_submit import SparkSubmitAdapter
 from agora_airflow.compat import Operator
 
-
-class Adapter(Protocol):
-    def apply(self, task: Operator, config: Mapping[str, object]) -> list[str]:
-        """Make every change and describe each one, or raise and make none."""
-
+__all__ = ["Adapter", "RefusedError", "adapter_for", "declaration_mistakes", "forwards_params", "hide_params"]
 
 # By full name: no provider need be installed, and an in-house class with a stock name is not mistaken for it.
 _ADAPTERS: dict[str, Adapter] = {
@@ -19,5 +13,23 @@ _ADAPTERS: dict[str, Adapter] = {
 
 
 def adapter_for(task: Operator) -> Adapter | None:
-    names = (f"{base.__module__}.{base.__qualname__}" for base in type(task).__mro__)
-    return next((_ADAPTERS[name] for name in names if name in _ADAPTERS), None)
+    return next((_ADAPTERS[name] for name in _class_names(task) if name in _ADAPTERS), None)
+
+
+def declaration_mistakes() -> list[str]:
+    """What is wrong in `[agora] operators`."""
+    return []
+
+
+def forwards_params(task: Operator) -> bool:
+    """Whether the operator passes its `params` on to the job, which must not see the `agora` one."""
+    return any(name.startswith("airflow.providers.databricks.") for name in _class_names(task))
+
+
+def hide_params(task: Operator) -> None:
+    if forwards_params(task) and "agora" in task.params:
+        task.params = {name: task.params[name] for name in task.params if name != "agora"}
+
+
+def _class_names(task: Operator) -> list[str]:
+    return [f"{base.__module__}.{base.__qualname__}" for base in type(task).__mro__]

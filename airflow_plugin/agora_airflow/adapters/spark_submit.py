@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from agora_airflow.adapters.base import Adapter
 from agora_airflow.adapters.spark_properties import CORES, INSTANCES, TOTAL_CORES, planned_properties
 from agora_airflow.compat import Operator
 
@@ -15,7 +16,7 @@ FLAG_ATTRIBUTES = {
 }
 
 
-class SparkSubmitAdapter:
+class SparkSubmitAdapter(Adapter):
     def read(self, task: Operator) -> dict[str, object]:
         """The Spark properties that the operator would submit."""
         flags = {name: getattr(task, attribute) for name, attribute in FLAG_ATTRIBUTES.items()}
