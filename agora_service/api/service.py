@@ -17,7 +17,7 @@ from agora_service.api.openapi import complete_openapi
 from agora_service.api.request_log import RequestLog
 from agora_service.app.jobs import Jobs
 from agora_service.app.live import LiveRuns
-from agora_service.app.live_planner import LivePlanner
+from agora_service.app.live.planner import LivePlanner
 from agora_service.app.predict import PredictRequest
 from agora_service.app.settings import Settings
 from agora_service.app.version import installed_version

@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 
-from agora_service.dispatch.run import Admission, Attempt, AttemptRecord, Mode, Outcome, Run, RunKey, Step
+from agora_service.dispatch.messages import Attempt, Mode, Outcome, RunKey
+from agora_service.dispatch.run import Admission, AttemptRecord, Run, Step
 from agora_service.model import Option, Plan
 from agora_service.model.quantities import TOLERANCE
 

@@ -2,32 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Literal
 
+from agora_service.dispatch.messages import Mode, Outcome
 from agora_service.model import Option, Plan, Problem
-
-Mode = Literal["apply", "observe"]
-Outcome = Literal["success", "failed", "skipped"]
-
-
-class RunKey(NamedTuple):
-    dag_id: str
-    run_id: str
-
-
-@dataclass(frozen=True, slots=True)
-class Attempt:
-    """Names one try of one task of one run."""
-
-    dag_id: str
-    run_id: str
-    task_id: str
-    map_index: int = -1
-    try_number: int = 1
-
-    @property
-    def run(self) -> RunKey:
-        return RunKey(self.dag_id, self.run_id)
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,12 +9,12 @@ from typing import cast
 from agora_service.app.jobs.messages import PULSE_S, Pulse
 from agora_service.app.jobs.solver_process import SolverLostError, SolverProcess
 from agora_service.app.jobs.watchdog import Watchdog
-from agora_service.app.live import PlannedRun
+from agora_service.app.live.runs import PlannedRun
 from agora_service.app.settings import Settings
 from agora_service.app.submission import Submission
 from agora_service.model import ProblemError
 
-_PROGRAM = "agora_service.app.live_main"
+_PROGRAM = "agora_service.app.live.planner_main"
 _STOPPING = "The service is stopping."
 
 _log = logging.getLogger(__name__)

@@ -6,7 +6,7 @@ from typing import NoReturn
 
 from agora_service.app.jobs.messages import Warm
 from agora_service.app.jobs.parent import join_parent
-from agora_service.app.live import PlannedRun, plan_run
+from agora_service.app.live.runs import PlannedRun, plan_run
 from agora_service.app.service_log import start_logging
 from agora_service.app.submission import Submission
 from agora_service.model import ProblemError
