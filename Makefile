@@ -6,6 +6,7 @@ BENCH_ARGS ?=
 
 BIN := .venv/bin
 AIRFLOW3 := .venvs/airflow3
+AIRFLOW2 := .venvs/airflow2
 SPARK := .venvs/spark
 UV := $(BIN)/uv
 
@@ -14,6 +15,7 @@ RUNTIME_READY := .venv/.runtime-ready
 DEV_READY := .venv/.dev-ready
 BENCH_READY := .venv/.bench-ready
 AIRFLOW3_READY := $(AIRFLOW3)/.ready
+AIRFLOW2_READY := $(AIRFLOW2)/.ready
 SPARK_READY := $(SPARK)/.ready
 
 .PHONY: help demo setup test test-quick bench bench-logs bench-prediction bench-service bench-sizing lint format constraints demo-logs keep-database
@@ -24,20 +26,21 @@ help: ## List these targets
 demo: $(RUNTIME_READY) ## Plan the example pipeline from its Spark event logs
 	@$(BIN)/agora demo
 
-setup: $(DEV_READY) $(AIRFLOW3_READY) $(SPARK_READY) ## Make all three environments
+setup: $(DEV_READY) $(AIRFLOW3_READY) $(AIRFLOW2_READY) $(SPARK_READY) ## Make all four environments
 
-# Both suites always run, so that one failure does not hide another.
+# All suites always run, so that one failure does not hide another.
 define run_tests
 	status=0; \
 	$(BIN)/pytest $(1) $(PYTEST_ARGS) || status=1; \
 	$(AIRFLOW3)/bin/pytest tests/airflow_plugin $(1) $(PYTEST_ARGS) || status=1; \
+	$(AIRFLOW2)/bin/pytest tests/airflow_plugin $(1) $(PYTEST_ARGS) || status=1; \
 	exit $$status
 endef
 
 test: setup ## Run every test
 	$(call run_tests)
 
-test-quick: $(DEV_READY) $(AIRFLOW3_READY) ## Run the tests that start no servers and build no packages
+test-quick: $(DEV_READY) $(AIRFLOW3_READY) $(AIRFLOW2_READY) ## Run the tests that start no servers and build no packages
 	$(call run_tests,-m "not slow")
 
 bench: $(BENCH_READY) ## Measure the solver against its targets and its peers; BENCH_ARGS=--help lists the parts
@@ -71,6 +74,7 @@ COMPILE = $(UV) pip compile --quiet --universal --python-version 3.11 --no-heade
 constraints: | $(UV) ## Pin new dependencies; with UPGRADE=1, move every pin to the latest version
 	$(COMPILE) pyproject.toml --extra dev --extra bench --extra s3 --extra gs --extra hdfs -o constraints/service.txt
 	$(COMPILE) constraints/airflow3.in airflow_plugin/pyproject.toml -o constraints/airflow3.txt
+	$(COMPILE) constraints/airflow2.in airflow_plugin/pyproject.toml -o constraints/airflow2.txt
 	$(COMPILE) constraints/spark.in -o constraints/spark.txt
 
 demo-logs: $(DEV_READY) $(SPARK_READY) ## Run the example jobs to record their event logs and runtimes again (needs Java)
@@ -96,9 +100,9 @@ $(BENCH_READY): $(RUNTIME_READY)
 	$(UV) pip install --quiet -p .venv -c constraints/service.txt -e '.[bench]'
 	@touch $@
 
-$(AIRFLOW3_READY): constraints/airflow3.in constraints/airflow3.txt airflow_plugin/pyproject.toml | $(UV)
-	$(UV) venv --quiet --allow-existing -p $(BIN)/python $(AIRFLOW3)
-	$(UV) pip install --quiet -p $(AIRFLOW3) -c constraints/airflow3.txt -r constraints/airflow3.in -e ./airflow_plugin
+.venvs/airflow%/.ready: constraints/airflow%.in constraints/airflow%.txt constraints/airflow-tests.in airflow_plugin/pyproject.toml | $(UV)
+	$(UV) venv --quiet --allow-existing -p $(BIN)/python $(@D)
+	$(UV) pip install --quiet -p $(@D) -c constraints/airflow$*.txt -r constraints/airflow$*.in -e ./airflow_plugin
 	@touch $@
 
 $(SPARK_READY): constraints/spark.in constraints/spark.txt | $(UV)

@@ -9,6 +9,10 @@ from hypothesis import settings
 os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
+# Without cached bytecode, each process that a test starts would compile all its libraries again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

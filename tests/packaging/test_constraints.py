@@ -8,8 +8,11 @@ from tests.support.programs import ROOT
 
 
 def requirements_in(name):
-    lines = (line.partition("#")[0].strip() for line in (ROOT / "constraints" / name).read_text().splitlines())
-    return [Requirement(line) for line in lines if line]
+    for line in (ROOT / "constraints" / name).read_text().splitlines():
+        if line.startswith("-r "):
+            yield from requirements_in(line.removeprefix("-r "))
+        elif text := line.partition("#")[0].strip():
+            yield Requirement(text)
 
 
 def dependencies_of(folder, extra=None):
@@ -23,10 +26,11 @@ def dependencies_of(folder, extra=None):
     ("constraints", "wanted"),
     [
         ("service.txt", dependencies_of(ROOT, "dev")),
-        ("airflow3.txt", requirements_in("airflow3.in") + dependencies_of(ROOT / "airflow_plugin")),
-        ("spark.txt", requirements_in("spark.in")),
+        ("airflow3.txt", [*requirements_in("airflow3.in"), *dependencies_of(ROOT / "airflow_plugin")]),
+        ("airflow2.txt", [*requirements_in("airflow2.in"), *dependencies_of(ROOT / "airflow_plugin")]),
+        ("spark.txt", [*requirements_in("spark.in")]),
     ],
-    ids=["service", "airflow3", "spark"],
+    ids=["service", "airflow3", "airflow2", "spark"],
 )
 def test_every_dependency_is_pinned_to_a_version_that_it_allows(constraints, wanted):
     pins = {pin.name: str(pin.specifier).removeprefix("==") for pin in requirements_in(constraints)}
