@@ -21,9 +21,9 @@ def running_service(env: Mapping[str, str] | None = None) -> Iterator[str]:
 
 
 @contextmanager
-def service_process(env: Mapping[str, str] | None = None) -> Iterator[tuple[str, Process]]:
+def service_process(env: Mapping[str, str] | None = None, port: int | None = None) -> Iterator[tuple[str, Process]]:
     """Like `running_service`, for a test that also reads the service's log or sends it signals."""
-    port = free_port()
+    port = port or free_port()
     url = f"http://{LOOPBACK}:{port}"
     command = [sys.executable, "-m", "agora_service", "serve", "--port", str(port)]
     with (
