@@ -2,7 +2,12 @@
 
 PYTHON ?= python3
 PYTEST_ARGS ?=
+# Tests of real servers mostly wait, so 2 cores have room for 3.
+TEST_WORKERS ?= 3
 BENCH_ARGS ?=
+
+# uv installs no bytecode. Python writes it for just the modules in use, once, if it is allowed to.
+unexport PYTHONDONTWRITEBYTECODE
 
 BIN := .venv/bin
 AIRFLOW3 := .venvs/airflow3
@@ -18,30 +23,38 @@ AIRFLOW3_READY := $(AIRFLOW3)/.ready
 AIRFLOW2_READY := $(AIRFLOW2)/.ready
 SPARK_READY := $(SPARK)/.ready
 
-.PHONY: help demo setup test test-quick bench bench-logs bench-prediction bench-service bench-sizing lint format constraints demo-logs keep-database
+.PHONY: help demo setup kernels test test-quick test-service test-airflow3 test-airflow2 bench bench-logs bench-prediction bench-service bench-sizing lint format constraints demo-logs keep-database
 
 help: ## List these targets
-	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F'|' '{printf "make %-14s%s\n", $$1, $$2}'
+	@sed -n 's/^\([a-z0-9-]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F'|' '{printf "make %-18s%s\n", $$1, $$2}'
 
 demo: $(RUNTIME_READY) ## Plan the example pipeline from its Spark event logs
 	@$(BIN)/agora demo
 
 setup: $(DEV_READY) $(AIRFLOW3_READY) $(AIRFLOW2_READY) $(SPARK_READY) ## Make all four environments
 
-# All suites always run, so that one failure does not hide another.
-define run_tests
-	status=0; \
-	$(BIN)/pytest $(1) $(PYTEST_ARGS) || status=1; \
-	$(AIRFLOW3)/bin/pytest tests/airflow_plugin $(1) $(PYTEST_ARGS) || status=1; \
-	$(AIRFLOW2)/bin/pytest tests/airflow_plugin $(1) $(PYTEST_ARGS) || status=1; \
-	exit $$status
-endef
+kernels: $(DEV_READY) ## Compile the solver now, so that processes which start together do not each do it
+	$(BIN)/python -c 'from agora_service.solve import warm_up; warm_up()'
 
-test: setup ## Run every test
-	$(call run_tests)
+# Every suite runs, so that one failure does not hide another.
+RUN_SUITES = $(MAKE) --no-print-directory --keep-going test-service test-airflow3 test-airflow2
 
-test-quick: $(DEV_READY) $(AIRFLOW3_READY) $(AIRFLOW2_READY) ## Run the tests that start no servers and build no packages
-	$(call run_tests,-m "not slow")
+test: ## Run every test
+	@+$(RUN_SUITES)
+
+test-quick: ## Run the tests that start no servers and build no packages
+	@+$(RUN_SUITES) MARKS='not slow'
+
+PYTEST_FLAGS = $(if $(MARKS),-m '$(MARKS)') $(PYTEST_ARGS)
+
+test-service: setup kernels ## Run all tests but the plugin's, several files at a time
+	$(BIN)/pytest -n $(TEST_WORKERS) --dist=loadgroup --no-loadscope-reorder $(PYTEST_FLAGS)
+
+test-airflow3: $(AIRFLOW3_READY) ## Run the plugin's tests on Airflow 3
+	$(AIRFLOW3)/bin/pytest tests/airflow_plugin $(PYTEST_FLAGS)
+
+test-airflow2: $(AIRFLOW2_READY) ## Run the plugin's tests on Airflow 2
+	$(AIRFLOW2)/bin/pytest tests/airflow_plugin $(PYTEST_FLAGS)
 
 bench: $(BENCH_READY) ## Measure the solver against its targets and its peers; BENCH_ARGS=--help lists the parts
 	@$(BIN)/python -m benchmarks.solver $(BENCH_ARGS)

@@ -21,6 +21,37 @@ ROOT = Path(__file__).parent.parent
 # The plugin's tests import Airflow, so only the pytest of an Airflow environment, such as .venvs/airflow3, runs them.
 collect_ignore = [] if Path(sys.prefix).name.startswith("airflow") else ["airflow_plugin"]
 
+# Longest first, so that no worker is left with a long one at the end.
+_STARTED_FIRST = ("end_to_end", "deployment", "resilience", "packaging", "api", "solve")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection_modifyitems(config, items):
+    """Under pytest-xdist, keep the tests that share a server on one worker, and start the long ones early."""
+    if not hasattr(config, "workerinput"):
+        return (yield)
+    for item in items:
+        if not item.get_closest_marker("xdist_group"):
+            item.add_marker(pytest.mark.xdist_group(_group_of(item)))
+    result = yield
+    items.sort(key=_start_rank)
+    return result
+
+
+def _folder_of(item):
+    return item.path.relative_to(ROOT / "tests").parts[0]
+
+
+def _group_of(item):
+    """The files of tests/api share their services. Any other file stands alone."""
+    folder = _folder_of(item)
+    return folder if folder == "api" else f"{folder}.{item.path.stem}"
+
+
+def _start_rank(item):
+    folder = _folder_of(item)
+    return _STARTED_FIRST.index(folder) if folder in _STARTED_FIRST else len(_STARTED_FIRST)
+
 
 @pytest.fixture(scope="session")
 def data_dir():
@@ -42,7 +73,7 @@ def pytest_configure(config):
 
 @pytest.fixture(scope="session")
 def postgres(tmp_path_factory):
-    """One server for all tests. A test that stops a server starts its own."""
+    """One server for all of a worker's tests. A test that stops a server starts its own."""
     from tests.support.postgres import running_postgres
 
     with running_postgres(tmp_path_factory.mktemp("postgres")) as server:

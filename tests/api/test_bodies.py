@@ -51,7 +51,7 @@ def test_gzip_members_arrive_whole_wherever_the_chunks_end(members, chunk_size):
     assert post(b"".join(map(gzip.compress, members)), "gzip", chunk_size).content == b"".join(members)
 
 
-@pytest.mark.parametrize("body", [b"{}", gzip.compress(b"{}")[:-1], gzip.compress(b"{}") + b"more"])
+@pytest.mark.parametrize("body", [b"{}", gzip.compress(b"{}", mtime=0)[:-1], gzip.compress(b"{}", mtime=0) + b"more"])
 def test_damaged_gzip_is_refused(body):
     reply = post(body, "gzip")
     assert (reply.status_code, "not whole gzip" in reply.text) == (422, True)

@@ -1,6 +1,8 @@
 """Real servers for tests: each in its own process group, with a log file, and gone afterwards."""
 
+import atexit
 import os
+import secrets
 import signal
 import socket
 import subprocess
@@ -18,18 +20,21 @@ POLL_INTERVAL_S = 0.2
 
 T = TypeVar("T")
 
-_ports_given_out: set[int] = set()
+# Below the ports that the system hands out by itself, which any connection could take before a slow server binds.
+_PORTS = range(20_000, 32_000)
 
 
 def free_port() -> int:
-    """A loopback port that nothing listens on, and that no earlier call returned."""
+    """A loopback port that nothing listens on, and that no other call has returned in any process that still runs."""
     while True:
-        with socket.socket() as probe:
-            probe.bind((LOOPBACK, 0))
-            port: int = probe.getsockname()[1]
-        if port not in _ports_given_out:
-            _ports_given_out.add(port)
-            return port
+        address = (LOOPBACK, secrets.choice(_PORTS))
+        # Holding the UDP port of the same number is the claim that other test processes see.
+        claim = socket.socket(type=socket.SOCK_DGRAM)
+        atexit.register(claim.close)
+        with suppress(OSError), socket.socket() as probe:
+            claim.bind(address)
+            probe.bind(address)
+            return address[1]
 
 
 def answers(url: str) -> bool:
