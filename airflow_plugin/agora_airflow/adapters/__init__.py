@@ -1,35 +1,80 @@
 """Adapters read an operator's size as a config, and write one onto it. An operator that has none is left as it is."""
 
-from agora_airflow.adapters.base import Adapter, RefusedError
-from agora_airflow.adapters.spark_submit import SparkSubmitAdapter
+import logging
+from functools import cache
+
+from agora_airflow.adapters import declarations
+from agora_airflow.adapters.base import Adapter
+from agora_airflow.adapters.classes import lineage
+from agora_airflow.adapters.databricks import DatabricksAdapter, forwards_params, hide_params
+from agora_airflow.adapters.dataproc_batch import DataprocBatchAdapter
+from agora_airflow.adapters.dataproc_cluster import DataprocClusterAdapter
+from agora_airflow.adapters.declarations import CLASS_ATTRIBUTE, SETTING
+from agora_airflow.adapters.emr_job_flow import ADD_STEPS, EmrJobFlowAdapter
+from agora_airflow.adapters.emr_serverless import EmrServerlessAdapter
+from agora_airflow.adapters.emr_steps import EmrAddStepsAdapter
+from agora_airflow.adapters.errors import DeclarationError, RefusedError
+from agora_airflow.adapters.in_house import InHouseAdapter
+from agora_airflow.adapters.kubernetes import SparkKubernetesAdapter
+from agora_airflow.adapters.spark_submit import SparkSqlAdapter, SparkSubmitAdapter
 from agora_airflow.compat import Operator
 
 __all__ = ["Adapter", "RefusedError", "adapter_for", "declaration_mistakes", "forwards_params", "hide_params"]
 
-# By full name: no provider need be installed, and an in-house class with a stock name is not mistaken for it.
-_ADAPTERS: dict[str, Adapter] = {
+_log = logging.getLogger("airflow.task.agora")
+
+_STOCK: dict[str, Adapter] = {
     "airflow.providers.apache.spark.operators.spark_submit.SparkSubmitOperator": SparkSubmitAdapter(),
+    "airflow.providers.apache.spark.operators.spark_sql.SparkSqlOperator": SparkSqlAdapter(),
+    "airflow.providers.amazon.aws.operators.emr.EmrCreateJobFlowOperator": EmrJobFlowAdapter(),
+    ADD_STEPS: EmrAddStepsAdapter(),
+    "airflow.providers.amazon.aws.operators.emr.EmrServerlessStartJobOperator": EmrServerlessAdapter(),
+    "airflow.providers.databricks.operators.databricks.DatabricksSubmitRunOperator": DatabricksAdapter(),
+    "airflow.providers.google.cloud.operators.dataproc.DataprocCreateClusterOperator": DataprocClusterAdapter(),
+    "airflow.providers.google.cloud.operators.dataproc.DataprocCreateBatchOperator": DataprocBatchAdapter(),
+    "airflow.providers.cncf.kubernetes.operators.spark_kubernetes.SparkKubernetesOperator": SparkKubernetesAdapter(),
 }
 
 
 def adapter_for(task: Operator) -> Adapter | None:
-    return next((_ADAPTERS[name] for name in _class_names(task) if name in _ADAPTERS), None)
+    """The adapter of the task's nearest class that has one. It may read a file, so it is not for use while parsing."""
+    try:
+        configured = declarations.configured()
+        for name, kind in lineage(task).items():
+            if name in configured:
+                return _declared(task, configured[name], f"{SETTING}, under {name}")
+            if CLASS_ATTRIBUTE in vars(kind):
+                return _declared(task, vars(kind)[CLASS_ATTRIBUTE], f"{kind.__name__}.{CLASS_ATTRIBUTE}")
+            if name in _STOCK:
+                return _STOCK[name]
+    except DeclarationError as mistake:
+        _warn_once(str(mistake))
+    return None
 
 
 def declaration_mistakes() -> list[str]:
-    """What is wrong in `[agora] operators`."""
-    return []
+    """What is wrong in `[agora] operators`, as far as can be told without the operators themselves."""
+    mistakes = []
+    try:
+        configured = declarations.configured()
+    except DeclarationError as mistake:
+        return [str(mistake)]
+    for name, lines in configured.items():
+        try:
+            declarations.parse(lines, f"{SETTING}, under {name}")
+        except DeclarationError as mistake:
+            mistakes.append(str(mistake))
+    return mistakes
 
 
-def forwards_params(task: Operator) -> bool:
-    """Whether the operator passes its `params` on to the job, which must not see the `agora` one."""
-    return any(name.startswith("airflow.providers.databricks.") for name in _class_names(task))
+def _declared(task: Operator, lines: object, source: str) -> Adapter | None:
+    if (declaration := declarations.parse(lines, source)) is None:
+        return None
+    adapter = InHouseAdapter(declaration)
+    adapter.check_attributes(task, source)
+    return adapter
 
 
-def hide_params(task: Operator) -> None:
-    if forwards_params(task) and "agora" in task.params:
-        task.params = {name: task.params[name] for name in task.params if name != "agora"}
-
-
-def _class_names(task: Operator) -> list[str]:
-    return [f"{base.__module__}.{base.__qualname__}" for base in type(task).__mro__]
+@cache
+def _warn_once(mistake: str) -> None:
+    _log.warning("AGORA: %s The tasks that it concerns keep their size.", mistake)

@@ -1,48 +1,158 @@
-"""What every adapter offers."""
+"""What every adapter offers, and the order in which a size is checked and written."""
 
-from collections.abc import Mapping
+import logging
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Mapping
+from typing import ClassVar, TypeVar
 
+from agora_airflow.adapters.config import (
+    CORES,
+    INSTANCE_TYPE,
+    MEMORY,
+    PINS,
+    Config,
+    is_known,
+    size_in,
+    spark_only,
+    text,
+)
+from agora_airflow.adapters.draft import Draft, Parsers
+from agora_airflow.adapters.errors import NotKnownYetError, RefusedError
+from agora_airflow.adapters.spark_properties import planned_properties
 from agora_airflow.compat import Operator
 
-Config = Mapping[str, object]
+KEY_PROPERTY = "spark.agora.key"
+
+_log = logging.getLogger("airflow.task.agora")
+_Answer = TypeVar("_Answer")
 
 
-class RefusedError(ValueError):
-    """A size cannot be applied safely. The message is a sentence for the task's log."""
+class Adapter(ABC):
+    """Only `apply` raises. The questions also take a mapped task, or one whose templates are not rendered yet."""
 
-
-class Adapter:
-    """Every method but `apply` and `tag` also takes a mapped task, or one whose templates are not rendered yet."""
+    _parsers: ClassVar[Parsers] = {}
+    _platform: str | None = None
 
     def read(self, task: Operator) -> dict[str, str]:
         """The task's size as a config, without the values that are not known yet."""
-        return {}
+        return size_in(self._ask(task, self._settings, {}))
 
     def apply(self, task: Operator, config: Config) -> list[str]:
         """Make every change and describe each one, or raise `RefusedError` and make none."""
-        raise RefusedError("It has no size of its own.")
+        asked = {key: text(value) for key, value in config.items() if value is not None}
+        draft = Draft(task, self._parsers, is_rendered=True)
+        self._check_editable(draft)
+        written = self._settings(draft)
+        planned = self._plan(draft, asked, written)
+        if asked and not planned:
+            raise RefusedError(f"This operator has no place for {', '.join(sorted(asked))}.")
+        changes = {key: value for key, value in planned.items() if key not in written or value != text(written[key])}
+        if changes:
+            self._write(draft, changes)
+            draft.commit()
+        return _in_words(changes, written, unused=asked.keys() - planned.keys())
 
     def tag(self, task: Operator, key: str) -> bool:
-        """Give the job `spark.agora.key`, if that can be done safely, and say whether it was."""
-        return False
-
-    def resizable(self, task: Operator) -> bool:
+        """Give the job `spark.agora.key`, which finds its event log, and say whether that could be done."""
+        try:
+            draft = Draft(task, self._parsers, is_rendered=True)
+            self._check_editable(draft)
+            if not self._runs_one_job(draft):
+                return False
+            self._write(draft, {KEY_PROPERTY: key})
+            draft.commit()
+        except Exception as error:
+            _log.debug("AGORA: the job is not given %s. %s", KEY_PROPERTY, error)
+            return False
         return True
 
+    def resizable(self, task: Operator) -> bool:
+        return self._ask(task, lambda draft: not is_refused(self._check_editable, draft), False)
+
     def platform(self, task: Operator) -> str | None:
-        return None
+        return self._platform
 
     def tiers(self, task: Operator) -> dict[str, dict[str, str]]:
         """The only sizes that the task can take, by name. Empty if it can take any."""
         return {}
 
     def pinned(self, task: Operator) -> list[str]:
-        """Sizing's pins for what cannot be changed on this task."""
-        return []
+        """The service's pins for what must not be changed on this task."""
+        if not self._ask(task, self._sees_the_end, True):
+            # Its runtime says nothing of the job's, so every size would look equally fast.
+            return list(PINS.values())
+        fixed = self._ask(task, self._fixed, (INSTANCE_TYPE, CORES, MEMORY))
+        return [pin for key, pin in PINS.items() if key in fixed]
+
+    def timeout_s(self, task: Operator) -> float | None:
+        """The limit that the operator's own arguments put on its job, beside Airflow's `execution_timeout`."""
+        return min(filter(None, self._ask(task, self._time_limits_s, [])), default=None)
+
+    def leaves_cluster(self, task: Operator) -> bool:
+        """Whether the task creates a cluster that outlives it, whether or not its end can be found."""
+        return False
 
     def cluster_end(self, task: Operator) -> str | None:
-        """On a task that creates a cluster, the id of the task with which the cluster ends."""
-        return None
+        """On a task that creates a cluster, the id of the later task with which the cluster ends."""
+        return self._ask(task, self._cluster_end, None)
 
     def event_log_dir(self, task: Operator) -> str | None:
+        settings = self._ask(task, self._settings, {})
+        folder = settings.get("spark.eventLog.dir")
+        is_off = text(settings.get("spark.eventLog.enabled")).lower() == "false"
+        return text(folder) if is_known(folder) and not is_off else None
+
+    @abstractmethod
+    def _settings(self, draft: Draft) -> Config:
+        """The size and every other Spark property that the operator would submit."""
+
+    @abstractmethod
+    def _write(self, draft: Draft, changes: Mapping[str, str]) -> None:
+        """Put each change where it wins over the operator's other arguments."""
+
+    def _check_editable(self, draft: Draft) -> None:
+        """Refuse a task that can take no change at all."""
+        self._settings(draft)
+
+    def _plan(self, draft: Draft, asked: Mapping[str, str], written: Config) -> dict[str, str]:
+        """The part of a config that is for this operator, checked and completed."""
+        return planned_properties(spark_only(asked), written)
+
+    def _fixed(self, draft: Draft) -> Collection[str]:
+        """Which keys of `PINS` cannot be changed."""
+        return ()
+
+    def _runs_one_job(self, draft: Draft) -> bool:
+        return True
+
+    def _sees_the_end(self, draft: Draft) -> bool:
+        return True
+
+    def _time_limits_s(self, draft: Draft) -> list[float]:
+        return []
+
+    def _cluster_end(self, draft: Draft) -> str | None:
         return None
+
+    def _ask(self, task: Operator, question: Callable[[Draft], _Answer], otherwise: _Answer) -> _Answer:
+        try:
+            return question(Draft(task, self._parsers))
+        except Exception as error:
+            _log.debug("AGORA: not all of task %r can be read. %s", task.task_id, error)
+            return otherwise
+
+
+def is_refused(check: Callable[[Draft], object], draft: Draft) -> bool:
+    """Whether a check fails for a reason that rendering the task's templates will not remove."""
+    try:
+        check(draft)
+    except RefusedError as error:
+        return not isinstance(error, NotKnownYetError)
+    return False
+
+
+def _in_words(changes: Mapping[str, str], written: Config, unused: Collection[str]) -> list[str]:
+    lines = [f"{key} is {value} (was {text(written.get(key, 'not set'))})" for key, value in sorted(changes.items())]
+    if lines and unused:
+        lines.append(f"left to the operator or its platform: {', '.join(sorted(unused))}")
+    return lines

@@ -1,0 +1,113 @@
+"""`DatabricksSubmitRunOperator`, and the `params` that Databricks operators pass on to their jobs."""
+
+import ast
+import copy
+import json
+from collections.abc import Mapping
+from typing import ClassVar
+
+from agora_airflow.adapters.classes import lineage
+from agora_airflow.adapters.cluster import ClusterAdapter
+from agora_airflow.adapters.command_line import properties_in, with_properties
+from agora_airflow.adapters.config import COUNT_KEYS, INSTANCES, NODES, Config
+from agora_airflow.adapters.draft import Draft, Parsers, Place
+from agora_airflow.adapters.errors import RefusedError
+from agora_airflow.adapters.workers import WorkerGroup, count_workers
+from agora_airflow.compat import Operator
+
+
+def forwards_params(task: Operator) -> bool:
+    """Whether the operator may pass its `params` on to the job, which must not see the `agora` one."""
+    return any(name.startswith("airflow.providers.databricks.operators.") for name in lineage(task))
+
+
+def hide_params(task: Operator) -> None:
+    if forwards_params(task) and "agora" in (task.params or ()):
+        params = copy.copy(task.params)
+        del params["agora"]
+        task.params = params
+
+
+def _json_or_literal(document: str) -> object:
+    try:
+        return json.loads(document)
+    except ValueError:
+        return ast.literal_eval(document)
+
+
+class DatabricksAdapter(ClusterAdapter):
+    _parsers: ClassVar[Parsers] = {"json": _json_or_literal}
+    _platform = "databricks"
+
+    def _check_editable(self, draft: Draft) -> None:
+        cluster = _beside_cluster(draft, "new_cluster")
+        if cluster["policy_id"].value:
+            raise RefusedError("The cluster has a policy, whose limits cannot be seen from here.")
+        if cluster["is_single_node"].value or not count_workers(self._groups(draft)):
+            raise RefusedError("The cluster has no workers.")
+
+    def _properties(self, draft: Draft) -> Config:
+        words = [word.value for word in _beside_cluster(draft, "spark_submit_task")["parameters"].each()]
+        return _beside_cluster(draft, "new_cluster")["spark_conf"].mapping() | properties_in(words)
+
+    def _update_properties(self, draft: Draft, changes: Mapping[str, str]) -> None:
+        # A spark-submit task takes no `spark_conf`.
+        if (parameters := _beside_cluster(draft, "spark_submit_task")["parameters"]).value:
+            parameters.set(with_properties(parameters.value, changes))
+        else:
+            _beside_cluster(draft, "new_cluster")["spark_conf"].update(changes)
+
+    def _plan(self, draft: Draft, asked: Mapping[str, str], written: Config) -> dict[str, str]:
+        # Databricks runs one executor on each worker.
+        workers = {NODES: asked[INSTANCES]} if INSTANCES in asked else {}
+        others = {key: value for key, value in asked.items() if key not in COUNT_KEYS}
+        return super()._plan(draft, workers | others, written)
+
+    def _groups(self, draft: Draft) -> list[WorkerGroup]:
+        cluster = _beside_cluster(draft, "new_cluster")
+        autoscale = cluster["autoscale"]
+        return [WorkerGroup(autoscale["max_workers"] if autoscale.value else cluster["num_workers"])]
+
+    def _resize(self, draft: Draft, nodes: int) -> None:
+        cluster = _beside_cluster(draft, "new_cluster")
+        fixed = {name: value for name, value in cluster.mapping().items() if name != "autoscale"}
+        cluster.set(fixed | {"num_workers": nodes})
+
+    def _types(self, draft: Draft) -> list[Place]:
+        place = _beside_cluster(draft, "new_cluster")["node_type_id"]
+        return [place] if place.value else []
+
+    def _check_type_is_free(self, draft: Draft) -> None:
+        cluster = _beside_cluster(draft, "new_cluster")
+        for name in ("instance_pool_id", "driver_instance_pool_id", "worker_node_type_flexibility"):
+            if cluster[name].value:
+                raise RefusedError(f"The cluster's {name} decides its instance type.")
+
+    def _retype(self, draft: Draft, name: str) -> None:
+        cluster = _beside_cluster(draft, "new_cluster")
+        if not cluster["driver_node_type_id"].value:  # The driver would follow the workers.
+            cluster["driver_node_type_id"].set(cluster["node_type_id"].value)
+        super()._retype(draft, name)
+
+    def _sees_the_end(self, draft: Draft) -> bool:
+        return draft["wait_for_termination"].value is not False
+
+    def _time_limits_s(self, draft: Draft) -> list[float]:
+        return [_of_run(draft, "timeout_seconds").count(), _beside_cluster(draft, "timeout_seconds").count()]
+
+
+def _of_run(draft: Draft, name: str) -> Place:
+    """A named argument wins over the same key in `json`."""
+    return draft[name] if draft[name].value is not None else draft["json"][name]
+
+
+def _beside_cluster(draft: Draft, name: str) -> Place:
+    """A field of the part of the run that rents the cluster: the run itself, or one of its `tasks`."""
+    owners = [task[name] for task in _of_run(draft, "tasks").each() if task["new_cluster"].value]
+    if _of_run(draft, "new_cluster").value:
+        owners.append(_of_run(draft, name))
+    if not owners:
+        raise RefusedError("The run has no new_cluster: it uses an existing cluster, or is serverless.")
+    if len(owners) > 1:
+        raise RefusedError("The run rents several clusters, and one option cannot stand for them all.")
+    return owners[0]

@@ -1,0 +1,158 @@
+"""Edits to an operator's arguments, kept apart from it until all of them are known to be good."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from agora_airflow.adapters.config import MASKED_TEMPLATE, whole_number
+from agora_airflow.adapters.errors import NotKnownYetError, RefusedError
+from agora_airflow.compat import Operator
+
+Parsers = Mapping[str, Callable[[str], object]]
+"""How the operator reads each argument that may be a document in a string."""
+
+_Path = tuple[str | int, ...]
+_EXPANDED = object()
+
+
+class Draft:
+    """A task's arguments, by the names of its attributes. A mapped task can be read, but not committed."""
+
+    def __init__(self, task: Operator, parsers: Parsers | None = None, *, is_rendered: bool = False) -> None:
+        self.task = task
+        self._parsers = parsers or {}
+        self._is_rendered = is_rendered
+        self._read: dict[str, object] = {}
+        self._edited: dict[str, object] = {}
+
+    def __getitem__(self, name: str) -> Place:
+        return Place(self, name)
+
+    def argument(self, name: str) -> object:
+        if name not in self._read:
+            self._read[name] = self._parsed(name, _written(self.task, name))
+        return self._edited.get(name, self._read[name])
+
+    def replace(self, name: str, value: object) -> None:
+        self._edited[name] = value
+
+    def commit(self) -> None:
+        previous: dict[str, object] = {}
+        try:
+            for name, value in self._edited.items():
+                attribute = _attribute(self.task, name)
+                old = getattr(self.task, attribute)
+                setattr(self.task, attribute, value)
+                previous[attribute] = old
+        except Exception as error:
+            for attribute, old in previous.items():
+                setattr(self.task, attribute, old)
+            raise RefusedError(f"The operator's {name} cannot be set: {error}.") from error
+
+    def _parsed(self, name: str, value: object) -> object:
+        if name not in self._parsers or not isinstance(value, str) or not value:
+            return value
+        # A template can break a document's syntax, as an unquoted one does in YAML.
+        masked = () if self._is_rendered else (re.sub(r"\{\{.*?\}\}", MASKED_TEMPLATE, value),)
+        for document in (value, *masked):
+            try:
+                return self._parsers[name](document)
+            except Exception:
+                continue
+        raise NotKnownYetError(f"The text in {name} cannot be read as a document.")
+
+
+@dataclass(frozen=True)
+class Place:
+    """A position in an argument, through dicts, lists and protocol buffers. It need not exist yet."""
+
+    draft: Draft
+    argument: str
+    path: _Path = ()
+
+    def __str__(self) -> str:
+        return ".".join(map(str, (self.argument, *self.path)))
+
+    def __getitem__(self, key: str | int) -> Place:
+        return Place(self.draft, self.argument, (*self.path, key))
+
+    @property
+    def value(self) -> Any:
+        value = self.draft.argument(self.argument)
+        for key in self.path:
+            value = self._child(value, key)
+        return value
+
+    def count(self, default: int = 0) -> int:
+        return whole_number(str(self), self.value or default, least=0)
+
+    def mapping(self) -> dict[str, Any]:
+        value = self.value or {}
+        if not isinstance(value, Mapping):
+            raise self._unreadable()
+        return dict(value)
+
+    def each(self) -> list[Place]:
+        value = self.value or ()
+        if not isinstance(value, list | tuple):
+            raise self._unreadable()
+        return [self[index] for index in range(len(value))]
+
+    def set(self, value: object) -> None:
+        """Whatever holds this place is copied, never edited: other tasks may share it."""
+        self.draft.replace(self.argument, self._with(self.draft.argument(self.argument), self.path, value))
+
+    def update(self, entries: Mapping[str, object]) -> None:
+        if entries:
+            self.set({**self.mapping(), **entries})
+
+    def _child(self, parent: Any, key: str | int) -> object:
+        if parent is None:
+            return None
+        if isinstance(parent, Mapping):
+            return parent.get(key)
+        if isinstance(parent, list | tuple) and isinstance(key, int):
+            return parent[key]
+        if _is_message(parent):
+            return getattr(parent, str(key), None)
+        raise self._unreadable()
+
+    def _with(self, parent: Any, path: _Path, value: object) -> object:
+        if not path:
+            return value
+        key = path[0]
+        child = self._with(self._child(parent, key), path[1:], value)
+        if isinstance(key, int):
+            return [*parent[:key], child, *parent[key + 1 :]]
+        if _is_message(parent):
+            message = type(parent).deserialize(type(parent).serialize(parent))
+            setattr(message, key, child)
+            return message
+        return {**(parent or {}), key: child}
+
+    def _unreadable(self) -> RefusedError:
+        return NotKnownYetError(f"{self} is not in a form that can be read.")
+
+
+def _is_message(value: object) -> bool:
+    """Whether it is one of Google's proto-plus messages, whose library is not imported to find out."""
+    return any(base.__module__ == "proto.message" for base in type(value).__mro__)
+
+
+def _attribute(task: Operator, name: str) -> str:
+    """Providers have moved arguments between public and private attributes."""
+    other = name[1:] if name.startswith("_") else f"_{name}"
+    return other if not hasattr(task, name) and hasattr(task, other) else name
+
+
+def _written(task: Operator, name: str) -> object:
+    if not hasattr(task, "partial_kwargs"):
+        return getattr(task, _attribute(task, name), None)
+    keyword, expanded = name.lstrip("_"), task.expand_input.value
+    instances = expanded if isinstance(expanded, list | tuple) else [expanded]
+    if any(isinstance(instance, Mapping) and keyword in instance for instance in instances):
+        return _EXPANDED
+    return task.partial_kwargs.get(keyword)

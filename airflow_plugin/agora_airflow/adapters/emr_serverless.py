@@ -1,0 +1,89 @@
+"""`EmrServerlessStartJobOperator`."""
+
+import math
+import re
+from collections.abc import Collection, Mapping
+
+from agora_airflow.adapters.base import Adapter
+from agora_airflow.adapters.command_line import properties_in, split, with_properties
+from agora_airflow.adapters.config import CORES, MEMORY, Config, whole_number
+from agora_airflow.adapters.draft import Draft, Place
+from agora_airflow.adapters.emr_steps import waiter_limit_s
+from agora_airflow.adapters.errors import NotKnownYetError, RefusedError
+from agora_airflow.adapters.spark_properties import container_mb, reshaped_roles
+
+# The least and the most memory of a worker in GB, overhead included, by its cores.
+_WORKERS_GB = {1: (2, 8), 2: (4, 16), 4: (8, 30), 8: (16, 60), 16: (32, 120)}
+
+# What the operator makes up when it is given no token.
+_RANDOM_TOKEN = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[0-9a-f]{4}-[0-9a-f]{12}")
+
+
+class EmrServerlessAdapter(Adapter):
+    _platform = "fixed"
+
+    def _check_editable(self, draft: Draft) -> None:
+        if not _spark_submit(draft).value:
+            raise RefusedError("The job is not a Spark job.")
+        token = draft["client_request_token"].value
+        if draft["config"]["clientToken"].value or (token and not _RANDOM_TOKEN.fullmatch(str(token))):
+            raise RefusedError("The task has its own request token, so each try has to send the same request.")
+
+    def _settings(self, draft: Draft) -> Config:
+        overrides = draft["configuration_overrides"]
+        if overrides.value is None:
+            overrides = draft["config"]["configurationOverrides"]
+        settings: dict[str, object] = {}
+        for section in overrides["applicationConfiguration"].each():
+            if section["classification"].value == "spark-defaults":
+                settings |= section["properties"].mapping()
+        return settings | properties_in(_words(draft))
+
+    def _plan(self, draft: Draft, asked: Mapping[str, str], written: Config) -> dict[str, str]:
+        planned = super()._plan(draft, asked, written)
+        for role in reshaped_roles(planned, written):
+            _check_worker(role, {**written, **planned})
+        return planned
+
+    def _write(self, draft: Draft, changes: Mapping[str, str]) -> None:
+        if unsafe := [key for key, value in changes.items() if re.search(r"""[\s"'\\]""", key + value)]:
+            raise RefusedError(f"{unsafe[0]} has a space or a quote, which sparkSubmitParameters may not keep.")
+        words = with_properties(_words(draft), changes)
+        _spark_submit(draft)["sparkSubmitParameters"].set(" ".join(map(str, words)))
+
+    def _fixed(self, draft: Draft) -> Collection[str]:
+        return CORES, MEMORY
+
+    def _sees_the_end(self, draft: Draft) -> bool:
+        return draft["wait_for_completion"].value is not False
+
+    def _time_limits_s(self, draft: Draft) -> list[float]:
+        waiter_s = waiter_limit_s(draft, delay_s=60, attempts=25) if self._sees_the_end(draft) else 0
+        return [waiter_s, 60 * draft["config"]["executionTimeoutMinutes"].count()]
+
+
+def _spark_submit(draft: Draft) -> Place:
+    in_config = draft["config"]["jobDriver"]
+    return (in_config if in_config.value else draft["job_driver"])["sparkSubmit"]
+
+
+def _words(draft: Draft) -> list[str]:
+    line = _spark_submit(draft)["sparkSubmitParameters"].value or ""
+    if not isinstance(line, str):
+        raise NotKnownYetError("sparkSubmitParameters is not known before the task runs.")
+    return split(line)
+
+
+def _check_worker(role: str, properties: Config) -> None:
+    cores_key, memory_key = f"spark.{role}.cores", f"spark.{role}.memory"
+    if cores_key not in properties or memory_key not in properties:
+        # The other one would come from the application, which cannot be seen from here.
+        raise RefusedError(f"EMR Serverless takes only some pairs of {cores_key} and {memory_key}. Give both.")
+    cores = whole_number(cores_key, properties[cores_key])
+    if cores not in _WORKERS_GB:
+        raise RefusedError(f"EMR Serverless has workers of 1, 2, 4, 8 or 16 cores, and {cores_key} is {cores}.")
+    least, most = _WORKERS_GB[cores]
+    if not least <= (needed := math.ceil(container_mb(role, properties, overhead_factor=0.1) / 1024)) <= most:
+        raise RefusedError(
+            f"An EMR Serverless worker of {cores} cores has {least} to {most} GB, and the {role} would need {needed}."
+        )

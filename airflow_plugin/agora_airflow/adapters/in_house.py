@@ -1,0 +1,156 @@
+"""Sizes an in-house operator as its declaration says."""
+
+from collections.abc import Collection, Mapping
+from enum import Enum
+from functools import reduce
+
+from agora_airflow.adapters import pairing
+from agora_airflow.adapters.base import Adapter
+from agora_airflow.adapters.config import (
+    INSTANCE_TYPE,
+    NODES,
+    PINS,
+    SHAPE_KEYS,
+    TIER,
+    Config,
+    is_known,
+    megabytes,
+    spark_only,
+    text,
+    whole_number,
+)
+from agora_airflow.adapters.declarations import Attribute, Declaration
+from agora_airflow.adapters.draft import Draft, Place
+from agora_airflow.adapters.errors import DeclarationError, RefusedError
+from agora_airflow.adapters.spark_properties import planned_properties, reshaped_roles
+from agora_airflow.compat import Operator
+
+
+class InHouseAdapter(Adapter):
+    def __init__(self, declaration: Declaration) -> None:
+        self._declared = declaration
+        self._platform = declaration.platform
+
+    def check_attributes(self, task: Operator, source: str) -> None:
+        """A mapped task passes, since it has no attributes until it runs."""
+        declared = self._declared
+        for attribute in filter(None, (*declared.attributes.values(), declared.conf, declared.cluster_name)):
+            name = attribute.path[0]
+            if not any(hasattr(task, known) for known in (name, f"_{name}", "partial_kwargs")):
+                raise DeclarationError(f"There is a mistake in {source}. The operator has no attribute {name!r}.")
+
+    def tiers(self, task: Operator) -> dict[str, dict[str, str]]:
+        return {name: dict(config) for name, config in self._declared.tiers.items()}
+
+    def leaves_cluster(self, task: Operator) -> bool:
+        return self._declared.deleted_by is not None
+
+    def _settings(self, draft: Draft) -> Config:
+        declared = self._declared
+        settings = _place(draft, declared.conf).mapping() if declared.conf else {}
+        for key, attribute in declared.attributes.items():
+            if (value := _place(draft, attribute).value) is not None:
+                settings[key] = self._tier_name(value) if key == TIER else _with_unit(value, attribute.unit)
+        return {**declared.tiers.get(text(settings.get(TIER)), {}), **settings}
+
+    def _plan(self, draft: Draft, asked: Mapping[str, str], written: Config) -> dict[str, str]:
+        if self._declared.tiers:
+            return {TIER: self._tier_for(asked, written)} if asked else {}
+        maybe_standalone = self._platform in (None, "fixed", "standalone") and self._declared.conf is not None
+        planned = planned_properties(spark_only(asked), written, maybe_standalone=maybe_standalone)
+        planned |= {key: asked[key] for key in (INSTANCE_TYPE, NODES) if key in asked}
+        if NODES in planned:
+            whole_number(NODES, planned[NODES])
+        settable = {key: value for key, value in planned.items() if self._can_set(key)}
+        if reshaped_roles(settable, written) and (missing := SHAPE_KEYS.intersection(planned).difference(settable)):
+            raise RefusedError(f"Only part of the option could be set: the operator has no place for {min(missing)}.")
+        return settable
+
+    def _write(self, draft: Draft, changes: Mapping[str, str]) -> None:
+        declared = self._declared
+        for key, value in changes.items():
+            if key in declared.attributes:
+                place, unit = _place(draft, declared.attributes[key]), declared.attributes[key].unit
+                place.set(_like(place, _in_unit(key, value, unit) if unit else value))
+            if declared.conf and key.startswith("spark."):
+                _place(draft, declared.conf).update({key: value})
+
+    def _fixed(self, draft: Draft) -> Collection[str]:
+        return [] if self._declared.tiers else [key for key in PINS if not self._can_set(key)]
+
+    def _runs_one_job(self, draft: Draft) -> bool:
+        return self._declared.conf is not None and self._declared.deleted_by is None
+
+    def _sees_the_end(self, draft: Draft) -> bool:
+        return self._declared.deleted_by is None or self._cluster_end(draft) is not None
+
+    def _cluster_end(self, draft: Draft) -> str | None:
+        attribute, deleted_by = self._declared.cluster_name, self._declared.deleted_by
+        if attribute is None or deleted_by is None:
+            return None
+        create = pairing.as_written(draft.task)
+        own = _place(Draft(create), attribute).value
+        names = [_place(delete, attribute) for delete in pairing.later_tasks(create, deleted_by)]
+        named = [name for name in names if pairing.is_same(own, name.value) or pairing.is_output_of(name.value, create)]
+        return pairing.deleting_task(create, [name.draft for name in named])
+
+    def _can_set(self, key: str) -> bool:
+        return key in self._declared.attributes or (self._declared.conf is not None and key.startswith("spark."))
+
+    def _tier_name(self, value: object) -> object:
+        if isinstance(value, Enum):
+            return value.name if value.name in self._declared.tiers else value.value
+        return value
+
+    def _tier_for(self, asked: Mapping[str, str], written: Config) -> str:
+        """The tier that an option names, or else the only one of its size."""
+        tiers = self._declared.tiers
+        if TIER in written and text(written[TIER]) not in tiers:
+            raise RefusedError(f"The task's tier, {text(written[TIER])!r}, is not declared, so its size is not known.")
+        if TIER in asked:
+            found = [name for name in tiers if name == asked[TIER]]
+        else:
+            found = [name for name, size in tiers.items() if size.items() <= asked.items()]
+        if len(found) != 1:
+            raise RefusedError(f"The option is not one of the operator's tiers: {', '.join(tiers)}.")
+        return found[0]
+
+
+def _place(draft: Draft, attribute: Attribute) -> Place:
+    name, *keys = attribute.path
+    return reduce(Place.__getitem__, keys, draft[name])
+
+
+def _with_unit(value: object, unit: str) -> object:
+    if not unit or not is_known(value):
+        return value
+    number = float(text(value))
+    return f"{number:.0f}{unit}" if number.is_integer() or unit == "m" else f"{number * 1024:.0f}m"
+
+
+def _in_unit(key: str, value: str, unit: str) -> str:
+    number = megabytes(key, value) / megabytes("the unit", f"1{unit}")
+    if not number.is_integer():
+        raise RefusedError(f"The operator takes {key} in whole {unit.upper()}B, and the option has {value}.")
+    return text(number)
+
+
+def _like(place: Place, value: str) -> object:
+    """A value in the type that the operator has there now. Where it has none, a number is an int."""
+    today = place.value
+    if isinstance(today, Enum):
+        members = [member for member in type(today) if value in (member.name, text(member.value))]
+        if not members:
+            raise RefusedError(f"{place} is a {type(today).__name__}, which has no {value!r}.")
+        return members[0]
+    if isinstance(today, str):
+        return value
+    if value in ("true", "false"):
+        return value == "true"
+    if value.isdecimal():
+        return float(value) if isinstance(today, float) else int(value)
+    if today is not None:
+        raise RefusedError(
+            f"{place} holds a number, and the option has {value!r}. Declare its unit, as in 'memory in g'."
+        )
+    return value
