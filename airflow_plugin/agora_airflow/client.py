@@ -1,21 +1,21 @@
-"""Speaks to the service's `/v1` routes. Every call ends within the timeout, whatever the other side does."""
+"""Speaks to the service's `/v1` routes. Every call ends within its time limit, whatever the other side does."""
 
 import json
-import threading
-from collections.abc import Mapping, Sequence
-from concurrent import futures
-from contextlib import closing
+import os
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from http import HTTPStatus
-from http.client import HTTPConnection, HTTPSConnection
-from typing import Any
-from urllib.parse import urlsplit
+from http.client import HTTPException
+from typing import IO, Any
+from urllib.parse import urlencode, urlsplit
 
 from agora_airflow.settings import Settings
+from agora_airflow.transport import exchange, within
 
 GO, WAIT, SUBMIT = "go", "wait", "submit"
 
-_LONGEST_ANSWER_BYTES = 16 * 2**20
+_SHORTEST_HEARTBEAT_S, _LONGEST_HEARTBEAT_S = 0.1, 600.0
+_MOST_RUNS_TO_CHECK = 20
 
 
 class ServiceError(Exception):
@@ -45,6 +45,9 @@ class Admission:
     reason: str
     option: str | None = None
     config: Mapping[str, object] = field(default_factory=dict)
+    heartbeat_s: float = 15.0
+    check: tuple[tuple[str, str], ...] = ()
+    """The DAG and run ids of the runs whose task states the service would like to hear of."""
 
 
 @dataclass(frozen=True)
@@ -54,55 +57,79 @@ class Client:
     def submit(self, submission: Mapping[str, object]) -> None:
         self._post("runs", submission)
 
-    def ask(self, attempt: Attempt, *, may_wait: bool, ended: Sequence[str] = ()) -> Admission:
-        match self._post("admissions", {"attempt": asdict(attempt), "may_wait": may_wait, "ended": list(ended)}):
-            case {"decision": "go", "option": str(option), "config": dict(config), **rest}:
-                return Admission(GO, str(rest.get("reason", "")), option, config)
-            case {"decision": "go" | "wait" | "submit" as decision, **rest}:
-                return Admission(decision, str(rest.get("reason", "")))
-        raise ServiceError("The service's answer is not one that this plugin knows. Check [agora] url.")
+    def ask(self, question: Mapping[str, object]) -> Admission:
+        return _read_admission(self._post("admissions", question))
 
-    def report(self, attempt: Attempt, outcome: str) -> None:
-        self._post("outcomes", {"attempt": asdict(attempt), "outcome": outcome})
+    def beat(self, attempt: Attempt, **facts: object) -> None:
+        self._post("heartbeats", {"attempt": asdict(attempt), **facts})
+
+    def report(self, attempt: Attempt, **facts: object) -> None:
+        self._post("outcomes", {"attempt": asdict(attempt), **facts})
+
+    def upload_log(self, attempt: Attempt, key: str, log: IO[bytes]) -> None:
+        query = urlencode({"dag_id": attempt.dag_id, "task_id": attempt.task_id, "key": key})
+        headers = {"Content-Type": "application/octet-stream", "Content-Length": str(os.fstat(log.fileno()).st_size)}
+        self._call("POST", f"logs?{query}", log, headers, self.settings.upload_timeout_s)
+
+    def info(self) -> Mapping[str, object]:
+        if not isinstance(info := self._call("GET", "info", None, {}, self.settings.request_timeout_s), dict):
+            raise _unknown_answer()
+        return info
 
     def _post(self, route: str, document: Mapping[str, object]) -> object:
-        # A socket's timeout covers neither name look-up nor an answer that trickles in, so a thread does the call.
-        answer: futures.Future[object] = futures.Future()
+        body = json.dumps(document, default=str).encode()
+        return self._call("POST", route, body, {"Content-Type": "application/json"}, self.settings.request_timeout_s)
 
-        def call() -> None:
-            try:
-                answer.set_result(self._exchange(route, document))
-            except Exception as error:
-                answer.set_exception(error)
-
-        threading.Thread(target=call, name="agora-client", daemon=True).start()
-        try:
-            return answer.result(self.settings.request_timeout_s)
-        except (futures.TimeoutError, TimeoutError):
-            raise ServiceError(f"The service did not answer in {self.settings.request_timeout_s:g} s.") from None
-        except OSError as error:
-            raise ServiceError(f"The service cannot be reached ({error}). Check [agora] url.") from None
-
-    def _exchange(self, route: str, document: Mapping[str, object]) -> object:
-        url = urlsplit(self.settings.url)
-        if url.scheme not in ("http", "https") or not url.hostname:
+    def _call(
+        self, method: str, route: str, body: bytes | IO[bytes] | None, headers: dict[str, str], timeout_s: float
+    ) -> object:
+        parts = urlsplit(self.settings.url)
+        if parts.scheme not in ("http", "https") or not parts.hostname:
             raise ServiceError("Set [agora] url to the service's address, such as http://127.0.0.1:8700.")
-        headers = {"Content-Type": "application/json"}
         if self.settings.api_token:
             headers["Authorization"] = f"Bearer {self.settings.api_token}"
-        connect = HTTPSConnection if url.scheme == "https" else HTTPConnection
-        with closing(connect(url.netloc.rpartition("@")[2], timeout=self.settings.request_timeout_s)) as connection:
-            connection.request("POST", f"{url.path.rstrip('/')}/v1/{route}", json.dumps(document, default=str), headers)
-            with connection.getresponse() as response:
-                return _read_answer(response.status, response.read(_LONGEST_ANSWER_BYTES))
+        url = f"{self.settings.url.rstrip('/')}/v1/{route}"
+        try:
+            return _read_answer(*within(timeout_s, lambda: exchange(method, url, body, headers, timeout_s=timeout_s)))
+        except TimeoutError:
+            raise ServiceError(f"The service did not answer in {timeout_s:g} s.") from None
+        except (OSError, HTTPException) as error:
+            raise ServiceError(f"The service cannot be reached ({error}). Check [agora] url.") from None
 
 
 def _read_answer(status: int, body: bytes) -> object:
     if status == HTTPStatus.UNAUTHORIZED:
-        raise ServiceError("The service refused the token. Set [agora] api_token to its AGORA_API_TOKEN.")
+        raise ServiceError("The service refused the token. Give the plugin the service's AGORA_API_TOKEN.")
+    if status == HTTPStatus.NOT_FOUND:
+        raise ServiceError("The service does not know this call. Check [agora] url, and the service's version.")
     if status >= HTTPStatus.MULTIPLE_CHOICES:
         raise ServiceError(f"The service answered {status}: {body[:300].decode(errors='replace')}")
     try:
         return json.loads(body or "null")
-    except ValueError:
+    except (ValueError, RecursionError):
         raise ServiceError("The service's answer is not JSON. Check [agora] url.") from None
+
+
+def _read_admission(answer: object) -> Admission:
+    if not isinstance(answer, dict) or answer.get("decision") not in (GO, WAIT, SUBMIT):
+        raise _unknown_answer()
+    option, config, heartbeat_s = answer.get("option"), answer.get("config") or {}, answer.get("heartbeat_s")
+    if answer["decision"] != GO or not isinstance(option, str) or not isinstance(config, dict):
+        option, config = None, {}
+    if not isinstance(heartbeat_s, int | float) or not _SHORTEST_HEARTBEAT_S <= heartbeat_s <= _LONGEST_HEARTBEAT_S:
+        heartbeat_s = Admission.heartbeat_s
+    reason = str(answer.get("reason") or "the service gave no reason").rstrip(".")
+    return Admission(answer["decision"], reason, option, config, heartbeat_s, _runs_to_check(answer.get("check")))
+
+
+def _runs_to_check(check: object) -> tuple[tuple[str, str], ...]:
+    runs = []
+    for run in check[:_MOST_RUNS_TO_CHECK] if isinstance(check, list) else []:
+        match run:
+            case {"dag_id": str(dag_id), "run_id": str(run_id)}:
+                runs.append((dag_id, run_id))
+    return tuple(runs)
+
+
+def _unknown_answer() -> ServiceError:
+    return ServiceError("The service's answer is not one that this plugin knows. Check [agora] url.")

@@ -1,4 +1,7 @@
-"""The cluster policy that puts the gate on the tasks of tagged DAGs. It does no I/O, and never raises."""
+"""The cluster policy that puts the gate on the tasks of tagged DAGs. It does no I/O, and never raises.
+
+Airflow imports this module while it is still starting, so the rest of the plugin is imported later.
+"""
 
 import logging
 from functools import cache
@@ -6,7 +9,7 @@ from functools import cache
 from airflow.policies import hookimpl
 
 from agora_airflow import compat
-from agora_airflow.compat import Operator
+from agora_airflow.compat import Operator, operators
 from agora_airflow.settings import OFF, mode_of_tags
 
 _log = logging.getLogger(__name__)
@@ -15,11 +18,11 @@ _log = logging.getLogger(__name__)
 # Last, so that the gate wraps the hooks and keeps the callbacks that other policies set.
 @hookimpl(trylast=True)
 def task_policy(task: Operator) -> None:
-    try:
-        if _prepare_airflow() and mode_of_tags(task.dag.tags or ()) != OFF:
-            _attach(task)
-    except Exception as error:
-        _log.warning("AGORA leaves task %r as written. %s", task.task_id, error)
+    for step in (_hide_params, _gate):
+        try:
+            step(task)
+        except Exception as error:
+            _log.warning("AGORA leaves task %r as written. %s", task.task_id, error)
 
 
 @cache
@@ -27,21 +30,39 @@ def _prepare_airflow() -> bool:
     if reason := compat.unsupported_reason():
         _log.warning("AGORA is off: %s.", reason)
         return False
-    from agora_airflow.gate import RESUME_METHOD, resume
+    from agora_airflow.gate import resume
+    from agora_airflow.waiting import RESUME_METHOD
 
     # On the class, so that a held task can still resume after its DAG has lost the tag.
-    setattr(compat.base_operator(), RESUME_METHOD, resume)
+    setattr(compat.airflow().BaseOperator, RESUME_METHOD, resume)
     return True
 
 
-def _attach(task: Operator) -> None:
-    from agora_airflow.gate import Gate
-    from agora_airflow.outcomes import CALLBACKS
-    from agora_airflow.submission import Declared, is_gated
+def _hide_params(task: Operator) -> None:
+    """Also without the tag: taking that away is how a DAG's owner turns AGORA off."""
+    if not any("agora" in (owner.params or ()) for owner in (task, task.dag)):
+        return
+    from agora_airflow.adapters import forwards_params
+    from agora_airflow.callbacks import HideParams
 
-    if not is_gated(task) or isinstance(own_hook := compat.pre_execute_hook(task), Gate):
+    name = "on_execute_callback"
+    own = operators.callbacks(task, name)
+    if forwards_params(task) and HideParams() not in own and operators.takes_arguments(task, {name}):
+        operators.set_argument(task, name, [*own, HideParams()])
+
+
+def _gate(task: Operator) -> None:
+    if not _prepare_airflow() or mode_of_tags(task.dag.tags or ()) == OFF:
+        return
+    from agora_airflow.callbacks import ReportOutcome, UploadLog
+    from agora_airflow.gate import Gate
+    from agora_airflow.roles import OUTCOME_OF_CALLBACK, is_gated
+    from agora_airflow.submission import Declared
+
+    if not is_gated(task) or isinstance(own_hook := operators.argument(task, operators.HOOK), Gate):
         return
     gate = Gate(Declared.by(task), own_hook)
-    for name, callback in CALLBACKS.items():
-        compat.prepend_callback(task, name, callback)
-    compat.set_pre_execute_hook(task, gate)
+    for name, outcome in OUTCOME_OF_CALLBACK.items():
+        own = operators.callbacks(task, name)
+        operators.set_argument(task, name, [ReportOutcome(outcome), *own, UploadLog(outcome)])
+    operators.set_argument(task, operators.HOOK, gate)

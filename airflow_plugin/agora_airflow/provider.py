@@ -1,17 +1,24 @@
-"""Declares the `[agora]` section to Airflow, which then lists its options and treats the token as a secret."""
+"""Declares the `[agora]` section and the connection type to Airflow, which then treats the token as a secret."""
 
 from typing import Any
 
 from agora_airflow import __version__
+from agora_airflow.settings import DEFAULT_CONN_ID, Settings
 
 
 def get_provider_info() -> dict[str, Any]:
     options = {
         "url": _option("The AGORA service. Without it, every DAG runs as written.", example="http://127.0.0.1:8700"),
         "api_token": _option("The service's AGORA_API_TOKEN, if it has one.") | {"sensitive": True},
-        "mode": _option("apply, observe (plan and record, but change nothing) or off.", default="apply"),
-        "max_hold_s": _option("The longest that a task waits for its turn.", kind="float", default="3600"),
-        "request_timeout_s": _option("The longest that one call to the service takes.", kind="float", default="3"),
+        "conn_id": _option("The connection that gives the URL or the token, when not set here.", DEFAULT_CONN_ID),
+        "mode": _option("apply, observe (plan and record, but hold and resize nothing) or off.", Settings.mode),
+        "max_hold_s": _option("The longest that a task waits for its turn.", Settings.max_hold_s),
+        "request_timeout_s": _option("The longest that one call to the service takes.", Settings.request_timeout_s),
+        "upload_timeout_s": _option(
+            "The longest spent on a task's event log. 0 sends none.", Settings.upload_timeout_s
+        ),
+        "event_log_dir": _option("Where a worker sees the event logs of tasks that name no folder of their own."),
+        "operators": _option("Where in-house operators keep their size, as JSON by full class name."),
     }
     return {
         "package-name": "agora-airflow",
@@ -19,10 +26,15 @@ def get_provider_info() -> dict[str, Any]:
         "description": "Sizes and orders Spark tasks by AGORA's plans.",
         "versions": [__version__],
         "config": {"agora": {"description": "How Airflow reaches AGORA.", "options": options}},
+        "connection-types": [{"connection-type": "agora", "hook-class-name": "agora_airflow.connection.AgoraHook"}],
     }
 
 
-def _option(
-    description: str, *, kind: str = "string", default: str | None = None, example: str | None = None
-) -> dict[str, Any]:
-    return {"description": description, "type": kind, "default": default, "example": example, "version_added": None}
+def _option(description: str, default: str | float | None = None, *, example: str | None = None) -> dict[str, Any]:
+    return {
+        "description": description,
+        "type": "float" if isinstance(default, int | float) else "string",
+        "default": None if default is None else str(default),
+        "example": example,
+        "version_added": None,
+    }

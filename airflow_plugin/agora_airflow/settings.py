@@ -1,13 +1,17 @@
-"""The `[agora]` section of Airflow's configuration, and the tags that opt a DAG in."""
+"""The `[agora]` section of Airflow's configuration, the connection that completes it, and the DAGs' tags."""
 
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import Any
 
 from agora_airflow import compat
 
 APPLY, OBSERVE, OFF = "apply", "observe", "off"
 APPLY_TAG, OBSERVE_TAG = "agora", "agora:observe"
+DEFAULT_CONN_ID = "agora_default"
+
+_LONGEST_S = 7 * 86400
 
 
 @dataclass(frozen=True)
@@ -17,6 +21,9 @@ class Settings:
     mode: str = APPLY
     max_hold_s: float = 3600
     request_timeout_s: float = 3
+    # Airflow ends a task's process 20 s after its success.
+    upload_timeout_s: float = 10
+    event_log_dir: str = ""
 
     def mode_for(self, tags: Iterable[str]) -> str:
         """The more careful of the installation's mode and the DAG's."""
@@ -29,23 +36,57 @@ def mode_of_tags(tags: Iterable[str]) -> str:
 
 
 def load_settings() -> Settings:
-    """Read the section. The token may come from a secrets backend, so this is never called while parsing."""
+    """This may ask the database or a secrets backend, so it is never called while parsing."""
     mode = _text("mode").lower() or APPLY
     if mode not in (APPLY, OBSERVE, OFF):
         raise ValueError(f"[agora] mode is {mode!r}. Set it to apply, observe or off.")
     if mode == OFF:
         return Settings(mode=OFF)
+    url, token = _text("url"), _text("api_token")
+    if not (url and token) and (connection := _find_connection()):
+        stored = settings_of(connection)
+        url, token = url or stored.url, token or stored.api_token
     return Settings(
-        url=_text("url"),
-        api_token=_text("api_token"),
+        url=url,
+        api_token=_checked_token(token),
         mode=mode,
         max_hold_s=_seconds("max_hold_s", Settings.max_hold_s),
         request_timeout_s=_seconds("request_timeout_s", Settings.request_timeout_s),
+        upload_timeout_s=_seconds("upload_timeout_s", Settings.upload_timeout_s),
+        event_log_dir=_text("event_log_dir"),
     )
 
 
-def _text(name: str) -> str:
-    return compat.config_value("agora", name).strip()
+def settings_of(connection: Any) -> Settings:
+    """A connection's host is a whole URL, or goes with its port and schema. Its password is the token."""
+    url = (connection.host or "").strip().rstrip("/")
+    if url and "://" not in url:
+        url = f"{connection.schema or 'http'}://{url}"
+    if url and connection.port:
+        url = f"{url}:{connection.port}"
+    return Settings(url=url, api_token=_checked_token((connection.password or "").strip()))
+
+
+def _find_connection() -> Any:
+    if not (conn_id := _text("conn_id", DEFAULT_CONN_ID)):
+        return None
+    try:
+        return compat.airflow().BaseHook.get_connection(conn_id)
+    except Exception as error:
+        if conn_id == DEFAULT_CONN_ID:  # It need not exist.
+            return None
+        raise ValueError(f"[agora] conn_id is {conn_id!r}, which cannot be read ({error}). Create it.") from None
+
+
+def _checked_token(token: str) -> str:
+    # The HTTP library's own complaint would quote the token in the task's log.
+    if not (token.isascii() and token.isprintable()):
+        raise ValueError("AGORA's token holds a line break or a character beyond ASCII. Copy it again.")
+    return token
+
+
+def _text(name: str, default: str = "") -> str:
+    return compat.config_value("agora", name, default).strip()
 
 
 def _seconds(name: str, default: float) -> float:
@@ -54,6 +95,8 @@ def _seconds(name: str, default: float) -> float:
         seconds = float(text or default)
     except ValueError:
         seconds = math.nan
-    if not 0 <= seconds < math.inf:
-        raise ValueError(f"[agora] {name} is {text!r}. Set it to a number of seconds, such as {default:g}.")
+    if not 0 <= seconds <= _LONGEST_S:
+        raise ValueError(
+            f"[agora] {name} is {text!r}. Set it to a number of seconds up to a week, such as {default:g}."
+        )
     return seconds

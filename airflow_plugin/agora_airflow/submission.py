@@ -1,13 +1,14 @@
 """Describes a run to the service, from the DAG's definition alone."""
 
 import copy
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import timedelta
 
-from agora_airflow import compat
 from agora_airflow.adapters import adapter_for
-from agora_airflow.compat import Dag, Operator
+from agora_airflow.compat import Context, Dag, Operator, operators
+from agora_airflow.roles import is_gated
 
 
 @dataclass(frozen=True)
@@ -19,59 +20,80 @@ class Declared:
 
     @classmethod
     def by(cls, task: Operator) -> "Declared":
-        return cls(copy.deepcopy(_agora_params(task.dag)), copy.deepcopy(_agora_params(task)))
+        return cls(copy.deepcopy(agora_params(task.dag)), copy.deepcopy(agora_params(task)))
 
 
-def is_gated(task: Operator) -> bool:
-    """Whether a task asks the service before it starts. The others are left exactly as they are."""
-    return not (
-        compat.is_mapped(task)
-        or compat.is_sensor(task)
-        or task.inherits_from_empty_operator
-        or task.is_teardown
-        or task.start_from_trigger
-    )
-
-
-def describe_run(running: Operator, declared: Declared, run_id: str, mode: str) -> dict[str, object]:
-    """The body of `POST /v1/runs`, made on the worker of the task that is `running`."""
-    dag = running.dag
+def describe_run(context: Context, declared: Declared, mode: str) -> dict[str, object]:
+    """The body of `POST /v1/runs`, made on the worker of the task that `declared` belongs to."""
+    dag, run = context["dag"], context["dag_run"]
     tasks = []
     for task in dag.tasks:
-        params = declared.task if task.task_id == running.task_id else _agora_params(task)
+        params = declared.task if task.task_id == context["ti"].task_id else agora_params(task)
         # A task with no `agora` params of its own inherits the DAG's, which are not about it.
-        tasks.append(_describe_task(task, None if params == declared.dag else params))
+        tasks.append(_describe_task(task, None if params == declared.dag else params) | _describe_size(task))
     return {
         "dag_id": dag.dag_id,
-        "run_id": run_id,
+        "run_id": run.run_id,
         "mode": mode,
-        "params": _as_dict(declared.dag, f"DAG {dag.dag_id!r}"),
+        "params": as_dict(declared.dag, f"DAG {dag.dag_id!r}"),
         "timeout_s": _seconds(dag.dagrun_timeout),
+        "run_type": _name(run.run_type),
+        "age_s": run_age_s(context),
+        "max_active_tasks": dag.max_active_tasks,
         "tasks": tasks,
     }
 
 
-def _describe_task(task: Operator, params: object) -> dict[str, object]:
-    return {
-        "id": task.task_id,
-        "upstream": sorted(task.upstream_task_ids),
-        "params": _as_dict(params, f"task {task.task_id!r}"),
-        "gated": is_gated(task),
-        "resizable": adapter_for(task) is not None,
-        "timeout_s": _seconds(task.execution_timeout),
-    }
+def run_age_s(context: Context) -> float:
+    started = context["dag_run"].start_date
+    return max(0.0, float(time.time() - started.timestamp())) if started else 0.0
 
 
-def _agora_params(owner: Dag | Operator) -> object:
+def agora_params(owner: Dag | Operator) -> object:
     return owner.params["agora"] if owner.params and "agora" in owner.params else None
 
 
-def _as_dict(params: object, owner: str) -> dict[str, object]:
+def as_dict(params: object, owner: str) -> dict[str, object]:
     if params is None:
         return {}
     if not isinstance(params, Mapping):
         raise ValueError(f"params['agora'] of {owner} is {params!r}. Make it a dict.")
     return dict(params)
+
+
+def _describe_task(task: Operator, params: object) -> dict[str, object]:
+    limits = [limit for limit in (task.max_active_tis_per_dag, task.max_active_tis_per_dagrun) if limit]
+    return {
+        "id": task.task_id,
+        "upstream": sorted(task.upstream_task_ids),
+        "params": as_dict(params, f"task {task.task_id!r}"),
+        "gated": is_gated(task),
+        "timeout_s": _seconds(task.execution_timeout),
+        "mapped": operators.is_mapped(task),
+        "map_count": operators.literal_map_count(task),
+        "trigger_rule": _name(task.trigger_rule),
+        "pool": task.pool,
+        "pool_slots": task.pool_slots,
+        "max_active": min(limits, default=None),
+    }
+
+
+def _describe_size(task: Operator) -> dict[str, object]:
+    if (adapter := adapter_for(task)) is None:
+        return {"resizable": False}
+    return {
+        "resizable": is_gated(task) and adapter.resizable(task),
+        "platform": adapter.platform(task),
+        "written": adapter.read(task),
+        "tiers": adapter.tiers(task),
+        "pinned": adapter.pinned(task),
+        "cluster_end": adapter.cluster_end(task),
+    }
+
+
+def _name(choice: object) -> str:
+    """Airflow gives an enumeration's member in some places, and its value in others."""
+    return str(getattr(choice, "value", choice))
 
 
 def _seconds(timeout: timedelta | None) -> float | None:

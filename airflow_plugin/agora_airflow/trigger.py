@@ -6,47 +6,59 @@ from collections.abc import AsyncIterator
 from typing import Any
 
 from airflow.triggers.base import BaseTrigger, TriggerEvent
+from asgiref.sync import sync_to_async
 
-from agora_airflow.client import WAIT, Attempt, Client
-from agora_airflow.settings import load_settings
+from agora_airflow.client import WAIT, Client, ServiceError
+from agora_airflow.inquiry import Inquiry
+from agora_airflow.settings import APPLY, load_settings
+from agora_airflow.transport import in_background
 
 SHORTEST_DEFERRAL_S = 10.0
 """Airflow 3 can fail a task that comes back within about 5 s of leaving its worker (apache/airflow#72716)."""
 
 POLL_INTERVAL_S = 1.0
 
-# One slow answer should not release every held task at once.
-_FAILURES_TO_GIVE_UP = 3
+LONGEST_SILENCE_S = 15.0
+"""One slow answer, or a restart of the service, should not release every held task at once."""
 
 
 class AdmissionTrigger(BaseTrigger):
     """Fires when the task may start, when the service stops answering, or at the Unix time `hold_until_s`."""
 
-    def __init__(self, attempt: dict[str, Any], hold_until_s: float) -> None:
+    def __init__(self, facts: dict[str, Any], hold_until_s: float) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
-        self.attempt = attempt
+        self.facts = facts
         self.hold_until_s = hold_until_s
 
     def serialize(self) -> tuple[str, dict[str, Any]]:
-        return f"{__name__}.AdmissionTrigger", {"attempt": self.attempt, "hold_until_s": self.hold_until_s}
+        return f"{__name__}.AdmissionTrigger", {"facts": self.facts, "hold_until_s": self.hold_until_s}
 
     async def run(self) -> AsyncIterator[TriggerEvent]:
-        await asyncio.sleep(SHORTEST_DEFERRAL_S)
-        yield TriggerEvent(await self._wait())
+        reason, _ = await asyncio.gather(self._wait(), asyncio.sleep(SHORTEST_DEFERRAL_S))
+        yield TriggerEvent(reason)
 
     async def _wait(self) -> str:
-        failures = 0
-        while time.time() < self.hold_until_s:
-            try:
-                if await asyncio.to_thread(self._ask) != WAIT:
-                    return "the service has answered"
-                failures = 0
-            except Exception as error:
-                failures += 1
-                if failures == _FAILURES_TO_GIVE_UP:
-                    return str(error)
-            await asyncio.sleep(POLL_INTERVAL_S)
-        return "the longest hold is over"
+        try:
+            settings = await sync_to_async(load_settings)()
+            if settings.mode != APPLY:
+                return f"[agora] mode is {settings.mode}"
+            return await _poll(Inquiry(Client(settings), self.facts, self.hold_until_s))
+        except Exception as error:
+            return str(error)
 
-    def _ask(self) -> str:
-        return Client(load_settings()).ask(Attempt(**self.attempt), may_wait=True).decision
+
+async def _poll(inquiry: Inquiry) -> str:
+    heard_s = time.monotonic()
+    while inquiry.hold_s > 0:
+        if inquiry.check_is_due:
+            await sync_to_async(inquiry.check)()
+        try:
+            # Not on the event loop's pool of threads: a slow service would fill it, and stall other people's triggers.
+            if (await asyncio.wrap_future(in_background(inquiry.ask))).decision != WAIT:
+                return "the service has answered"
+            heard_s = time.monotonic()
+        except ServiceError:
+            if time.monotonic() - heard_s >= LONGEST_SILENCE_S:
+                raise
+        await asyncio.sleep(POLL_INTERVAL_S)
+    return "the longest hold is over"

@@ -1,92 +1,49 @@
-import asyncio
-import time
-from datetime import UTC, datetime, timedelta
-from types import SimpleNamespace
+from datetime import timedelta
 
 import pytest
-from airflow.providers.apache.spark.operators.spark_submit import SparkSubmitOperator
-from airflow.providers.standard.operators.empty import EmptyOperator
-from airflow.providers.standard.operators.python import PythonOperator
-from airflow.sdk import DAG
-from airflow.sdk.definitions.param import process_params
-from airflow.sdk.exceptions import AirflowRescheduleException, TaskDeferred
 
-from agora_airflow import gate, trigger
-from agora_airflow.policy import task_policy
+from agora_airflow import waiting
+from tests.airflow_plugin.support import (
+    ATTEMPT,
+    GO,
+    PLANNED,
+    SUBMIT,
+    WAIT,
+    WRITTEN,
+    BaseOperator,
+    Job,
+    leave_worker,
+    new_dag,
+    new_job,
+    run_job,
+    size_of,
+    task,
+    task_group,
+)
+from tests.airflow_plugin.workers import AIRFLOW_2, Worker, set_triggerer
 
-WRITTEN = {"spark.executor.memory": "8g"}
-PLANNED = {"spark.executor.memory": "4g"}
-GO = {"decision": "go", "reason": "it is faster", "option": "lean", "config": PLANNED, "from_a_later_version": 1}
-WAIT = {"decision": "wait", "reason": "it is planned after other"}
-SUBMIT = {"decision": "submit", "reason": "the service does not know this run"}
-
-
-class TaskInstance(SimpleNamespace):
-    """The part of a task instance that talks to Airflow's API server."""
-
-    def __init__(self, task):
-        super().__init__(dag_id=task.dag_id, run_id="run", task_id=task.task_id, map_index=-1, try_number=1, xcoms={})
-
-    def xcom_push(self, key, value):
-        self.xcoms[key] = value
-
-    def xcom_pull(self, task_ids, key):
-        return self.xcoms.get(key)
-
-    def get_task_states(self, dag_id, run_ids):
-        return {"run": {self.task_id: "running", "other_branch": "skipped", "later": None}}
+pytestmark = pytest.mark.usefixtures("cluster")
 
 
-class Worker:
-    """Enters a task's hook as the task runner does: on a fresh copy of the task each time."""
-
-    def __init__(self, task):
-        task_policy(task)
-        self.task, self.ti = task, TaskInstance(task)
-
-    def enter(self, next_method=None, **more):
-        task = self.task.prepare_for_execution()
-        self.ti._ti_context_from_server = SimpleNamespace(next_method=next_method)
-        dag_run = SimpleNamespace(start_date=datetime.now(UTC))
-        task._pre_execute_hook({"task": task, "dag": task.dag, "ti": self.ti, "dag_run": dag_run, **more})
-        return task
-
-    def hold(self):
-        with pytest.raises(TaskDeferred) as raised:
-            self.enter()
-        return raised.value
-
-
-def spark_worker(dag=None, **arguments):
-    return Worker(SparkSubmitOperator(task_id="job", dag=dag or DAG("dag", tags=["agora"]), conf=WRITTEN, **arguments))
-
-
-@pytest.fixture(autouse=True)
-def short_waits(monkeypatch):
-    monkeypatch.setattr(gate, "HOLD_ON_WORKER_S", 0)
-    monkeypatch.setattr(trigger, "SHORTEST_DEFERRAL_S", 0)
-    monkeypatch.setattr(trigger, "POLL_INTERVAL_S", 0)
-
-
-def test_an_admitted_task_gets_its_planned_settings(service, monkeypatch):
-    monkeypatch.setenv("AIRFLOW__AGORA__API_TOKEN", "secret-token\n")
+def test_an_admitted_task_gets_its_planned_settings_and_its_log_says_why(service, said):
     service.answers = [GO]
-    assert spark_worker().enter().conf == PLANNED
-    assert service.authorization == "Bearer secret-token"
-    assert service.bodies("admissions")[0]["ended"] == ["other_branch"]
+    assert size_of(run_job()) == PLANNED
+    assert "option 'lean', it is faster" in said()
+    assert "spark.executor.memory is 4g (was 8g)" in said()
 
 
-def test_a_run_is_described_from_the_dag_and_never_from_its_conf(service):
-    service.answers = [SUBMIT, GO]
-    dag = DAG("dag", tags=["agora"], params={"agora": {"goal": "cost"}}, dagrun_timeout=timedelta(hours=1))
-    worker = spark_worker(dag, params={"agora": {"duration_s": 5}}, execution_timeout=timedelta(minutes=1))
-    worker.task >> EmptyOperator(task_id="end", dag=dag)
-    process_params(dag, worker.task, {"agora": {"goal": "runtime"}}, suppress_exception=False)
-    worker.enter()
-    job = {"id": "job", "upstream": [], "params": {"duration_s": 5}, "gated": True, "resizable": True, "timeout_s": 60}
-    end = {"id": "end", "upstream": ["job"], "params": {}, "gated": False, "resizable": False, "timeout_s": None}
-    run = {"dag_id": "dag", "run_id": "run", "mode": "apply", "params": {"goal": "cost"}, "timeout_s": 3600}
-    assert service.bodies("runs") == [run | {"tasks": [job, end]}]
+def test_the_question_has_the_rendered_size_and_the_states_of_the_run(service):
+    job = new_job(conf={"spark.executor.memory": "{{ 4 + 4 }}g"})
+    BaseOperator(task_id="other_branch", dag=job.dag)
+    worker = Worker(job)
+    worker.set_states({("other_branch", -1): "skipped"})
+    worker.start()
+    (question,) = service.bodies("admissions")
+    (run,) = question.pop("states")
+    assert {each["task_id"]: each["state"] for each in run["tasks"]} == {"job": "running", "other_branch": "skipped"}
+    assert 0 < question.pop("hold_s") <= 3600
+    facts = {"may_wait": True, "last_try": False, "may_defer": False, "written": WRITTEN, "map_count": None}
+    assert question == {"attempt": ATTEMPT, **facts}
 
 
 @pytest.mark.parametrize(
@@ -94,48 +51,80 @@ def test_a_run_is_described_from_the_dag_and_never_from_its_conf(service):
     [
         (200, b"<html>"),
         (200, b"\xff\xfe\xfd"),
+        (200, b"[" * 100_000),
         (200, []),
         (200, {"decision": "dance"}),
+        (200, {"decision": "go", "option": 7, "heartbeat_s": "often", "check": [7]}),
         (200, SUBMIT),
         (200, GO | {"config": "4g"}),
         (200, GO | {"config": PLANNED | {"spark.executor.instances": "many"}}),
         (302, GO),
         (401, GO),
+        (404, GO),
+        (422, GO),
         (500, GO),
     ],
+    ids=lambda value: str(value)[:20],
 )
-def test_an_unusable_answer_leaves_the_task_as_written(service, status, answer):
+def test_an_unusable_answer_leaves_the_task_as_written(service, said, status, answer):
     service.status, service.answers = status, [answer]
-    assert spark_worker().enter().conf == WRITTEN
+    assert size_of(run_job()) == WRITTEN
+    assert "runs as written" in said()
 
 
-def test_a_silent_service_leaves_the_task_as_written(service, monkeypatch):
+def test_a_silent_service_leaves_the_task_exactly_as_written(service, monkeypatch):
     monkeypatch.setenv("AIRFLOW__AGORA__REQUEST_TIMEOUT_S", "0.05")
     service.answers = [GO]
     service.may_answer.clear()
-    assert spark_worker().enter().conf == WRITTEN
+    worker = run_job()
+    assert (worker.state, worker.task.conf) == ("success", WRITTEN)
+
+
+@pytest.mark.parametrize("mode", ["apply", "observe"])
+def test_a_task_runs_while_the_service_is_down(service, monkeypatch, said, mode):
+    monkeypatch.setenv("AIRFLOW__AGORA__MODE", mode)
+    service.shutdown()
+    service.server_close()
+    assert size_of(run_job()) == WRITTEN
+    assert "cannot be reached" in said()
 
 
 @pytest.mark.parametrize(("name", "value"), [("URL", ""), ("MODE", "off"), ("MODE", "of"), ("MAX_HOLD_S", "1h")])
 def test_off_or_a_bad_setting_asks_nothing(service, monkeypatch, name, value):
     monkeypatch.setenv(f"AIRFLOW__AGORA__{name}", value)
-    assert spark_worker().enter().conf == WRITTEN
+    assert size_of(run_job()) == WRITTEN
     assert service.requests == []
 
 
 @pytest.mark.parametrize("answer", [GO, WAIT])
 @pytest.mark.parametrize(("tags", "mode"), [(["agora", "agora:observe"], "apply"), (["agora"], "Observe")])
-def test_an_observed_task_is_never_held_or_changed(service, monkeypatch, answer, tags, mode):
+def test_an_observed_task_is_never_held_or_resized(service, monkeypatch, answer, tags, mode):
     monkeypatch.setenv("AIRFLOW__AGORA__MODE", mode)
     service.answers = [SUBMIT, answer]
-    assert spark_worker(DAG("dag", tags=tags)).enter().conf == WRITTEN
+    assert size_of(run_job(new_dag(tags))) == WRITTEN
     assert service.bodies("runs")[0]["mode"] == "observe"
+    assert service.bodies("outcomes")[0]["option"] is None
 
 
-def test_a_short_hold_stays_on_the_worker(service, monkeypatch):
-    monkeypatch.setattr(gate, "HOLD_ON_WORKER_S", 60)
-    service.answers = [WAIT, GO]
-    assert spark_worker().enter().conf == PLANNED
+def test_a_retry_or_a_cleared_task_uses_its_authors_settings_whatever_the_service_says(service, said):
+    service.answers = [GO]
+    assert size_of(Worker(new_job(retries=5), try_number=2).start()) == WRITTEN
+    assert "A retry uses its author's settings" in said()
+    assert service.bodies("outcomes")[0]["option"] is None
+
+
+@pytest.mark.parametrize(("memory", "ran_on"), [("4g", "8g"), ("16g", "16g")])
+def test_memory_is_never_cut_on_a_last_try(service, memory, ran_on):
+    service.answers = [GO | {"config": {"spark.executor.memory": memory}}]
+    assert size_of(run_job(retries=0)) == {"spark.executor.memory": ran_on}
+    assert service.bodies("admissions")[0]["last_try"] is True
+
+
+def test_a_short_hold_stays_on_the_worker_and_passes_on_the_states_asked_for(service, monkeypatch):
+    monkeypatch.setattr(waiting, "HOLD_ON_WORKER_S", 60)
+    service.answers = [WAIT | {"check": [{"dag_id": "gone", "run_id": "run"}]}, GO]
+    assert size_of(run_job()) == PLANNED
+    assert service.bodies("admissions")[1]["states"] == [{"dag_id": "gone", "run_id": "run", "tasks": []}]
 
 
 def test_a_held_task_defers_then_runs_its_own_hook_and_its_work_once(service):
@@ -145,83 +134,121 @@ def test_a_held_task_defers_then_runs_its_own_hook_and_its_work_once(service):
         calls.append("hook")
         yield from ()  # Airflow allows generators.
 
-    dag = DAG("dag", tags=["agora"])
-    task = PythonOperator(
-        task_id="job", dag=dag, python_callable=lambda: calls.append("work") or 7, pre_execute=own_hook
-    )
-    worker = Worker(task)
+    with new_dag():
+        job = task(lambda: calls.append("work"), task_id="job", pre_execute=own_hook)().operator
     service.answers = [WAIT]
-    method = worker.hold().method_name
-    assert calls == []
+    worker = Worker(job).start()
+    assert (worker.state, calls) == ("deferred", [])
     # Even if the service still says wait, a task is held only once.
-    assert worker.enter(method).resume_execution(method, {"event": "any"}, {}) == 7
-    assert calls == ["hook", "work"]
+    assert (worker.resume().state, calls) == ("success", ["hook", "work"])
     assert service.bodies("admissions")[-1]["may_wait"] is False
 
 
-def test_an_error_in_the_tasks_own_hook_is_not_swallowed(service):
-    with pytest.raises(ZeroDivisionError):
-        spark_worker(pre_execute=lambda context: 1 / 0).enter()
+def test_an_operator_that_forbids_nested_calls_resumes_with_its_pool_and_limits_as_written(service):
+    service.answers = [WAIT, GO]
+    limits = {"pool": "narrow", "pool_slots": 2, "max_active_tis_per_dag": 1, "priority_weight": 3}
+    worker = run_job(allow_nested_operators=False, **limits).resume()
+    assert size_of(worker) == PLANNED
+    assert {name: getattr(worker.task, name) for name in limits} == limits
 
 
-def test_a_hold_that_times_out_reschedules_the_task_and_then_lets_it_run(service):
+def test_an_error_in_the_tasks_own_hook_is_not_swallowed():
+    assert isinstance(run_job(pre_execute=lambda context: 1 / 0).error, ZeroDivisionError)
+
+
+def test_a_hold_whose_trigger_never_fires_still_lets_the_task_run(service):
     service.answers = [WAIT]
-    worker = spark_worker()
-    worker.hold()
-    with pytest.raises(AirflowRescheduleException):
-        worker.enter("__fail__")
-    assert worker.enter(task_reschedule_count=1).conf == WRITTEN
+    worker = run_job(retries=0).time_out()
+    if not AIRFLOW_2:
+        assert worker.state == "up_for_reschedule"
+        worker.start()
+    assert size_of(worker) == WRITTEN
 
 
-@pytest.mark.parametrize("method", ["execute_complete", "__fail__"])
-def test_the_operators_own_deferral_is_not_gated_and_keeps_its_settings(service, method):
+def test_without_a_triggerer_a_task_is_not_deferred(service, said):
+    set_triggerer(service, alive=False)
+    service.answers = [WAIT]
+    assert size_of(run_job()) == WRITTEN
+    assert [question["may_wait"] for question in service.bodies("admissions")] == [True, False]
+    assert "no triggerer is running" in said()
+
+
+def test_the_operators_own_deferral_is_not_gated_and_keeps_its_settings(service):
     service.answers = [WAIT, GO, WAIT]
-    worker = spark_worker()
-    worker.enter(worker.hold().method_name)
-    assert worker.enter(method).conf == PLANNED
-    assert len(service.requests) == 2
+    worker = run_job(work=leave_worker).resume()
+    assert (worker.state, worker.next_method) == ("deferred", "execute_complete")
+    started_with = worker.task.conf
+    assert worker.resume().task.conf == started_with
+    assert size_of(worker) == PLANNED
+    assert len(service.bodies("admissions")) == 2
 
 
-@pytest.mark.parametrize(
-    ("dag_timeout", "task_timeout", "longest_s"),
-    [(None, None, 3600), (timedelta(seconds=400), None, 100), (None, timedelta(seconds=400), 200)],
-)
-def test_a_hold_ends_well_before_any_timeout(service, dag_timeout, task_timeout, longest_s):
+def test_a_failure_of_the_operators_own_trigger_still_fails_the_task(service):
     service.answers = [WAIT]
-    worker = spark_worker(DAG("dag", tags=["agora"], dagrun_timeout=dag_timeout), execution_timeout=task_timeout)
-    before_s = time.time()
-    assert before_s - 1 < worker.hold().trigger.hold_until_s - longest_s <= time.time()
+    assert run_job(work=leave_worker).resume().time_out().state == "up_for_retry"
 
 
-@pytest.mark.parametrize(
-    ("answers", "hold_s", "event"),
-    [
-        ([WAIT, b"rubbish", WAIT, GO], 600, "the service has answered"),
-        ([WAIT, b"rubbish"], 600, "not JSON"),
-        ([WAIT], 0.05, "the longest hold is over"),
-    ],
-)
-def test_the_trigger_always_fires(service, answers, hold_s, event):
+@pytest.mark.parametrize("work", [None, leave_worker])
+def test_a_hold_never_counts_against_the_execution_timeout(service, work):
     service.answers = [WAIT]
-    _, arguments = spark_worker().hold().trigger.serialize()
-    service.answers = list(answers)
-
-    async def events():
-        revived = trigger.AdmissionTrigger(**arguments | {"hold_until_s": time.time() + hold_s})
-        return [fired.payload async for fired in revived.run()]
-
-    (payload,) = asyncio.run(events())
-    assert event in payload
+    worker = run_job(work=work, execution_timeout=timedelta(hours=1))
+    worker.pass_time(3601)
+    worker.resume()
+    assert size_of(worker.resume() if work else worker) == WRITTEN
 
 
-@pytest.mark.parametrize("status", [204, 500])
 @pytest.mark.parametrize(
-    ("kind", "outcome"), [("success", "success"), ("failure", "failed"), ("retry", "failed"), ("skipped", "skipped")]
+    ("dag_timeout_s", "task_timeout_s", "longest_s"),
+    [(None, None, 3600), (8000, None, 1000), (None, 4000, 2000), (2000, None, 0)],
 )
-def test_each_ending_is_reported_and_a_failed_report_is_harmless(service, status, kind, outcome):
-    service.status = status
-    worker = spark_worker()
-    (callback,) = getattr(worker.task, f"on_{kind}_callback")
-    callback({"ti": worker.ti})
-    attempt = {"dag_id": "dag", "run_id": "run", "task_id": "job", "map_index": -1, "try_number": 1}
-    assert service.bodies("outcomes") == [{"attempt": attempt, "outcome": outcome}]
+def test_a_hold_ends_well_before_any_timeout(service, dag_timeout_s, task_timeout_s, longest_s):
+    service.answers = [WAIT]
+    dag_timeout, task_timeout = (seconds and timedelta(seconds=seconds) for seconds in (dag_timeout_s, task_timeout_s))
+    job = new_job(new_dag(dagrun_timeout=dag_timeout), execution_timeout=task_timeout)
+    assert Worker(job, run_age_s=1000).start().state == ("deferred" if longest_s else "success")
+    assert 0.9 * longest_s <= service.bodies("admissions")[0]["hold_s"] <= longest_s
+
+
+def test_a_hold_too_short_for_a_deferral_ends_on_the_worker(service):
+    service.answers = [WAIT]
+    assert size_of(run_job(execution_timeout=timedelta(seconds=19))) == WRITTEN
+    assert service.bodies("admissions")[-1]["may_wait"] is False
+
+
+def expanded_job():
+    return Job.partial(task_id="job", dag=new_dag(), conf=WRITTEN).expand(application=["a.py", "b.py", "c.py"])
+
+
+def job_in_mapped_group():
+    with new_dag() as dag:
+        group = task_group(group_id="group", prefix_group_id=False)(lambda name: new_job(dag, application=name))
+        group.expand(name=["a.py", "b.py", "c.py"])
+    return dag.get_task("job")
+
+
+@pytest.mark.parametrize("make", [expanded_job, job_in_mapped_group])
+def test_each_instance_of_a_mapped_task_is_held_resized_and_reported(service, make):
+    service.answers = [WAIT, GO]
+    worker = Worker(make(), map_index=1).start().resume()
+    assert (size_of(worker), worker.task.application) == (PLANNED, "b.py")
+    assert service.bodies("admissions")[0]["map_count"] == 3
+    assert service.bodies("outcomes")[0]["attempt"] == ATTEMPT | {"map_index": 1}
+
+
+def test_a_mapped_taskflow_task_keeps_the_hook_and_callback_of_its_default_args(service):
+    calls = []
+    defaults = {"pre_execute": lambda _: calls.append("hook"), "on_success_callback": lambda _: calls.append("success")}
+    with new_dag(default_args=defaults):
+        job = task(lambda name: calls.append(name), task_id="job").expand(name=["a", "b"]).operator
+    service.answers = [WAIT]
+    Worker(job, map_index=1).start().resume()
+    assert calls == ["hook", "b", "success"]
+
+
+def test_instances_of_a_mapped_task_are_told_from_tasks_with_like_names(service):
+    job = expanded_job()
+    for name in ("step", "step_1", "step_1_2"):
+        BaseOperator(task_id=name, dag=job.dag)
+    Worker(job, map_index=0).start()
+    found = {(each["task_id"], each["map_index"]) for each in service.bodies("admissions")[0]["states"][0]["tasks"]}
+    assert found == {("job", 0), ("job", 1), ("job", 2), ("step", -1), ("step_1", -1), ("step_1_2", -1)}

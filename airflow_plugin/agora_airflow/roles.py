@@ -1,0 +1,42 @@
+"""Which tasks ask the service before they start, and which of those may be made to wait."""
+
+from agora_airflow import compat
+from agora_airflow.adapters import adapter_for
+from agora_airflow.compat import Operator, operators
+
+OUTCOME_OF_CALLBACK = {
+    "on_success_callback": "success",
+    "on_failure_callback": "failed",
+    "on_retry_callback": "failed",
+    "on_skipped_callback": "skipped",
+}
+
+
+def is_gated(task: Operator) -> bool:
+    """The others are left exactly as they are."""
+    kind = operators.operator_class(task)
+    return (
+        not issubclass(kind, compat.airflow().BaseSensorOperator)
+        and not task.inherits_from_empty_operator  # A callback would send it to a worker.
+        and not (task.start_from_trigger or operators.argument(task, "start_from_trigger"))
+        and compat.airflow().calls_hook(kind)
+        and operators.takes_arguments(task, {operators.HOOK, *OUTCOME_OF_CALLBACK})
+    )
+
+
+def may_be_held(task: Operator) -> bool:
+    """Not while a cluster waits for the task: it would be paid for meanwhile, or might end itself for being idle."""
+    if task.is_teardown or (task.is_setup and _cluster_end(task) is None):
+        return False
+    ancestors = task.get_flat_relative_ids(upstream=True)
+    return not any(_cluster_lives(task.dag.get_task(task_id), ancestors) for task_id in ancestors)
+
+
+def _cluster_lives(creator: Operator, ended: set[str]) -> bool:
+    end = _cluster_end(creator)
+    return end is not None and end not in ended
+
+
+def _cluster_end(task: Operator) -> str | None:
+    adapter = adapter_for(task)
+    return adapter.cluster_end(task) if adapter else None

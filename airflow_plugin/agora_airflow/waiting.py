@@ -1,0 +1,101 @@
+"""Seeks a task's admission from its worker, for no longer than the task may be held."""
+
+import time
+from dataclasses import asdict
+from datetime import timedelta
+
+from agora_airflow import compat
+from agora_airflow.adapters import adapter_for
+from agora_airflow.client import SUBMIT, WAIT, Admission, Attempt, Client
+from agora_airflow.compat import Context, operators
+from agora_airflow.inquiry import Inquiry, read_states
+from agora_airflow.log import task_log
+from agora_airflow.resizing import is_last_try
+from agora_airflow.roles import may_be_held
+from agora_airflow.settings import APPLY, Settings
+from agora_airflow.submission import Declared, describe_run, run_age_s
+from agora_airflow.trigger import SHORTEST_DEFERRAL_S, AdmissionTrigger
+
+RESUME_METHOD = "agora_resume"
+
+HOLD_ON_WORKER_S = 5.0
+"""A hold this short, such as the wait for a plan, is cheaper than a deferral."""
+
+POLL_INTERVAL_S = 0.2
+
+_TRIGGER_GRACE_S = 30.0
+_SHARE_OF_DAG_TIMEOUT = 0.25
+_SHARE_OF_TASK_TIMEOUT = 0.5
+
+
+def seek_admission(
+    context: Context, declared: Declared, settings: Settings, *, may_hold: bool
+) -> Admission | BaseException:
+    """The answer with which the task starts, or the exception that defers it."""
+    mode = settings.mode_for(context["dag"].tags)
+    may_hold = may_hold and mode == APPLY and may_be_held(context["task"])
+    inquiry = _open_inquiry(context, settings, _longest_hold_s(context, settings) if may_hold else 0.0)
+    own_states = inquiry.states
+    admission = inquiry.ask()
+    if admission.decision == SUBMIT:
+        inquiry.client.submit(describe_run(context, declared, mode))
+        inquiry.states = own_states
+        admission = inquiry.ask()
+    admission = _wait_on_worker(inquiry, admission)
+    if admission.decision != WAIT or not may_hold:
+        return admission
+    if inquiry.hold_s > SHORTEST_DEFERRAL_S and not _lacks_triggerer(settings):
+        return _deferral(inquiry, admission)
+    return inquiry.ask(may_wait=False)
+
+
+def _longest_hold_s(context: Context, settings: Settings) -> float:
+    limits = [settings.max_hold_s]
+    if timeout := context["task"].execution_timeout:
+        limits.append(_SHARE_OF_TASK_TIMEOUT * timeout.total_seconds())
+    if timeout := context["dag"].dagrun_timeout:
+        # Counted from the run's start, so that the holds of a chain of tasks cannot add up to more.
+        limits.append(_SHARE_OF_DAG_TIMEOUT * timeout.total_seconds() - run_age_s(context))
+    return min(limits)
+
+
+def _open_inquiry(context: Context, settings: Settings, hold_s: float) -> Inquiry:
+    task, attempt = context["task"], Attempt.of(context["ti"])
+    hold_until_s = time.time() + hold_s
+    states = read_states([(attempt.dag_id, attempt.run_id)])
+    instances = sum(each["task_id"] == attempt.task_id for run in states for each in run["tasks"])
+    adapter = adapter_for(task)
+    facts = {
+        "attempt": asdict(attempt),
+        "last_try": is_last_try(context),
+        "may_defer": operators.may_defer(task),
+        "written": adapter.read(task) if adapter else {},
+        "map_count": instances if instances and attempt.map_index >= 0 else None,
+    }
+    return Inquiry(Client(settings), facts, hold_until_s, states)
+
+
+def _wait_on_worker(inquiry: Inquiry, admission: Admission) -> Admission:
+    leave_s = time.monotonic() + min(HOLD_ON_WORKER_S, inquiry.hold_s)
+    while admission.decision == WAIT and time.monotonic() < leave_s:
+        time.sleep(POLL_INTERVAL_S)
+        if inquiry.check_is_due:
+            inquiry.check()
+        admission = inquiry.ask()
+    return admission
+
+
+def _lacks_triggerer(settings: Settings) -> bool:
+    try:
+        lacking = compat.airflow().triggerer_is_alive(settings.request_timeout_s) is False
+    except Exception:
+        return False  # Most installations have one, and the deferral's timeout covers the rest.
+    if lacking:
+        task_log.warning("AGORA: this task cannot wait for its turn, since no triggerer is running.")
+    return lacking
+
+
+def _deferral(inquiry: Inquiry, admission: Admission) -> BaseException:
+    task_log.info("AGORA: holding this task for at most %.0f s, since %s.", inquiry.hold_s, admission.reason)
+    trigger = AdmissionTrigger(dict(inquiry.facts), inquiry.hold_until_s)
+    return compat.airflow().deferral(trigger, RESUME_METHOD, timedelta(seconds=inquiry.hold_s + _TRIGGER_GRACE_S))
