@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from agora_service.dispatch.prepared import Interval
+from agora_service.model import Option
 
 Mode = Literal["apply", "observe"]
 Outcome = Literal["success", "failed", "skipped"]
@@ -46,5 +47,9 @@ class Observation:
     key: str | None = None
     predicted_s: float | None = None
     interval: Interval | None = None
+    written: Config = field(default_factory=dict)
+    planned: Option | None = None
+    """The option that it really ran on, which is the current one if it ran as written."""
+    cost_unit: str | None = None
     run_is_known: bool = True
     """If not, this may be a task that only created a cluster."""

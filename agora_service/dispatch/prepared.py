@@ -42,7 +42,7 @@ _PLAIN = TaskTraits()
 
 @dataclass(frozen=True, slots=True)
 class PreparedRun:
-    """Every task of `dag` has `current` set and only options that are safe to apply. Times are on the dispatcher's clock.
+    """Every task of `dag` has `current` set, and only safe options. Times are on the dispatcher's clock.
 
     The DAG's own `release_s` and `deadline_s` are not read, nor are upstreams in other DAGs.
     """
@@ -55,12 +55,14 @@ class PreparedRun:
     """Whether its owner chose the weight. Only that, or a deadline, lets it be planned to end after its baseline."""
     deadline_s: float | None = None
     latest_end_s: float | None = None
-    """Keeps it well within its timeout: whatever its goal, it is not planned to end after both this and its baseline."""
+    """Keeps it within its timeout: whatever its goal, it is not planned to end after both this and its baseline."""
     max_active_tasks: int | None = None
     cost_unit: str = "USD"
     stored_plan: Plan | None = None
     """An earlier plan of the same DAG, made as if it had the cluster to itself."""
     warnings: tuple[str, ...] = ()
+    assumptions: str = ""
+    """A digest of what it was prepared from, for whoever stores its plan."""
 
     def traits_of(self, task_id: str) -> TaskTraits:
         return self.traits.get(task_id, _PLAIN)
