@@ -1,4 +1,4 @@
-"""`make demo-logs`: runs the example jobs, and saves the demo's event logs and the example DAG's measured runs."""
+"""`make demo-logs`: runs the example jobs, and saves the demo's event logs."""
 
 import json
 import tempfile
@@ -7,7 +7,7 @@ from pathlib import Path
 import zstandard
 
 from tests.dags.anonymize import anonymize
-from tests.dags.pipeline import DAGS, DEMO, EXECUTOR_MEMORY_GB, JOBS, run_job
+from tests.dags.pipeline import DEMO, JOBS, run_job
 from tests.support.programs import ROOT
 from tests.support.spark import running_spark_cluster
 
@@ -33,12 +33,8 @@ def record(folder: Path) -> dict[str, str]:
 
 
 def save(logs: dict[str, str]) -> None:
-    size = {"executors": EXECUTORS, "executor_cores": 1, "executor_memory_gb": EXECUTOR_MEMORY_GB}
-    measured = {}
     for job, log in logs.items():
         (DEMO / "logs" / f"{job}.zstd").write_bytes(zstandard.compress(log.encode(), level=19))
-        measured[job] = {"arguments": arguments_of(job), "runs": [size | {"runtime_s": runtime_s(log)}]}
-    (DAGS / "measured_jobs.json").write_text(json.dumps(measured, indent=2) + "\n")
 
 
 def runtime_s(log: str) -> float:

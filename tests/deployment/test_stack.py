@@ -5,7 +5,6 @@ import json
 import re
 import shlex
 import shutil
-import time
 from pathlib import Path
 
 import httpx
@@ -17,12 +16,13 @@ from agora_predictor import read_event_log
 from agora_service.app.jobs.broker import WAKE_COMMAND
 from tests.dags.pipeline import DAGS, JOBS
 from tests.deployment.stack import new_stack
-from tests.support.airflow import Airflow
+from tests.support.airflow_runs import RUN, Runs
 from tests.support.programs import ROOT
 
 pytestmark = pytest.mark.slow
 
-DAG, RUN = "analytics_pipeline", "run-1"
+DAG = "analytics_pipeline"
+EARLIER_RUN = {"executors": 2, "executor_cores": 1, "executor_memory_gb": 2, "runtime_s": 70}
 CORES = 3
 OPTIONS = [{"name": "slow", "duration_s": 60, "cost": 1}, {"name": "quick", "duration_s": 10, "cost": 1}]
 PROBLEM = {"dags": [{"id": "nightly", "tasks": [{"id": "index", "options": OPTIONS}]}]}
@@ -31,16 +31,9 @@ PROBLEM = {"dags": [{"id": "nightly", "tasks": [{"id": "index", "options": OPTIO
 @pytest.fixture(scope="module")
 def stack(tmp_path_factory):
     with new_stack(tmp_path_factory.mktemp("stack"), {"SPARK_CORES": str(CORES)}) as stack:
-        copy_the_example_at_a_small_scale(stack.folder / "dags")
+        shutil.copytree(DAGS, stack.folder / "dags")
         stack.start()
         yield stack
-
-
-def copy_the_example_at_a_small_scale(folder):
-    shutil.copytree(DAGS, folder)
-    jobs = json.loads((DAGS / "measured_jobs.json").read_text())
-    small = {name: job | {"arguments": ["--scale=1", "--partitions=2"]} for name, job in jobs.items()}
-    (folder / "measured_jobs.json").write_text(json.dumps(small))
 
 
 def secret(stack, service, name):
@@ -56,30 +49,30 @@ def service(stack):
 
 
 @pytest.fixture(scope="module")
-def airflow(stack):
-    """Airflow, logged into as a user would, after one run of the example DAG."""
+def airflow(stack, service):
+    """Airflow's runs, after a user has logged in and run the example DAG, of which the service knew one run."""
+    for job in JOBS:
+        service.post("/history", params={"dag": DAG, "task": job}, json={"runs": [EARLIER_RUN]}).raise_for_status()
+    database_url = re.sub(r"\+\w+://", "://", secret(stack, "airflow-api", "database-url"))
+    with psycopg.connect(database_url, autocommit=True) as connection:
+        runs = Runs(connection, stack.folder / "airflow-home", stack.processes["airflow-scheduler"])
+        runs.wait_until(lambda: runs.query("SELECT 1 FROM dag") or runs.query("SELECT 1 FROM import_error"))
+        trigger_the_example(stack)
+        for job in JOBS:
+            runs.wait_for_task(DAG, job, "success")
+        yield runs
+
+
+def trigger_the_example(stack):
     login = {"username": "admin", "password": json.loads(secret(stack, "airflow-api", "passwords.json"))["admin"]}
-    url = stack.url("airflow-api")
-    token = httpx.post(f"{url}/auth/token", json=login, timeout=60, trust_env=False).json()["access_token"]
-    headers = {"Authorization": f"Bearer {token}", "Connection": "close"}
-    with httpx.Client(base_url=f"{url}/api/v2", headers=headers, timeout=60, trust_env=False) as api:
-        airflow = Airflow(stack.folder / "airflow-home", api, stack.processes["airflow-scheduler"])
-        airflow.trigger(DAG, RUN)
-        airflow.scheduler.wait_until(lambda: has_ended(airflow), timeout_s=480)
-        yield airflow
-
-
-def has_ended(airflow):
-    time.sleep(2)  # Answering takes Airflow time that the jobs need.
-    states = airflow.task_states(DAG, RUN)
-    for job, state in states.items():
-        # A failed try would be repeated only after five minutes.
-        assert state not in ("up_for_retry", "failed"), airflow.task_log(DAG, RUN, job)[-8000:]
-    return set(states.values()) == {"success"}
+    run = {"dag_run_id": RUN, "logical_date": None, "conf": {"scale": 1, "partitions": 2}}
+    with httpx.Client(base_url=stack.url("airflow-api"), timeout=60, trust_env=False) as api:
+        api.headers["Authorization"] = f"Bearer {api.post('/auth/token', json=login).json()['access_token']}"
+        api.post(f"/api/v2/dags/{DAG}/dagRuns", json=run).raise_for_status()
 
 
 def test_the_example_dag_succeeds(airflow):
-    assert airflow.wait_for_run(DAG, RUN) == "success"
+    assert airflow.wait_for_run(DAG) == "success"
 
 
 def test_spark_ran_each_job_at_its_planned_size(stack, service, airflow):
@@ -94,8 +87,7 @@ def test_spark_ran_each_job_at_its_planned_size(stack, service, airflow):
 
 def test_each_model_learns_the_pattern_in_the_indexed_data(airflow):
     def figures_of(job):
-        lines = (json.loads(line)["event"] for line in airflow.task_log(DAG, RUN, job).splitlines())
-        (report,) = (line for line in lines if line.startswith('{"job"'))
+        (report,) = (line for line in airflow.task_log(DAG, job).splitlines() if line.startswith('{"job"'))
         return json.loads(report)
 
     assert figures_of("index")["rows"] == 150_000
@@ -110,8 +102,9 @@ def test_each_model_learns_the_pattern_in_the_indexed_data(airflow):
 def test_the_event_logs_become_stored_history(stack, service, airflow):
     stack.containers["agora"].run(["agora", "ingest"]).check_returncode()
 
+    # The earlier run and this one, whose outcome, uploaded log and ingested log count once.
     for job in JOBS:
-        assert len(service.get("/history", params={"dag": DAG, "task": job}).json()["runs"]) == 1
+        assert len(service.get("/history", params={"dag": DAG, "task": job}).json()["runs"]) == 2
 
 
 def test_no_server_lets_in_a_client_without_its_secret(stack):

@@ -2,7 +2,7 @@
 
 import os
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +13,9 @@ from tests.support.processes import LOOPBACK, answers, free_port, running_proces
 from tests.support.programs import SPARK_BIN, require_program
 
 MEMORY_PER_CORE_GB = 2
+
+QUICK_JVMS = {"JAVA_TOOL_OPTIONS": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-BytecodeVerificationRemote"}
+"""For tiny jobs, which spend most of their time starting. Real work would be slower."""
 
 
 @dataclass(frozen=True)
@@ -26,11 +29,11 @@ class SparkCluster:
 
 
 @contextmanager
-def running_spark_cluster(folder: Path, cores: int = 2) -> Iterator[SparkCluster]:
+def running_spark_cluster(folder: Path, cores: int = 2, env: Mapping[str, str] | None = None) -> Iterator[SparkCluster]:
     """Start a cluster that keeps all its files in `folder`, and yield once its worker has registered."""
     require_program("java")
     port, status_port = free_port(), free_port()
-    cluster = _configure(folder.resolve(), port)
+    cluster = _configure(folder.resolve(), port, env or {})
     status_url = f"http://{LOOPBACK}:{status_port}/json/"
     master = _daemon(cluster, "master.Master", f"--port {port} --webui-port {status_port}")
     size = f"--cores {cores} --memory {cores * MEMORY_PER_CORE_GB}g"
@@ -42,7 +45,7 @@ def running_spark_cluster(folder: Path, cores: int = 2) -> Iterator[SparkCluster
             yield cluster
 
 
-def _configure(folder: Path, port: int) -> SparkCluster:
+def _configure(folder: Path, port: int, extra_env: Mapping[str, str]) -> SparkCluster:
     python = require_program(SPARK_BIN / "python")
     home = _spark_home(python)
     conf_dir, event_log_dir = folder / "conf", folder / "event-logs"
@@ -59,6 +62,7 @@ def _configure(folder: Path, port: int) -> SparkCluster:
         "SPARK_LOCAL_IP": LOOPBACK,
         "SPARK_LOCAL_HOSTNAME": LOOPBACK,
         "AWS_EC2_METADATA_DISABLED": "true",
+        **extra_env,
     }
     return SparkCluster(f"spark://{LOOPBACK}:{port}", home / "bin" / "spark-submit", env, event_log_dir)
 

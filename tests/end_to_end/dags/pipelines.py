@@ -1,56 +1,131 @@
-"""DAGs for a cluster of 2 cores. Every job is written for one executor of one core, and is faster on two cores."""
+"""DAGs for Airflow 2 and 3 and a cluster of 8 cores. Each job is written for one core, and is better on more."""
 
-from pathlib import Path
+from datetime import UTC, datetime, timedelta
 
+from airflow import __version__
 from airflow.providers.apache.spark.operators.spark_submit import SparkSubmitOperator
-from airflow.providers.standard.operators.empty import EmptyOperator
-from airflow.sdk import DAG
 
-SHARED_CONF = {
-    "spark.eventLog.compress": "false",
-    "spark.eventLog.rolling.enabled": "false",
-    "spark.scheduler.minRegisteredResourcesRatio": "1",
-    "spark.scheduler.maxRegisteredResourcesWaitingTime": "200s",
-}
+if __version__.startswith("2."):
+    from airflow import DAG
+    from airflow.decorators import task
+    from airflow.operators.empty import EmptyOperator
+    from airflow.sensors.python import PythonSensor
+    from airflow.triggers.temporal import TimeDeltaTrigger
+    from airflow.utils.task_group import TaskGroup
+else:
+    from airflow.providers.standard.operators.empty import EmptyOperator
+    from airflow.providers.standard.sensors.python import PythonSensor
+    from airflow.providers.standard.triggers.temporal import TimeDeltaTrigger
+    from airflow.sdk import DAG, TaskGroup, task
 
-# The tests put a script of this name on the PATH, which records its arguments and starts no JVM.
-RECORDER = "spark3-submit"
+CORES = 8
 
 
-def spark_job(task_id, executors, cores, **arguments):
-    config = {"spark.executor.instances": executors, "spark.executor.cores": cores, "spark.executor.memory": "600m"}
+def pipeline(dag_id, tags=("agora",), schedule=None, **arguments):
+    return DAG(dag_id, tags=list(tags), schedule=schedule, catchup=False, **arguments)
+
+
+def job_arguments(task_id, cores=2, duration_s=100):
+    config = {"spark.executor.instances": cores, "spark.executor.cores": 1, "spark.executor.memory": "600m"}
     options = [
-        {"name": "narrow", "duration_s": 300, "demand": {"vcpus": 1}},
-        {"name": "wide", "duration_s": 100, "demand": {"vcpus": 2}, "config": config},
+        {"name": "narrow", "duration_s": 50 * duration_s, "cost": 50, "demand": {"vcpus": 1}},
+        {"name": "wide", "duration_s": duration_s, "cost": 1, "demand": {"vcpus": cores}, "config": config},
     ]
-    return SparkSubmitOperator(
-        task_id=task_id,
-        name="{{ dag.dag_id }}.{{ task.task_id }}",
-        application=str(Path(__file__).parents[1] / "count.py"),
-        conf=SHARED_CONF,
-        total_executor_cores=1,
-        executor_cores=1,
-        executor_memory="512m",
-        params={"agora": {"current": "narrow", "options": options}},
-        **arguments,
-    )
+    return {
+        "task_id": task_id,
+        "application": "job.py",
+        "total_executor_cores": 1,
+        "executor_cores": 1,
+        "executor_memory": "512m",
+        "params": {"agora": {"current": "narrow", "options": options}},
+    }
 
 
-def two_jobs(**arguments):
-    """Airflow would start `second` first. The one best plan starts `first`, because a long step follows it."""
-    spark_job("second", executors=2, cores=1, priority_weight=100, **arguments)
-    first = spark_job("first", executors=1, cores=2, **arguments)
-    return first >> EmptyOperator(task_id="settle", params={"agora": {"duration_s": 1000}})
+def job(task_id, *flags, cores=2, duration_s=100, operator=SparkSubmitOperator, **arguments):
+    return operator(**job_arguments(task_id, cores, duration_s), application_args=["--sleep", *flags], **arguments)
 
 
-with DAG("planned", tags=["agora"]):
-    two_jobs()
+class DeferringSparkOperator(SparkSubmitOperator):
+    """Leaves its worker by itself, and submits when it is back."""
 
-with DAG("outage", tags=["agora"]):
-    two_jobs(spark_binary=RECORDER) >> spark_job("last", executors=2, cores=1, spark_binary=RECORDER)
+    def execute(self, context):
+        self.defer(trigger=TimeDeltaTrigger(timedelta(seconds=10)), method_name="submit")
 
-with DAG("observed", tags=["agora:observe"]):
-    spark_job("only", executors=2, cores=1, spark_binary=RECORDER)
+    def submit(self, context, event):
+        super().execute(context)
 
-with DAG("untagged"):
-    spark_job("only", executors=2, cores=1, spark_binary=RECORDER)
+
+with pipeline("blocker"):
+    job("only", cores=CORES, duration_s=1000)
+
+with pipeline("long", params={"agora": {"goal": "balanced"}}):
+    job("only", cores=CORES, duration_s=1000, priority_weight=100)
+
+with pipeline("short"):
+    job("only", cores=CORES, duration_s=10)
+
+with pipeline("ordered"):
+    # Airflow would start `second` first. The best plan starts `first`, because a long step follows it.
+    job("second", cores=CORES, priority_weight=100)
+    job("first", cores=CORES) >> EmptyOperator(task_id="settle", params={"agora": {"duration_s": 1000}})
+
+with pipeline("grouped"), TaskGroup("outer"):
+    extract = job("extract")
+    with TaskGroup("inner"):
+        extract >> job("load")
+
+with pipeline("mapped"):
+
+    @task
+    def days():
+        return [["--sleep", "monday"], ["--sleep", "tuesday"]]
+
+    SparkSubmitOperator.partial(**job_arguments("literal")).expand(application_args=[["a"], ["b"]])
+    SparkSubmitOperator.partial(**job_arguments("computed")).expand(application_args=days())
+
+with pipeline("branched"):
+
+    @task.branch
+    def choose():
+        return "taken"
+
+    choose() >> [job("taken"), job("passed", cores=CORES)] >> job("join", trigger_rule="none_failed_min_one_success")
+
+with pipeline("failing"):
+    job("fails", "--fail-try=1") >> [job("follows", cores=CORES), job("rescues", trigger_rule="one_failed")]
+
+with pipeline("sensing"):
+    PythonSensor(task_id="sensor", python_callable=lambda: True, mode="reschedule") >> job("after")
+
+with pipeline("bracketed"):
+    setup = job("setup")
+    setup >> job("work") >> job("teardown").as_teardown(setups=setup)
+
+with pipeline("retried"):
+    job("only", "--fail-try=1", retries=1, retry_delay=timedelta(seconds=1))
+
+with pipeline("deferring"):
+    job("only", operator=DeferringSparkOperator)
+
+DAY = datetime(2024, 1, 1, tzinfo=UTC)
+with pipeline("backfilled", schedule="@daily", start_date=DAY, end_date=DAY + timedelta(days=1)):
+    job("only")
+
+with pipeline("unknown"):
+    SparkSubmitOperator(**job_arguments("only") | {"params": {}})
+
+with pipeline("impatient"):
+    job("only", execution_timeout=timedelta(seconds=60))
+
+with pipeline("outage"):
+    job("held") >> job("later")
+
+for name in ("cleared", "twice", "undeferrable"):
+    with pipeline(name):
+        job("only")
+
+with pipeline("observed", tags=["agora:observe"]):
+    job("only")
+
+with pipeline("untagged", tags=[]):
+    job("only")
