@@ -23,4 +23,5 @@ def run(name: str, job: Job) -> None:
         spark.conf.set("spark.sql.shuffle.partitions", arguments.partitions)
         # Otherwise Spark packs small files into as many partitions as there are cores today.
         spark.conf.set("spark.sql.files.minPartitionNum", arguments.partitions)
-        print(json.dumps({"job": name, **job(spark, arguments)}))
+        # In one write, or Spark's log could land between the figures and their line end.
+        print(json.dumps({"job": name, **job(spark, arguments)}) + "\n", end="")
