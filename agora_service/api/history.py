@@ -2,16 +2,17 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from fastapi import APIRouter, FastAPI, HTTPException, Query, Request, status
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, ConfigDict, Field
 
+from agora_predictor import EventLog
 from agora_service.api.bodies import read_as
 from agora_service.api.errors import Refusal
 from agora_service.api.uploads import LogUploads
-from agora_service.app.history import StoredHistory
+from agora_service.app.history import AddedLog, StoredHistory
 from agora_service.app.history_access import history_id_of
 from agora_service.app.ingest import ingesting
 from agora_service.app.settings import Settings
@@ -19,8 +20,9 @@ from agora_service.formats.errors import quoted
 from agora_service.model import ProblemError, TaskRef
 from agora_service.model.quantities import Name
 from agora_service.sizing.profile import MAX_RUNS, Positive
+from agora_service.storage.bans import Ban
 from agora_service.storage.database import Database
-from agora_service.storage.runs import HistorySummary, ReportedRun, StoredRun
+from agora_service.storage.run_records import HistorySummary, ReportedRun, StoredRun
 
 UPLOAD_PATH = "/logs"
 """Its body is a file, with a limit of its own."""
@@ -45,6 +47,10 @@ class _Reading(_Whose):
     limit: int = Field(default=500, ge=1, le=MAX_RUNS, description="How many of the latest runs to give.")
 
 
+class _Lifting(_Whose):
+    id: Name | None = Field(default=None, description="The ban to lift. By default, all of the task's.")
+
+
 class _Upload(_Whose):
     instance_type: Name | None = Field(default=None, description="What it ran on, which few logs say.")
     runtime_s: Positive | None = Field(default=None, description="Its runtime, in place of the log's.")
@@ -61,6 +67,18 @@ class UploadedLog(BaseModel):
     app_name: str | None
     complete: bool
     warnings: list[str]
+
+    @classmethod
+    def of(cls, log: EventLog, added: AddedLog, history_id: str | None) -> Self:
+        return cls(
+            id=added.id,
+            history_id=history_id,
+            new=added.is_new,
+            app_id=log.app_id,
+            app_name=log.app_name,
+            complete=log.complete,
+            warnings=list(log.warnings),
+        )
 
 
 class RunReport(BaseModel):
@@ -79,6 +97,12 @@ class RecordedRuns(BaseModel):
 class TaskHistory(BaseModel):
     history_id: str
     runs: list[StoredRun] = Field(description="Oldest first.")
+    bans: list[Ban] = Field(description="The sizes that went wrong, and are not offered again.")
+
+
+class LiftedBans(BaseModel):
+    history_id: str
+    lifted: int
 
 
 class Histories(BaseModel):
@@ -97,25 +121,25 @@ _REFUSALS = {
     503: "The database cannot be reached.",
 }
 _BYTES = {"schema": {"type": "string", "format": "binary"}}
-_LOG_BODY = {"required": True, "content": {"application/octet-stream": _BYTES}}
+LOG_BODY = {"required": True, "content": {"application/octet-stream": _BYTES}}
 
 
-def make_router(settings: Settings, database: Database) -> APIRouter:
+def make_router(settings: Settings, database: Database, uploads: LogUploads) -> APIRouter:
     """The history routes. While they are served, the operator's log sources are ingested."""
-    history, uploads = StoredHistory(database), LogUploads(settings.max_upload_bytes)
+    history = StoredHistory(database)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         with ingesting(database, settings.log_sources, settings.ingest_interval_s):
             yield
 
-    router = APIRouter(tags=["History"], lifespan=lifespan, responses=_refusals(503))
+    router = APIRouter(tags=["History"], lifespan=lifespan, responses=refusals(503))
 
     @router.post(
         UPLOAD_PATH,
         operation_id="upload_log",
-        responses=_refusals(413, 415, 422, 429),
-        openapi_extra={"requestBody": _LOG_BODY},
+        responses=refusals(413, 415, 422, 429),
+        openapi_extra={"requestBody": LOG_BODY},
     )
     async def upload_log(request: Request, query: Annotated[_Upload, Query()]) -> UploadedLog:
         """Store the summary of a Spark event log. With a task, it also becomes a run in that task's history."""
@@ -123,17 +147,9 @@ def make_router(settings: Settings, database: Database) -> APIRouter:
         log = await uploads.read(request)
         stated = query.model_dump(exclude=set(_Whose.model_fields))
         added = await run_in_threadpool(history.add_log, log, history_id, **stated)
-        return UploadedLog(
-            id=added.id,
-            history_id=history_id,
-            new=added.is_new,
-            app_id=log.app_id,
-            app_name=log.app_name,
-            complete=log.complete,
-            warnings=list(log.warnings),
-        )
+        return UploadedLog.of(log, added, history_id)
 
-    @router.post("/history", operation_id="record_runs", responses=_refusals(413, 415, 422))
+    @router.post("/history", operation_id="record_runs", responses=refusals(413, 415, 422))
     async def record_runs(request: Request, query: Annotated[_Whose, Query()]) -> RecordedRuns:
         """Add runs that have no event log to a task's history."""
         history_id = query.history()
@@ -141,19 +157,25 @@ def make_router(settings: Settings, database: Database) -> APIRouter:
         added = await run_in_threadpool(history.runs.add_runs, history_id, report.runs)
         return RecordedRuns(history_id=history_id, added=added)
 
-    @router.get("/history", operation_id="read_history", responses=_refusals(404, 422))
+    @router.get("/history", operation_id="read_history", responses=refusals(404, 422))
     def read_history(query: Annotated[_Reading, Query()]) -> TaskHistory:
-        """A task's latest runs."""
+        """A task's latest runs, and its bans."""
         history_id = query.history()
         if runs := history.runs.latest_runs(history_id, query.limit):
-            return TaskHistory(history_id=history_id, runs=runs)
+            return TaskHistory(history_id=history_id, runs=runs, bans=history.bans.of(history_id))
         detail = f"Nothing is stored as {quoted(history_id)}.{history.hint(history_id)} GET /histories lists what is."
         raise HTTPException(status.HTTP_404_NOT_FOUND, detail)
 
-    @router.delete("/history", operation_id="forget_history", status_code=204, responses=_refusals(422))
+    @router.delete("/history", operation_id="forget_history", status_code=204, responses=refusals(422))
     def forget_history(query: Annotated[_Whose, Query()]) -> None:
-        """Remove all of a task's runs, as when its job has been rewritten."""
+        """Remove all of a task's runs and bans, as when its job has been rewritten."""
         history.runs.forget(query.history())
+
+    @router.delete("/history/bans", operation_id="lift_bans", responses=refusals(422))
+    def lift_bans(query: Annotated[_Lifting, Query()]) -> LiftedBans:
+        """Let sizes that went wrong be offered to a task again."""
+        history_id = query.history()
+        return LiftedBans(history_id=history_id, lifted=history.bans.lift(history_id, query.id))
 
     @router.get("/histories", operation_id="list_histories")
     def list_histories() -> Histories:
@@ -163,5 +185,5 @@ def make_router(settings: Settings, database: Database) -> APIRouter:
     return router
 
 
-def _refusals(*codes: int) -> dict[int | str, dict[str, Any]]:
+def refusals(*codes: int) -> dict[int | str, dict[str, Any]]:
     return {code: {"model": Refusal, "description": _REFUSALS[code]} for code in codes}

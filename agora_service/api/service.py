@@ -7,7 +7,7 @@ from fastapi import FastAPI
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel
 
-from agora_service.api import history, reference, routes, v1
+from agora_service.api import history, reference, routes, v1, v1_logs
 from agora_service.api import jobs as job_routes
 from agora_service.api.bodies import JSON, BodyGuard, BodyRule
 from agora_service.api.errors import report_refusals
@@ -15,6 +15,7 @@ from agora_service.api.guards import HostGuard, OriginGuard, TokenGuard
 from agora_service.api.metrics import Metrics
 from agora_service.api.openapi import complete_openapi
 from agora_service.api.request_log import RequestLog
+from agora_service.api.uploads import LogUploads
 from agora_service.app.jobs import Jobs
 from agora_service.app.live import LiveRuns
 from agora_service.app.live.planner import LivePlanner
@@ -59,7 +60,9 @@ def create_app(settings: Settings) -> FastAPI:
     )
     app.include_router(job_routes.make_router(settings, jobs))
     app.include_router(routes.make_router(lambda: jobs.is_ready and planner.is_ready, metrics))
-    app.include_router(history.make_router(settings, database))
+    uploads = LogUploads(settings.max_upload_bytes)
+    app.include_router(history.make_router(settings, database, uploads))
+    app.include_router(v1_logs.make_router(database, uploads))
     app.include_router(v1.make_router(live))
     app.include_router(reference.make_router())
     report_refusals(app)
@@ -71,7 +74,8 @@ def create_app(settings: Settings) -> FastAPI:
 
 def _add_guards(app: FastAPI, settings: Settings) -> None:
     """A request meets them in the opposite order."""
-    rules = {"/optimize": BodyRule(MAX_BYTES), history.UPLOAD_PATH: BodyRule(settings.max_upload_bytes, _LOG_TYPES)}
+    log = BodyRule(settings.max_upload_bytes, _LOG_TYPES)
+    rules = {"/optimize": BodyRule(MAX_BYTES), history.UPLOAD_PATH: log, v1_logs.UPLOAD_PATH: log}
     app.add_middleware(BodyGuard, rules=rules)
     app.add_middleware(OriginGuard)
     if settings.api_token is not None:

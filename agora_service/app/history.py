@@ -1,23 +1,25 @@
 """Stored history: takes in logs and runs, and gives each task the profile that they add up to."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from pydantic import ValidationError
 
 from agora_predictor import EventLog, Run
+from agora_service.app.bans import reason_to_ban
+from agora_service.app.history_access import history_id_in
+from agora_service.app.history_profiles import profile_from, with_logged_shape
 from agora_service.formats.errors import quoted
 from agora_service.model import ProblemError
 from agora_service.model.errors import suggestion
-from agora_service.sizing import MeasuredRun, Profile
+from agora_service.sizing import Catalogue, MeasuredRun, Profile
 from agora_service.sizing.catalogue import catalogue
-from agora_service.sizing.profile import LoggedRun
+from agora_service.sizing.configs import footprint_of
+from agora_service.storage.bans import BanStore
 from agora_service.storage.database import Database
-from agora_service.storage.runs import RunStore, StoredRun, log_id_of
+from agora_service.storage.run_records import StoredRun
+from agora_service.storage.runs import RunStore, log_id_of
 
 _LATEST_RUNS = 500
-# The predictor replays only the latest few logs. An older one serves as a plain run, which is far cheaper to load.
-_LATEST_LOGS = 5
 _SHORTEST_RUNTIME_S = 0.001
 _LONGEST_COMPARED_ID = 200
 
@@ -32,6 +34,7 @@ class StoredHistory:
 
     def __init__(self, database: Database) -> None:
         self.runs = RunStore(database)
+        self.bans = BanStore(database)
 
     def add_log(
         self,
@@ -41,11 +44,20 @@ class StoredHistory:
         instance_type: str | None = None,
         runtime_s: float | None = None,
         failed: bool | None = None,
+        attempt_key: str | None = None,
     ) -> AddedLog:
-        """Keep a log, as a run in a history if one is named. There, the keywords replace what the log says."""
+        """Keep a log, as a run in a history if one is named. There, the keywords replace what the log says.
+
+        A log with the key of an attempt in that history, its own or `attempt_key`, makes one run with the outcome.
+        """
         stated = {"instance_type": instance_type, "runtime_s": runtime_s, "failed": failed}
         stated = {name: value for name, value in stated.items() if value is not None}
-        return AddedLog(log_id_of(log), self.runs.add_log(log, _run_in(log), history_id, stated))
+        key = attempt_key or log.attempt_key
+        key = key if key and history_id_in(key) == history_id else None
+        is_new = self.runs.add_log(log, _run_in(log), history_id, stated, key)
+        if is_new and history_id and key and log.out_of_memory:
+            self.review(history_id, key, catalogue())
+        return AddedLog(log_id_of(log), is_new)
 
     def open_log(self, log_id: str) -> EventLog:
         if (log := self.runs.log(log_id)) is None:
@@ -54,22 +66,21 @@ class StoredHistory:
 
     def profile_of(self, history_id: str) -> Profile | None:
         """None if nothing is stored."""
-        runs = self.runs.latest_runs(history_id, _LATEST_RUNS)
-        if not runs:
-            return None
-        # A profile states one type for all its logs, so the logs of an earlier type serve as plain runs.
-        typed = [run for run in runs if run.log_id and run.instance_type and not run.failed]
-        todays_type = typed[-1].stated_type if typed else None
-        logged = _latest_logged([run for run in runs if run.stated_type in (None, todays_type)])
-        log_ids = {run.log_id for run in logged}
-        plain = _comparable([run for run in runs if run.complete and run.log_id not in log_ids])
-        if not (logged or plain):
-            raise ProblemError(f"The history {quoted(history_id)} has no successful run. Add one.")
-        return Profile(
-            event_logs=[_as_logged(run) for run in logged] or None,
-            runs=[MeasuredRun(**run.model_dump(include=set(MeasuredRun.model_fields))) for run in plain] or None,
-            instance_type=todays_type,
-        )
+        runs = self.evidence(history_id)
+        if (profile := profile_from(runs)) is None and runs:
+            raise ProblemError(f"The history {quoted(history_id)} has no successful run of a known size. Add one.")
+        return profile
+
+    def evidence(self, history_id: str) -> list[StoredRun]:
+        """The runs that a task is predicted from, oldest first."""
+        return with_logged_shape(self.runs.latest_runs(history_id, _LATEST_RUNS))
+
+    def review(self, history_id: str, attempt_key: str, types: Catalogue) -> None:
+        """Ban an attempt's size if it went wrong."""
+        runs = self.evidence(history_id)
+        run = next((run for run in runs if run.run_id == attempt_key), None)
+        if run and run.attempt and (reason := reason_to_ban(run, runs)):
+            self.bans.add(history_id, reason, run.attempt.option, *footprint_of(run, types))
 
     def hint(self, history_id: str) -> str:
         """Name the stored history that a missing one may be a misspelling of."""
@@ -96,39 +107,3 @@ def _run_in(log: EventLog) -> MeasuredRun:
         raise ProblemError(
             f"The event log gives {quoted(fault['input'])} as {fault['loc'][0]}, which no real run has. Use another."
         ) from None
-
-
-def _latest_logged(runs: Sequence[StoredRun]) -> list[StoredRun]:
-    """Failed and unfinished runs are counted apart, so that they never crowd out the good ones."""
-    kinds: dict[tuple[bool, bool], list[StoredRun]] = {}
-    for run in runs:
-        if run.log_id:
-            kinds.setdefault((run.failed, run.complete), []).append(run)
-    latest = {run.log_id for kind in kinds.values() for run in kind[-_LATEST_LOGS:]}
-    return [run for run in runs if run.log_id in latest]
-
-
-def _comparable(runs: Sequence[StoredRun]) -> list[StoredRun]:
-    """Runs are counted in nodes or in executors, never both. The latest good run that was reported decides.
-
-    Those that cannot be set beside it are left out: nobody could mend them as they would a file.
-    """
-    if not runs:
-        return []
-    latest = max(reversed(runs), key=lambda run: (not run.failed, not run.log_id))
-    if not latest.nodes:
-        return [run for run in runs if not run.nodes]
-    return [
-        run
-        for run in runs
-        if run.nodes and (run.instance_type == latest.instance_type or (latest.instance_type and _has_known_type(run)))
-    ]
-
-
-def _has_known_type(run: StoredRun) -> bool:
-    return catalogue().find(run.instance_type or "") is not None
-
-
-def _as_logged(run: StoredRun) -> LoggedRun:
-    runtime_s = run.runtime_s if run.complete else None
-    return LoggedRun(path=str(run.log_id), runtime_s=runtime_s, ended_at=run.ended_at, failed=run.failed)

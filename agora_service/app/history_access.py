@@ -23,6 +23,11 @@ def history_id_of(task: TaskRef) -> str:
     return f"{task.dag.replace('%', '%25').replace('/', '%2F')}/{task.task}"
 
 
+def history_id_in(attempt_key: str) -> str:
+    """The Airflow plugin's key is the history's id, `#`, and an id of the attempt."""
+    return attempt_key.rpartition("#")[0]
+
+
 class NoHistory:
     def profile_of(self, history_id: str) -> None:
         return None

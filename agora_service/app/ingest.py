@@ -11,6 +11,7 @@ from typing import Literal
 
 from agora_predictor import PredictorError, read_event_log
 from agora_service.app.history import StoredHistory
+from agora_service.app.history_access import history_id_in
 from agora_service.app.log_listing import FoundLog, Unlisted, find_logs
 from agora_service.app.log_sources import LogSource
 from agora_service.formats.errors import quoted
@@ -89,7 +90,8 @@ class Ingester:
         log = read_event_log(found.location, name=found.path)
         if not log.complete and not source.take_unfinished:
             return self._result(found, "unfinished", reason=_NO_END)
-        if (history_id := source.history_of(found.path, log.app_name)) is None:
+        history_id = history_id_in(log.attempt_key) if log.attempt_key else source.history_of(found.path, log.app_name)
+        if history_id is None:
             name, pattern = quoted(log.app_name, longest=220), quoted(source.name_pattern)
             return self._result(found, "unmatched", reason=f"Its application name, {name}, is not like {pattern}.")
         added = self._history.add_log(log, history_id, instance_type=source.instance_type)

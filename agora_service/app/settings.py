@@ -9,11 +9,14 @@ from pydantic import BeforeValidator, Field, SecretStr, ValidationError, model_v
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from agora_service.app.broker_url import read_broker_url
+from agora_service.app.goals import Goal
 from agora_service.app.host_names import parse_host_names
 from agora_service.app.log_sources import LogSource, parse_log_sources
 from agora_service.formats.capacity import parse_capacity
 from agora_service.formats.price_list import read_price_list
-from agora_service.sizing import Price
+from agora_service.formats.schema import parse_as
+from agora_service.formats.yaml_text import parse_yaml
+from agora_service.sizing import Price, SizingSettings
 
 _PREFIX = "AGORA_"
 
@@ -28,6 +31,15 @@ def _read_capacity(value: object) -> object:
 
 def _read_prices(value: object) -> object:
     return read_price_list(Path(value).expanduser()) if isinstance(value, str | Path) else value
+
+
+def _read_sizing(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    sizing = parse_as(SizingSettings, parse_yaml(value))
+    if isinstance(sizing.prices, str):
+        raise ValueError("Name a price file in AGORA_PRICES, not here.")
+    return sizing
 
 
 def _read_log_sources(value: object) -> object:
@@ -66,6 +78,11 @@ class Settings(BaseSettings):
 
     prices: Annotated[list[Price] | None, NoDecode, BeforeValidator(_read_prices)] = Field(default=None, repr=False)
     """The price list for requests that bring none. It is given as the path of a file, which is read once."""
+
+    goal: Goal = "balanced"
+    """For a DAG that names none."""
+    sizing: Annotated[SizingSettings, NoDecode, BeforeValidator(_read_sizing)] = SizingSettings(platform="fixed")
+    """For the tasks that Airflow submits. It is given as JSON or YAML."""
 
     api_token: SecretStr | None = None
     api_token_file: Path | None = None

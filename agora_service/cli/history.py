@@ -67,7 +67,7 @@ def prune(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Remove old jobs, plans, problems, runs and event logs. An unfinished job always stays."""
+    """Remove old jobs, plans, problems, runs, event logs and bans. An unfinished job always stays."""
     from agora_service.formats.durations import parse_duration
     from agora_service.formats.errors import quoted
     from agora_service.storage import pruning

@@ -100,8 +100,9 @@ def _predicted_s(deployment: Deployment, candidates: Candidates) -> Floats:
 
 def _todays_size(deployment: Deployment, today: Offer) -> tuple[int, int]:
     job = deployment.job
-    if job.executor is None:
-        return job.current.workers, max(job.current.workers * today.per_worker - today.displaced, 1)
+    if job.executor is None or job.written_nodes:
+        nodes = job.written_nodes or job.current.workers
+        return nodes, max(nodes * today.per_worker - today.displaced, 1)
     executors = math.ceil(job.current.cores / today.executor.cores)
     return math.ceil((executors + today.displaced) / today.per_worker), executors
 

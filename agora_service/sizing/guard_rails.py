@@ -20,12 +20,16 @@ def allowed_types(deployment: Deployment, today: InstanceType) -> list[InstanceT
     settings = deployment.settings
     if settings.rules.is_fixed or "instance_type" in settings.pinned:
         return [today]
+    # A live cluster's jobs keep their own executors. Without a log, those are known to fit only a node like today's.
+    job = deployment.job
+    has_unseen_executors = job.written is not None and not (job.latest_log or settings.rules.sizes_executors)
     allowed = [
         node
         for node in _asked_for(deployment, today)
         if (node.cloud == today.cloud or not (node.cloud and today.cloud))
         and node.accelerator == today.accelerator
         and (node.architecture == today.architecture or not settings.keep_architecture)
+        and not (has_unseen_executors and (node.vcpus < today.vcpus or node.memory_gb < today.memory_gb))
     ]
     return sorted(allowed, key=lambda node: node.name != today.name)
 

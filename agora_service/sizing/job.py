@@ -1,6 +1,6 @@
 """Reads each kind of profile into one form: a predictor, and what the job runs on today."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -47,6 +47,12 @@ class Job:
     peak_heap_mb: float | None = None
     """The most heap that one executor of today's shape was seen to use. None without evidence, or if it spilled."""
     confidence: float = 0.5
+    seen_node: InstanceType | None = None
+    """The latest run's type, if that may differ from today's."""
+    latest_log: EventLog | None = None
+    written: Mapping[str, str] | None = None
+    """The properties that its author wrote, where options are to be set over them."""
+    written_nodes: int | None = None
 
     def runtimes_s(
         self,
@@ -62,7 +68,8 @@ class Job:
         """
         names = np.asarray("" if instance_type is None else instance_type, dtype=np.str_)
         # The runs need not name today's type, which is then inferred.
-        names = np.where(names == (self.node.name if self.node else ""), "", names)
+        seen_node = self.seen_node or self.node
+        names = np.where(names == (seen_node.name if seen_node else ""), "", names)
         counts, cores, names, memory = np.broadcast_arrays(
             np.asarray(workers, dtype=np.int64),
             np.asarray(cores_per_worker, dtype=np.int64),
@@ -134,6 +141,7 @@ def _on_executors(history: History, named_type: str | None, settings: SizingSett
         cluster_manager=log.cluster_manager if log else None,
         warnings=(*(log.warnings if log else ()), *warnings, *_history_warnings(history)),
         peak_heap_mb=peak_heap_mb(history),
+        latest_log=log,
     )
 
 

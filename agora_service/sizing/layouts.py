@@ -19,6 +19,8 @@ class Layout:
     """How many of `nodes` are spot instances."""
     driver_node: InstanceType | None = None
     """The node that is rented for the driver or master, besides `nodes`."""
+    is_reshaped: bool = False
+    """Whether its executors are of another shape than the job would get unasked."""
 
 
 def option_name(offer: Offer, workers: int, executors: int) -> str:

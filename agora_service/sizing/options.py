@@ -1,7 +1,7 @@
 """From a profile to priced options."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -37,6 +37,8 @@ class SizedTask:
     candidates: int
     """How many clusters were within the guard rails, before pruning left these options."""
     warnings: tuple[str, ...] = ()
+    intervals: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    """The 10th and 90th percentiles of each option's duration. Only for a task that is sized as it is written."""
 
 
 def size_task(
@@ -53,7 +55,10 @@ def size_task(
     not pruned. Raises `ProblemError` or `PredictorError` for a profile that cannot be used.
     """
     catalogue = catalogue or catalogue_for(settings.prices, settings.region)
-    deployment = deploy(read_profile(profile, settings, open_log, catalogue), settings, catalogue)
+    return size_deployment(deploy(read_profile(profile, settings, open_log, catalogue), settings, catalogue), keep)
+
+
+def size_deployment(deployment: Deployment, keep: Collection[str] = ()) -> SizedTask:
     allowed = _billable_candidates(deployment)
     candidates = without_dearer_twins(deployment, allowed, keep)
     quotes = quote(deployment, candidates, runtimes_s(deployment, candidates))
@@ -76,10 +81,20 @@ def size_task(
         current=name_of(candidates, TODAY),
         layouts=layouts,
         bills={name: Bill(*parts) for name, parts in zip(rows, quotes.parts[:, index].T.tolist(), strict=True)},
-        cost_unit=settings.cost_unit,
+        cost_unit=deployment.settings.cost_unit,
         candidates=len(allowed.workers),
         warnings=doubts_about(deployment, allowed, layouts.values()),
+        intervals={} if deployment.job.written is None else _intervals(deployment, candidates, rows),
     )
+
+
+def _intervals(
+    deployment: Deployment, candidates: Candidates, rows: Mapping[str, int]
+) -> dict[str, tuple[float, float]]:
+    chosen = candidates.take(np.array(list(rows.values())))
+    edges = (replace(deployment, job=replace(deployment.job, confidence=share)) for share in (0.1, 0.9))
+    lows_s, highs_s = (quote(edge, chosen, runtimes_s(edge, chosen)).duration_s.tolist() for edge in edges)
+    return dict(zip(rows, zip(lows_s, highs_s, strict=True), strict=True))
 
 
 def _billable_candidates(deployment: Deployment) -> Candidates:
@@ -102,6 +117,7 @@ def _layout(candidates: Candidates, quotes: Quotes, row: int) -> Layout:
         nodes=candidates.workers.item(row) if offer.node else 0,
         spot_nodes=int(quotes.spot_nodes.item(row)),
         driver_node=quotes.driver_nodes[index],
+        is_reshaped=offer.is_reshaped,
     )
 
 

@@ -40,3 +40,8 @@ class Platform:
 def platforms() -> Mapping[PlatformName, Platform]:
     table = tomllib.loads(files(__package__).joinpath("platforms.toml").read_text(encoding="utf-8"))
     return TypeAdapter(dict[PlatformName, Platform]).validate_python(table)
+
+
+def platform_named(name: str | None) -> Platform:
+    """The simple model for a name that is not known, which a newer plugin may send."""
+    return next((rules for known, rules in platforms().items() if known == name), Platform())

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sqlalchemy import BigInteger, Boolean, Column, Double, ForeignKey, Index, Integer, LargeBinary, String, Table
+from sqlalchemy import JSON, BigInteger, Boolean, Column, Double, ForeignKey, Index, Integer, LargeBinary, String, Table
 
 from agora_service.storage.tables import KEY_LENGTH, ExactText, metadata
 
@@ -32,6 +32,7 @@ event_logs = Table(
     Column("complete", Boolean, nullable=False),
     *_facts_of_a_run(),
     Column("summary", LargeBinary, nullable=False),
+    Column("out_of_memory", Boolean),
 )
 
 runs = Table(
@@ -46,6 +47,41 @@ runs = Table(
     Column("stored_at", Double, nullable=False),
     *_facts_of_a_run(),
     Index(None, "history_key", "run_key", unique=True),
+)
+
+# What the Airflow plugin said of a run, and what AGORA had expected of it. Configs and demands are JSON.
+attempts = Table(
+    "attempts",
+    metadata,
+    Column("run_number", ForeignKey(runs.c.number, ondelete="CASCADE"), primary_key=True, autoincrement=False),
+    Column("dag_run_id", ExactText, nullable=False),
+    Column("map_index", Integer, nullable=False),
+    Column("try_number", Integer, nullable=False),
+    Column("platform", ExactText),
+    Column("config", JSON, nullable=False),
+    Column("written", JSON, nullable=False),
+    Column("resized", Boolean, nullable=False),
+    Column("option", ExactText),
+    Column("out_of_memory", Boolean, nullable=False),
+    Column("predicted_s", Double),
+    Column("low_s", Double),
+    Column("high_s", Double),
+    Column("demand", JSON, nullable=False),
+    Column("cost_per_hour", Double),
+    Column("cost_unit", ExactText),
+)
+
+# Sizes that are not offered again. A ban outlives the run that caused it.
+bans = Table(
+    "bans",
+    metadata,
+    Column("history_key", String(KEY_LENGTH), primary_key=True),
+    Column("id", String(KEY_LENGTH), primary_key=True),
+    Column("banned_at", Double, nullable=False),
+    Column("reason", String(16), nullable=False),
+    Column("option", ExactText),
+    Column("cores", Integer),
+    Column("memory_gb_per_core", Double),
 )
 
 # The logs in each source that need not be read again. A mark outlives its run, so a pruned run does not come back.

@@ -7,12 +7,13 @@ from typing import Any
 from sqlalchemy import Column, ColumnElement, and_, delete, exists, func, select
 
 from agora_service.storage.database import Database
-from agora_service.storage.history_tables import event_logs, runs
+from agora_service.storage.history_tables import bans, event_logs, runs
 from agora_service.storage.job_tables import jobs, plans, problems
 from agora_service.storage.jobs import UNFINISHED
+from agora_service.storage.live_tables import dag_plans, live_runs
 from agora_service.storage.log_ids import LOG_ID
 from agora_service.storage.plans import read_problem
-from agora_service.storage.runs import IS_COMPLETE, LATEST_FIRST, fact, runs_and_logs
+from agora_service.storage.run_queries import IS_COMPLETE, LATEST_FIRST, fact, runs_and_logs
 
 _ROWS_AT_ONCE = 500
 
@@ -26,6 +27,9 @@ class Pruned:
     problems: int
     runs: int
     event_logs: int
+    live_runs: int = 0
+    stored_plans: int = 0
+    bans: int = 0
 
 
 def prune(database: Database, before_s: float, keep_runs: int, *, dry_run: bool = False) -> Pruned:
@@ -47,7 +51,22 @@ def prune(database: Database, before_s: float, keep_runs: int, *, dry_run: bool 
         pruner.remove(plans.c.id, plan_goes),
         pruner.remove(problems.c.id, problem_goes),
         *pruner.remove_history(before_s, keep_runs),
+        pruner.remove(live_runs.c.run_key, live_runs.c.saved_at < before_s),
+        pruner.remove(dag_plans.c.id, and_(dag_plans.c.chosen_at < before_s, ~_is_chosen_by_hand())),
+        pruner.remove(bans.c.id, and_(bans.c.banned_at < before_s, _task_has_stopped_running(before_s))),
     )
+
+
+def _is_chosen_by_hand() -> ColumnElement[bool]:
+    """A saved plan that is in force may be old, and still be used every night."""
+    other = dag_plans.alias()
+    is_alike = [other.c[name] == dag_plans.c[name] for name in ("dag_key", "structure", "origin")]
+    return and_(dag_plans.c.origin == "offline", ~exists().where(*is_alike, other.c.chosen_at > dag_plans.c.chosen_at))
+
+
+def _task_has_stopped_running(before_s: float) -> ColumnElement[bool]:
+    lately = (runs.c.history_key == bans.c.history_key, fact("ended_at") >= before_s)
+    return ~select(runs.c.number).select_from(runs_and_logs).where(*lately).exists()
 
 
 class _Pruner:

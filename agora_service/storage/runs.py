@@ -1,68 +1,32 @@
 """Each task's past runs, and the summaries of their event logs."""
 
 import time
-import unicodedata
 from collections.abc import Mapping, Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from typing import Any
 from uuid import uuid4
 
-from pydantic import BaseModel, Field
-from pydantic.json_schema import SkipJsonSchema
-from sqlalchemy import ColumnElement, Connection, Row, delete, func, select, tuple_
+from sqlalchemy import Connection, delete, func, select, tuple_
 
 from agora_predictor import EventLog
-from agora_service.model.quantities import Name
 from agora_service.sizing import MeasuredRun
 from agora_service.storage.database import Database
-from agora_service.storage.history_tables import FACTS, event_logs, runs
+from agora_service.storage.history_tables import FACTS, attempts, bans, event_logs, runs
 from agora_service.storage.log_ids import LOG_ID_PREFIX
+from agora_service.storage.run_queries import (
+    EPOCH,
+    LATEST_FIRST,
+    STORED_RUNS,
+    composed,
+    fact,
+    history_key,
+    key_of_run_id,
+    moment_of,
+    runs_and_logs,
+    stored_run,
+)
+from agora_service.storage.run_records import HistorySummary, ReportedRun, StoredAttempt, StoredRun
 from agora_service.storage.tables import key_of
-
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-
-
-class ReportedRun(MeasuredRun):
-    """A run to add to a history."""
-
-    run_id: Name | None = Field(default=None, description="A run that is sent again with this id replaces itself.")
-
-
-class StoredRun(ReportedRun):
-    """A run in a history. One that did not say when it ended has the time at which it was stored."""
-
-    log_id: str | None = Field(default=None, description="Its event log, if it has one.")
-    complete: bool = Field(default=True, description="False if its runtime is only what an unfinished log covers.")
-    stated_type: SkipJsonSchema[str | None] = Field(default=None, exclude=True)
-    """`instance_type`, unless that is only what the log says."""
-
-
-class HistorySummary(BaseModel):
-    """How much is known of one task."""
-
-    history_id: str
-    runs: int
-    logs: int = Field(description="How many of the runs have an event log.")
-    last_ended_at: datetime
-
-
-def fact(name: str) -> ColumnElement[Any]:
-    """What is known of a run in `runs_and_logs`: what was stated, or else what its log says."""
-    last_resort = [runs.c.stored_at] if name == "ended_at" else []
-    return func.coalesce(runs.c[name], event_logs.c[name], *last_resort)
-
-
-runs_and_logs = runs.outerjoin(event_logs)
-LATEST_FIRST = (fact("ended_at").desc(), runs.c.number.desc())
-
-IS_COMPLETE = runs.c.runtime_s.is_not(None) | event_logs.c.complete
-_STORED_RUNS = select(
-    *(fact(name).label(name) for name in FACTS),
-    runs.c.run_id,
-    runs.c.log_id,
-    IS_COMPLETE.label("complete"),
-    runs.c.instance_type.label("stated_type"),
-).select_from(runs_and_logs)
 
 
 def log_id_of(log: EventLog) -> str:
@@ -70,7 +34,7 @@ def log_id_of(log: EventLog) -> str:
 
     The start is part of it because two clusters may give out the same application id.
     """
-    start_ms = (log.started_at - _EPOCH) // timedelta(milliseconds=1) if log.started_at else None
+    start_ms = (log.started_at - EPOCH) // timedelta(milliseconds=1) if log.started_at else None
     if log.app_id:
         return LOG_ID_PREFIX + key_of(log.app_id, log.app_attempt, start_ms)
     extent = (round(log.observed_s * 1000), log.successful_tasks, log.peak_executors, log.executor.cores)
@@ -83,17 +47,37 @@ class RunStore:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def add_log(self, log: EventLog, run: MeasuredRun, history_id: str | None, stated: Mapping[str, object]) -> bool:
+    def add_log(
+        self,
+        log: EventLog,
+        run: MeasuredRun,
+        history_id: str | None,
+        stated: Mapping[str, object],
+        attempt_key: str | None = None,
+    ) -> bool:
         """Keep a log, and the `run` that it tells of. Return whether it is new to the history, or to the store.
 
-        `stated` has the facts that win, in this history, over the log's own.
+        `stated` has the facts that win, in this history, over the log's own. With a key, it is that attempt's log.
         """
-        log_id, summary = log_id_of(log), log.to_bytes()
+        log_id = log_id_of(log)
+        row = _row_of(run) | {"complete": log.complete, "out_of_memory": log.out_of_memory, "summary": log.to_bytes()}
         with self._database.transaction() as connection:
-            is_new = self._put_log(connection, log_id, _row_of(run) | {"complete": log.complete, "summary": summary})
             if history_id is None:
-                return is_new
-            return self._put_logged_run(connection, history_id, log_id, stated)
+                return self._put_log(connection, log_id, row)
+            _take_turns(connection, history_id)
+            self._put_log(connection, log_id, row)
+            return self._put_logged_run(connection, history_id, log_id, stated, attempt_key)
+
+    def add_attempt(self, history_id: str, key: str, facts: Mapping[str, object], record: StoredAttempt) -> bool:
+        """Keep what is reported of an attempt, beside its log if that came first. Return False for a repeat."""
+        with self._database.transaction() as connection:
+            _take_turns(connection, history_id)
+            number = self._row_for(connection, history_id, key_of_run_id(key), key)
+            insert = self._database.insert(attempts).on_conflict_do_nothing().returning(attempts.c.run_number)
+            is_new = connection.scalar(insert, {"run_number": number, **record.model_dump()}) is not None
+            if is_new:
+                connection.execute(runs.update().filter_by(number=number).values(facts))
+        return is_new
 
     def add_runs(self, history_id: str, reported: Sequence[ReportedRun]) -> int:
         """Return how many of the runs are new."""
@@ -105,9 +89,7 @@ class RunStore:
         )
         known = select(runs.c.run_key).where(runs.c.history_key == whose["history_key"], runs.c.run_key.in_(list(rows)))
         with self._database.transaction() as connection:
-            if connection.dialect.name == "postgresql":
-                # Take turns, or two batches with the same runs would both count them, or deadlock.
-                connection.execute(select(func.pg_advisory_xact_lock(int(_history_key(history_id)[:15], 16))))
+            _take_turns(connection, history_id)
             added = len(rows) - len(connection.scalars(known).all())
             connection.execute(replace, [{**whose, "run_key": key, **row} for key, row in rows.items()])
         return added
@@ -119,9 +101,9 @@ class RunStore:
 
     def latest_runs(self, history_id: str, limit: int) -> list[StoredRun]:
         """Oldest first."""
-        query = _STORED_RUNS.where(runs.c.history_key == _history_key(history_id)).order_by(*LATEST_FIRST).limit(limit)
+        query = STORED_RUNS.where(runs.c.history_key == history_key(history_id)).order_by(*LATEST_FIRST).limit(limit)
         with self._database.reading() as connection:
-            return [_stored_run(row) for row in reversed(connection.execute(query).all())]
+            return [stored_run(row) for row in reversed(connection.execute(query).all())]
 
     def summaries(self) -> list[HistorySummary]:
         """In order of id. They are sorted here, since each back end has an alphabet of its own."""
@@ -129,12 +111,15 @@ class RunStore:
         query = select(func.min(runs.c.history_id), *totals).select_from(runs_and_logs).group_by(runs.c.history_key)
         with self._database.reading() as connection:
             rows = sorted(map(tuple, connection.execute(query)))
-        return [HistorySummary(history_id=name, runs=n, logs=m, last_ended_at=_moment(end)) for name, n, m, end in rows]
+        return [
+            HistorySummary(history_id=name, runs=n, logs=m, last_ended_at=moment_of(end)) for name, n, m, end in rows
+        ]
 
     def forget(self, history_id: str) -> int:
-        """Return how many runs the history had. Their logs stay until they are pruned."""
+        """Return how many runs the history had. Its bans go too; its logs stay until they are pruned."""
         with self._database.transaction() as connection:
-            return connection.execute(delete(runs).where(runs.c.history_key == _history_key(history_id))).rowcount
+            connection.execute(delete(bans).where(bans.c.history_key == history_key(history_id)))
+            return connection.execute(delete(runs).where(runs.c.history_key == history_key(history_id))).rowcount
 
     def _put_log(self, connection: Connection, log_id: str, row: Mapping[str, Any]) -> bool:
         """Of two copies of a log, the one that goes further is kept."""
@@ -150,47 +135,47 @@ class RunStore:
         return is_new
 
     def _put_logged_run(
-        self, connection: Connection, history_id: str, log_id: str, stated: Mapping[str, object]
+        self, connection: Connection, history_id: str, log_id: str, stated: Mapping[str, object], key: str | None
     ) -> bool:
-        row = {**_whose(history_id), "run_key": key_of(log_id), "log_id": log_id, **stated}
-        insert = self._database.insert(runs).on_conflict_do_nothing().returning(runs.c.number)
-        is_new = connection.scalar(insert, row) is not None
-        if stated and not is_new:
-            this = {name: row[name] for name in ("history_key", "run_key")}
-            connection.execute(runs.update().filter_by(**this).values(stated))
-        return is_new
+        has_log = (runs.c.history_key == history_key(history_id), runs.c.log_id == log_id)
+        earlier = connection.scalar(select(runs.c.number).where(*has_log))
+        if key is None and earlier is not None:
+            number = earlier
+        else:
+            number = self._row_for(connection, history_id, key_of_run_id(key) if key else key_of(log_id), key)
+            # It may have been stored as a run of its own, before its attempt was known.
+            connection.execute(delete(runs).where(*has_log, runs.c.number != number, runs.c.run_id.is_(None)))
+        # Of the applications that one attempt starts, the longest good one tells most.
+        held = select(runs.c.log_id).filter_by(number=number).scalar_subquery()
+        order = (event_logs.c.failed, event_logs.c.complete.desc(), event_logs.c.runtime_s.desc(), event_logs.c.id)
+        best = connection.scalar(select(event_logs.c.id).where(event_logs.c.id.in_([log_id, held])).order_by(*order))
+        connection.execute(runs.update().filter_by(number=number).values({"log_id": best, **stated}))
+        return earlier is None and best == log_id
+
+    def _row_for(self, connection: Connection, history_id: str, run_key: str, run_id: str | None) -> int:
+        """The number of a run, which is added with no facts if it is new."""
+        row = {**_whose(history_id), "run_key": run_key, "run_id": run_id}
+        connection.execute(self._database.insert(runs).on_conflict_do_nothing(), row)
+        this = select(runs.c.number).filter_by(history_key=row["history_key"], run_key=run_key)
+        return int(connection.execute(this).scalar_one())
 
 
 def _whose(history_id: str) -> dict[str, object]:
-    return {"history_key": _history_key(history_id), "history_id": _composed(history_id), "stored_at": time.time()}
+    return {"history_key": history_key(history_id), "history_id": composed(history_id), "stored_at": time.time()}
 
 
-def _composed(history_id: str) -> str:
-    """An accent may be typed as part of its letter or after it. Letter case counts, as it does in Airflow."""
-    whole = history_id.encode("utf-16", "surrogatepass").decode("utf-16", "replace")  # A file's name may be any bytes.
-    return unicodedata.normalize("NFC", whole)
-
-
-def _history_key(history_id: str) -> str:
-    return key_of(_composed(history_id))
+def _take_turns(connection: Connection, history_id: str) -> None:
+    """Or two writers with the same runs would both count them, or deadlock. SQLite's transactions always do."""
+    if connection.dialect.name == "postgresql":
+        connection.execute(select(func.pg_advisory_xact_lock(int(history_key(history_id)[:15], 16))))
 
 
 def _run_key(run: ReportedRun) -> str:
     """A run with neither an id nor an end cannot be told from another like it, so it always counts."""
     if run.run_id:
-        return key_of("id", run.run_id)
+        return key_of_run_id(run.run_id)
     return key_of(*_row_of(run).values()) if run.ended_at else uuid4().hex
 
 
 def _row_of(run: MeasuredRun) -> dict[str, Any]:
     return {name: getattr(run, name) for name in FACTS} | {"ended_at": run.ended_at and run.ended_at.timestamp()}
-
-
-def _stored_run(row: Row[Any]) -> StoredRun:
-    return StoredRun.model_validate(row._asdict() | {"ended_at": _moment(row.ended_at)})
-
-
-def _moment(unix_s: float) -> datetime:
-    """The first and last days of the calendar may lie outside it in UTC."""
-    first, last = (limit.replace(tzinfo=UTC) - _EPOCH for limit in (datetime.min, datetime.max))
-    return _EPOCH + min(max(timedelta(seconds=unix_s), first), last)

@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 
 from agora_predictor import read_event_log
-from agora_service.storage.runs import ReportedRun
+from agora_service.storage.run_records import ReportedRun
 from tests.predictor.event_logs import encode, event, four_waves, moment
 
 DAY_S = 86_400

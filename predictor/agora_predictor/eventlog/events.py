@@ -86,6 +86,7 @@ class Collector:
             peak_heap_mb=_megabytes(executors.peak_heap_bytes) or None,
             peak_managed_mb=_megabytes(executors.peak_managed_bytes) if executors.peak_heap_bytes else None,
             peak_process_mb=_megabytes(executors.peak_process_bytes) or None,
+            attempt_key=environment.attempt_key,
         )
 
     def _log_start(self, event: schema.LogStart) -> None:

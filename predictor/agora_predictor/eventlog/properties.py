@@ -12,6 +12,7 @@ _SIZE = re.compile(r"[0-9]{1,15}[kmgt]?b?", re.IGNORECASE)
 _FACTOR = re.compile(r"[0-9]{0,2}\.?[0-9]{1,9}")
 _TIME = re.compile(r"[0-9]{1,10}(ms|s|m|min|h|d)?")
 _SWITCH = re.compile(r"true|false", re.IGNORECASE)
+_ATTEMPT_KEY = re.compile(r"[^/#\s]{1,250}/[^#\s]{1,250}#[^#\n]{1,500}")
 _INSTANCE_TYPE = re.compile(r"[\w.-]{1,40}")
 
 # A value is kept only if it looks like what its property is for.
@@ -62,17 +63,20 @@ class Environment:
     cluster_manager: str | None = None
     vendor: str | None = None
     instance_type: str | None = None
+    attempt_key: str | None = None
 
     @classmethod
     def from_properties(cls, logged: Mapping[str, object]) -> Self:
         values = {key: str(value).strip() for key, value in logged.items()}
         master = values.get("spark.master", "")
         node_type = values.get("spark.databricks.workerNodeTypeId", "")
+        attempt_key = values.get("spark.agora.key", "")
         return cls(
             properties={key: values[key] for key, form in _KEPT.items() if form.fullmatch(values.get(key, ""))},
             cluster_manager=next((name for prefix, name in _MANAGERS.items() if master.startswith(prefix)), None),
             vendor=next((name for name in _VENDORS if any(key.startswith(f"spark.{name}.") for key in values)), None),
             instance_type=node_type if _INSTANCE_TYPE.fullmatch(node_type) else None,
+            attempt_key=attempt_key if _ATTEMPT_KEY.fullmatch(attempt_key) else None,
         )
 
     def count(self, key: str) -> int:

@@ -133,6 +133,8 @@ class EventLog:
     """The same for the part of the heap that Spark manages: execution memory and the cache."""
     peak_process_mb: int | None = None
     """The same for resident memory, Python workers included (spark.executor.processTreeMetrics.enabled)."""
+    attempt_key: str | None = None
+    """`spark.agora.key`, with which the Airflow plugin names the try of the task that started the application."""
 
     @property
     def ended_at(self) -> datetime | None:

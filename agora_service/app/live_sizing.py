@@ -1,0 +1,47 @@
+"""The settings with which a task that Airflow runs is sized and priced."""
+
+from collections.abc import Collection
+from functools import cached_property
+from typing import get_args
+
+from agora_service.app.history import StoredHistory
+from agora_service.app.settings import Settings
+from agora_service.sizing import Catalogue, Size, SizingSettings, catalogue_for
+from agora_service.sizing.platforms import platforms
+from agora_service.sizing.settings import Pin
+from agora_service.sizing.written import WrittenSizer
+
+
+class LiveSizing:
+    """The service's defaults come first, then what the operator shows, then the DAG's and the task's own `sizing`."""
+
+    def __init__(self, settings: Settings, history: StoredHistory) -> None:
+        self._settings = settings
+        self._history = history
+
+    @cached_property
+    def catalogue(self) -> Catalogue:
+        return self._catalogue_for(self._settings.sizing)
+
+    @property
+    def cost_unit(self) -> str:
+        return self.sizer(None, None).settings.cost_unit
+
+    def sizer(
+        self, platform: str | None, size: Size | None, pinned: Collection[str] = (), *own: SizingSettings | None
+    ) -> WrittenSizer:
+        sizing = self._settings.sizing
+        if platform in platforms():
+            sizing = sizing.model_copy(update={"platform": platform})
+        for each in filter(None, own):
+            sizing = sizing.overridden_by(each)
+        changes: dict[str, object] = {"pinned": [pin for pin in get_args(Pin) if pin in (*pinned, *sizing.pinned)]}
+        # Only an operator that names its nodes rents any. The others submit to a cluster that exists.
+        if bool(size and size.nodes) == sizing.rules.is_fixed:
+            changes["platform"] = "vms" if sizing.rules.is_fixed else "fixed"
+        has_own_prices = any(each and each.model_fields_set & {"prices", "region"} for each in own)
+        catalogue = self._catalogue_for(sizing) if has_own_prices else self.catalogue
+        return WrittenSizer(sizing.model_copy(update=changes), catalogue, self._history.open_log)
+
+    def _catalogue_for(self, sizing: SizingSettings) -> Catalogue:
+        return catalogue_for(sizing.prices or self._settings.prices, sizing.region)

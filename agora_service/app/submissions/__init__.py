@@ -1,0 +1,7 @@
+"""From a run as Airflow submits it to one that is safe to plan."""
+
+from agora_service.app.submissions.prepare import prepare_run
+from agora_service.app.submissions.stored_plans import StoredPlans
+from agora_service.app.submissions.submission import Submission, SubmittedTask
+
+__all__ = ["StoredPlans", "Submission", "SubmittedTask", "prepare_run"]

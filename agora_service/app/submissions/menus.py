@@ -1,0 +1,76 @@
+"""Every way in which a task could run, before any is judged for safety."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from agora_service.app.learning import UNMEASURED
+from agora_service.app.problems import FIXED_OPTION
+from agora_service.model import Option, ProblemError
+from agora_service.sizing import MeasuredRun, Profile, Size, predict_from_runs
+from agora_service.sizing.written import Rate, Written, WrittenSizer
+from agora_service.storage.run_records import StoredRun
+
+# A task that takes no time holds no capacity, so one that was never timed needs some figure.
+ASSUMED_S = 600.0
+
+_HOUR_S = 3600
+_RUNS_OF_A_FIXED_TASK = 50
+
+
+@dataclass(frozen=True, slots=True)
+class Menu:
+    options: tuple[Option, ...]
+    current: str
+    intervals: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    cost_unit: str | None = None
+    """None if it costs nothing, or if its author stated the costs."""
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def today(self) -> Option:
+        return next(option for option in self.options if option.name == self.current)
+
+    def as_written(self) -> "Menu":
+        return replace(self, options=(self.today,))
+
+
+def sized_menu(sizer: WrittenSizer, profile: Profile, written: Written, *, may_cut_heap: bool) -> Menu:
+    """A rented cluster's jobs keep their own executors, which the task that creates it cannot reach."""
+    sized = sizer.size(profile, written)
+    today = sized.layouts[sized.current].executor
+
+    def is_offered(option: Option) -> bool:
+        layout = sized.layouts[option.name]
+        is_cut = layout.executor.cores == today.cores
+        return not layout.is_reshaped or (layout.node is None and (may_cut_heap or not is_cut))
+
+    options = tuple(filter(is_offered, sized.options))
+    return Menu(options, sized.current, sized.intervals, sized.cost_unit, sized.warnings)
+
+
+def tier_menu(sizer: WrittenSizer, profile: Profile, tiers: Mapping[str, Written], current: object) -> Menu:
+    readable = {name: tier for name, tier in tiers.items() if tier.size}
+    if not isinstance(current, str) or current not in readable:
+        raise ProblemError("The size of its tier is not known. Give each tier its executors, or its nodes.")
+    options, intervals = [], {}
+    for name, sized in sizer.size_tiers(profile, readable, current).items():
+        (option,) = (option for option in sized.options if option.name == sized.current)
+        options.append(replace(option, name=name, config={"tier": name}))
+        intervals[name] = sized.intervals[sized.current]
+    return Menu(tuple(options), current, intervals, sizer.settings.cost_unit)
+
+
+def fixed_menu(runs: Sequence[StoredRun], rate: Rate | None, cost_unit: str) -> Menu:
+    """One option, from the times of the runs that AGORA did not resize."""
+    demand = rate.demand if rate else {}
+    timed = [run for run in runs if run.is_good and not (run.attempt and run.attempt.resized)]
+    if not timed:
+        return Menu((Option(UNMEASURED, ASSUMED_S if demand else 0, demand=demand),), UNMEASURED)
+    measured = [
+        MeasuredRun.model_validate({"nodes": 1, "runtime_s": run.runtime_s, "ended_at": run.ended_at})
+        for run in timed[-_RUNS_OF_A_FIXED_TASK:]
+    ]
+    predicted = predict_from_runs(measured, [Size(nodes=1)], None, "agora")[0][0].rounded()
+    cost = rate and rate.cost_per_hour * predicted.runtime_s / _HOUR_S
+    option = Option(FIXED_OPTION, predicted.runtime_s, cost, demand)
+    return Menu((option,), FIXED_OPTION, {FIXED_OPTION: (predicted.low_s, predicted.high_s)}, rate and cost_unit)

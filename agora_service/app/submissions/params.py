@@ -1,0 +1,51 @@
+"""What a task's author says of it in its params."""
+
+from collections.abc import Mapping
+
+from agora_service.app.problems import build_problem
+from agora_service.app.submissions.menus import Menu
+from agora_service.app.submissions.submission import SubmittedTask
+from agora_service.formats.errors import quoted
+from agora_service.formats.problem import DagDocument, ProblemDocument, TaskDocument
+from agora_service.formats.schema import parse_as
+from agora_service.model import Option, ProblemError
+from agora_service.sizing.configs import Config
+
+_RUNTIME_KEYS = frozenset({"options", "profile", "runs", "duration_s"})
+
+
+def states_runtime(task: SubmittedTask) -> bool:
+    return isinstance(task.params, dict) and not _RUNTIME_KEYS.isdisjoint(task.params)
+
+
+def shared_history_id(task: SubmittedTask) -> str | None:
+    named = task.params.get("history_id") if isinstance(task.params, dict) else None
+    return named if isinstance(named, str) else None
+
+
+def read_params(dag_id: str, task: SubmittedTask) -> TaskDocument:
+    """Raises `ProblemError`."""
+    if not isinstance(task.params, dict):
+        raise ProblemError(f"Its params are {quoted(task.params)}. Make them a mapping, such as {{'duration_s': 60}}.")
+    fields = {name: value for name, value in task.params.items() if name not in ("started", "upstream")}
+    if "runs" in fields and "profile" not in fields:
+        fields["profile"] = {"runs": fields.pop("runs")}
+    problem = parse_as(ProblemDocument, {"dags": [{"id": dag_id, "tasks": [fields | {"id": task.id}]}]})
+    document = problem.dags[0].tasks[0]
+    if document.profile and document.profile.runs_csv:
+        raise ProblemError("The service does not open a 'runs_csv' that a request names. List its rows under 'runs'.")
+    return document
+
+
+def stated_menu(dag_id: str, document: TaskDocument, written: Config, capacity: Mapping[str, float]) -> Menu:
+    """Today's option is the one that is named, or else that which is written, or else the first that fits."""
+    (task,) = build_problem(ProblemDocument(dags=(DagDocument(id=dag_id, tasks=(document,)),))).tasks.values()
+
+    def is_written(option: Option) -> bool:
+        return all(str(written.get(key)).lower() == str(value).lower() for key, value in option.config.items())
+
+    def fits(option: Option) -> bool:
+        return all(option.demand.get(name, 0) <= limit for name, limit in capacity.items())
+
+    likeliest = max(task.options, key=lambda option: (bool(option.config) and is_written(option), fits(option)))
+    return Menu(task.options, task.current or likeliest.name)

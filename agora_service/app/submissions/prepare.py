@@ -1,0 +1,157 @@
+"""Puts a submitted run's tasks, clusters and wishes together."""
+
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from agora_service.app.goals import GOAL_WEIGHTS
+from agora_service.app.history import StoredHistory
+from agora_service.app.learning import UNMEASURED
+from agora_service.app.live_sizing import LiveSizing
+from agora_service.app.settings import Settings
+from agora_service.app.submissions.clusters import collapse
+from agora_service.app.submissions.menus import Menu
+from agora_service.app.submissions.params import shared_history_id
+from agora_service.app.submissions.safety import cutting_memory, within_timeout, without_banned
+from agora_service.app.submissions.stored_plans import assumptions_of
+from agora_service.app.submissions.submission import Submission, SubmittedTask
+from agora_service.app.submissions.tasks import LiveTask
+from agora_service.app.submissions.wishes import timed, wishes_of
+from agora_service.dispatch import Interval, PreparedRun, TaskTraits
+from agora_service.model import Dag, Option, Problem, ProblemError, Task, TaskRef, validate_problem
+from agora_service.storage.database import Database, DatabaseUnavailableError
+from agora_service.storage.run_digests import usual_map_count
+from agora_service.storage.run_records import StoredRun
+
+_log = logging.getLogger(__name__)
+
+_MOST_NAMED = 5
+_NO_DATABASE = "The database could not be reached, so no task is resized: nothing says which sizes have gone wrong."
+_UNKNOWN = "Nothing is known of its runtime yet, so it runs as written and is learnt from."
+_TANGLED = "Its cluster overlaps another or has no end after it, so it is left as written and holds no capacity."
+_OTHER_UNIT = (
+    "Its cost is in core-hours and others' are in USD, so it is not resized. "
+    "Set 'core_hour_price' in AGORA_SIZING to plan both."
+)
+
+
+def prepare_run(submission: Submission, submitted_s: float, settings: Settings, database: Database) -> PreparedRun:
+    """Raises `ProblemError` only if the tasks and edges are no DAG."""
+    if len({task.id for task in submission.tasks}) < len(submission.tasks):
+        raise ProblemError(f"Two tasks of DAG {submission.dag_id!r} have the same id.")
+    try:
+        # Taken first, so that whatever is learnt meanwhile makes the plan stale.
+        assumptions = assumptions_of(submission, settings, database)
+        prepared = replace(_Preparer(submission, settings, database).prepare(), assumptions=assumptions)
+    except DatabaseUnavailableError as error:
+        _log.warning("Run %r of DAG %r is prepared without history. %s", submission.run_id, submission.dag_id, error)
+        prepared = _Preparer(submission, settings, database, has_history=False).prepare()
+    validate_problem(Problem((prepared.dag,)))
+    return timed(prepared, submission, submitted_s)
+
+
+class _Preparer:
+    def __init__(
+        self, submission: Submission, settings: Settings, database: Database, *, has_history: bool = True
+    ) -> None:
+        self._submission, self._settings, self._database = submission, settings, database
+        self._has_history = has_history
+        self._history = StoredHistory(database)
+        self._sizing = LiveSizing(settings, self._history)
+        self._wishes = wishes_of(submission)
+        self._tasks = {task.id: task for task in submission.tasks}
+        self._shape = collapse(submission.tasks)
+
+    def prepare(self) -> PreparedRun:
+        menus, traits = {}, {}
+        for task_id in self._shape.upstream:
+            menus[task_id], traits[task_id] = self._prepare(self._tasks[task_id])
+        units = {menu.cost_unit for menu in menus.values()}
+        cost_unit = next((unit for unit in ("USD", "core-hours") if unit in units), self._sizing.cost_unit)
+        menus = {task_id: _in_unit(menu, cost_unit) for task_id, menu in menus.items()}
+        return PreparedRun(
+            Dag(self._submission.dag_id, tuple(self._task(task_id, menu) for task_id, menu in menus.items())),
+            traits,
+            weight=GOAL_WEIGHTS[self._wishes.goal or self._settings.goal],
+            max_active_tasks=self._submission.max_active_tasks,
+            cost_unit=cost_unit,
+            warnings=(*self._wishes.warnings, *([] if self._has_history else [_NO_DATABASE]), *_warnings_of(menus)),
+        )
+
+    def _prepare(self, task: SubmittedTask) -> tuple[Menu, TaskTraits]:
+        if task.id in self._shape.tangled:
+            menu = Menu((Option(UNMEASURED, 0),), UNMEASURED, warnings=(_TANGLED,))
+            return menu, self._traits(task, menu, frozenset())
+        live = LiveTask(
+            self._submission.dag_id, task, self._runs(task), self._sizing, self._wishes.sizing, self._settings.capacity
+        )
+        menu = live.menu()
+        if not task.gated:
+            menu = replace(menu, options=(replace(menu.today, demand={}),))
+        elif not (task.resizable and self._wishes.is_understood and self._has_history):
+            menu = menu.as_written()
+        if task.gated and menu.current == UNMEASURED and not menu.warnings:
+            menu = replace(menu, warnings=(_UNKNOWN,))
+        if len(menu.options) == 1:
+            return menu, self._traits(task, menu, frozenset())
+        footprints = {option.name: live.footprint(option) for option in menu.options}
+        menu = without_banned(menu, self._history.bans.of(self._submission.history_id(task)), footprints)
+        menu = within_timeout(menu, self._timeout_s(task))
+        return menu, self._traits(task, menu, cutting_memory(menu, footprints))
+
+    def _runs(self, task: SubmittedTask) -> list[StoredRun]:
+        if not self._has_history:
+            return []
+        history_ids = {self._submission.history_id(task), shared_history_id(task)}
+        runs = (run for each in history_ids if each for run in self._history.evidence(each))
+        return sorted(runs, key=lambda run: run.ended_at)
+
+    def _timeout_s(self, task: SubmittedTask) -> float | None:
+        """Any task on a cluster may be the one that takes all its time. Only creating and deleting it are not."""
+        members = [self._tasks[each] for each in self._shape.members.get(task.id, ())]
+        timed_tasks = [each for each in members if each.id != task.cluster_end or not each.gated] or [task, *members]
+        return min((each.timeout_s for each in timed_tasks if each.timeout_s is not None), default=None)
+
+    def _traits(self, task: SubmittedTask, menu: Menu, cuts_memory: frozenset[str]) -> TaskTraits:
+        members, map_count = self._shape.members.get(task.id, []), task.map_count
+        if task.mapped and map_count is None and self._has_history:
+            map_count = usual_map_count(self._database, self._submission.history_id(task))
+        offered = (option.name for option in menu.options if option.name in menu.intervals)
+        return TaskTraits(
+            managed=task.gated and bool(menu.current != UNMEASURED or menu.today.demand),
+            members=tuple(members),
+            cluster_end=task.cluster_end if members else None,
+            mapped=task.mapped,
+            map_count=map_count,
+            trigger_rule=task.trigger_rule,
+            pool=task.pool,
+            max_active=task.max_active,
+            written=task.written,
+            cuts_memory=cuts_memory,
+            intervals={name: Interval(*menu.intervals[name]) for name in offered},
+        )
+
+    def _task(self, task_id: str, menu: Menu) -> Task:
+        upstream = tuple(TaskRef(self._submission.dag_id, other) for other in self._shape.upstream[task_id])
+        return Task(task_id, menu.options, upstream, menu.current)
+
+
+def _in_unit(menu: Menu, cost_unit: str) -> Menu:
+    if menu.cost_unit in (None, cost_unit):
+        return menu
+    warnings = (*menu.warnings, _OTHER_UNIT) if len(menu.options) > 1 else menu.warnings
+    return replace(menu, options=(replace(menu.today, cost=None),), warnings=warnings)
+
+
+def _warnings_of(menus: Mapping[str, Menu]) -> Iterator[str]:
+    """Each warning once, however many tasks it concerns."""
+    concerned: dict[str, list[str]] = {}
+    for task_id, menu in menus.items():
+        for warning in menu.warnings:
+            concerned.setdefault(warning, []).append(task_id)
+    return (f"For {_named(task_ids)}: {warning}" for warning, task_ids in concerned.items())
+
+
+def _named(task_ids: Sequence[str]) -> str:
+    more = f" and {len(task_ids) - _MOST_NAMED} more" if len(task_ids) > _MOST_NAMED else ""
+    return ", ".join(map(repr, task_ids[:_MOST_NAMED])) + more

@@ -1,0 +1,68 @@
+"""A run as Airflow submits it. Params are checked later, so that a mistake in them costs no more than it must."""
+
+from typing import Annotated, Any
+
+from pydantic import BaseModel, Field, model_validator
+
+from agora_service.app.history_access import history_id_of
+from agora_service.dispatch import Mode, RunKey
+from agora_service.model import TaskRef
+from agora_service.model.quantities import Name, Seconds
+from agora_service.storage.dag_plans import structure_of
+
+_Count = Annotated[int, Field(ge=0, le=2**31)]
+
+
+class _Message(BaseModel):
+    @model_validator(mode="before")
+    @classmethod
+    def _null_is_left_out(cls, fields: object) -> object:
+        return (
+            {key: value for key, value in fields.items() if value is not None} if isinstance(fields, dict) else fields
+        )
+
+
+class SubmittedTask(_Message):
+    """One task of a submitted run."""
+
+    id: Name
+    upstream: list[Name] = Field(default_factory=list)
+    params: Any = Field(default_factory=dict, description="The fields of a problem's task, or `runs`.")
+    gated: bool = Field(default=True, description="Whether it asks before it starts. A sensor, for one, does not.")
+    resizable: bool = Field(default=True, description="Whether the plugin can apply settings to its operator.")
+    timeout_s: Seconds | None = None
+    mapped: bool = False
+    map_count: _Count | None = Field(default=None, description="How many instances it has, if that is known yet.")
+    trigger_rule: str = "all_success"
+    pool: str | None = None
+    max_active: _Count | None = Field(default=None, description="How many of its instances may run at once.")
+    platform: str | None = Field(default=None, description="A sizing platform, if its operator tells.")
+    written: dict[str, Any] = Field(default_factory=dict, description="Its size as its author wrote it.")
+    tiers: dict[Name, dict[str, Any]] = Field(default_factory=dict, description="The only sizes that it can take.")
+    pinned: list[str] = Field(default_factory=list, description="Sizing's pins, for what the plugin cannot change.")
+    cluster_end: Name | None = Field(default=None, description="If it creates a cluster, the task that deletes it.")
+
+
+class Submission(_Message):
+    """One run of one DAG."""
+
+    dag_id: Name
+    run_id: Name
+    mode: Mode = "apply"
+    params: Any = Field(default_factory=dict, description="The DAG's `goal`, `deadline` and `sizing`.")
+    timeout_s: Seconds | None = None
+    run_type: str | None = Field(default=None, description="Airflow's own, such as `scheduled` or `backfill`.")
+    age_s: float = Field(default=0, ge=-1e9, le=1e9, description="How long ago the run started.")
+    max_active_tasks: _Count | None = None
+    tasks: list[SubmittedTask] = Field(min_length=1, max_length=10_000)
+
+    @property
+    def key(self) -> RunKey:
+        return RunKey(self.dag_id, self.run_id)
+
+    @property
+    def structure(self) -> str:
+        return structure_of({task.id: task.upstream for task in self.tasks})
+
+    def history_id(self, task: SubmittedTask) -> str:
+        return history_id_of(TaskRef(self.dag_id, task.id))

@@ -1,0 +1,134 @@
+"""Gives one task its menu, from its params or else from its history."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from agora_predictor import PredictorError
+from agora_service.app.history_profiles import profile_from
+from agora_service.app.learning import size_keys_of
+from agora_service.app.live_sizing import LiveSizing
+from agora_service.app.submissions.menus import Menu, fixed_menu, sized_menu, tier_menu
+from agora_service.app.submissions.params import read_params, stated_menu
+from agora_service.app.submissions.submission import SubmittedTask
+from agora_service.formats.errors import shortened
+from agora_service.formats.problem import TaskDocument
+from agora_service.model import Option, ProblemError
+from agora_service.sizing import Profile, Size, SizingSettings
+from agora_service.sizing.configs import Config, Footprint, footprint_of, size_in
+from agora_service.sizing.written import Rate, Written, WrittenSizer
+from agora_service.storage.database import StorageError
+from agora_service.storage.run_records import StoredRun
+
+_log = logging.getLogger(__name__)
+
+_GROUPED = "It is in an 'option_group', which a live plan cannot keep to, so it is not resized."
+
+
+@dataclass(frozen=True)
+class LiveTask:
+    """A submitted task, with all that bears on its options."""
+
+    dag_id: str
+    task: SubmittedTask
+    runs: Sequence[StoredRun]
+    sizing: LiveSizing
+    dag_sizing: SizingSettings | None
+    capacity: Mapping[str, float]
+
+    def menu(self) -> Menu:
+        """Whatever goes wrong with one task, it still runs as written, and the others are still planned."""
+        try:
+            return self._menu(read_params(self.dag_id, self.task))
+        except (ProblemError, PredictorError) as error:
+            cause = shortened(str(error))
+        except StorageError:
+            raise
+        except Exception:
+            _log.exception("Sizing task %r of DAG %r failed.", self.task.id, self.dag_id)
+            cause = "Sizing it failed. The service's log has the cause."
+        return replace(self.fixed_menu(), warnings=(f"It runs as written. {cause}",))
+
+    def fixed_menu(self, own: SizingSettings | None = None) -> Menu:
+        rate, sizer = self._rate(own)
+        return fixed_menu(self.runs, rate, sizer.settings.cost_unit)
+
+    def footprint(self, option: Option) -> Footprint:
+        tier = self.task.tiers.get(str(option.config.get("tier")), {})
+        size = size_in({**self._config, **tier, **option.config}, self.task.platform, self._size)
+        return footprint_of(size, self.sizing.catalogue)
+
+    def _menu(self, document: TaskDocument) -> Menu:
+        if document.options is not None or document.duration_s is not None:
+            menu = stated_menu(self.dag_id, document, self._config, self.capacity)
+            if document.duration_s is not None and (rate := self._rate(document.sizing)[0]):
+                menu = replace(menu, options=(replace(menu.today, demand=rate.demand),))
+        elif document.profile:
+            menu = self._predicted(self._sizer(document.sizing), document.profile)
+        else:
+            menu = self._learnt(document.sizing)
+        if document.option_group and len(menu.options) > 1:
+            return replace(menu.as_written(), warnings=(*menu.warnings, _GROUPED))
+        return menu
+
+    def _learnt(self, own: SizingSettings | None) -> Menu:
+        sizer, rents = self._sizer(own), bool(self._size and self._size.nodes)
+        # A log covers one job, and not the life of the cluster that it ran on.
+        runs = [run for run in self.runs if bool(run.nodes) == rents]
+        if rents and not any(run.is_good for run in runs):
+            runs = list(self.runs)
+        if self._size is None or not any(run.is_good and (run.nodes or run.executors) for run in runs):
+            return self.fixed_menu(own)
+        settings = sizer.settings
+        usual_s = settings.rules.startup_s if settings.startup_s is None else settings.startup_s
+        # A cluster from a warm pool may live for less than the usual start-up takes.
+        lives_s = (run.runtime_s for run in runs if run.is_good and run.attempt and run.nodes and run.runtime_s)
+        startup_s = min([usual_s, *(life_s / 2 for life_s in lives_s if life_s <= usual_s)])
+        sizer = replace(sizer, settings=settings.model_copy(update={"startup_s": startup_s}))
+        profile = profile_from(runs, startup_s)
+        return self._predicted(sizer, profile) if profile else self.fixed_menu(own)
+
+    def _predicted(self, sizer: WrittenSizer, profile: Profile) -> Menu:
+        if self.task.tiers:
+            configs = {name: {**self.task.written, **tier} for name, tier in self.task.tiers.items()}
+            tiers = {name: Written(self._size_in(config), config) for name, config in configs.items()}
+            return tier_menu(sizer, profile, tiers, self.task.written.get("tier"))
+        # Where memory is not scarce, a smaller heap is a risk for nothing.
+        may_cut_heap = "memory_gb" in self.capacity
+        return sized_menu(sizer, profile, Written(self._size, self._config), may_cut_heap=may_cut_heap)
+
+    def _sizer(self, own: SizingSettings | None) -> WrittenSizer:
+        return self.sizing.sizer(self.task.platform, self._size, self.task.pinned, self.dag_sizing, own)
+
+    def _rate(self, own: SizingSettings | None) -> tuple[Rate | None, WrittenSizer]:
+        """A size that its own platform cannot price, as on Databricks with no rate, still holds its machines."""
+        written = Written(self._size, self._config)
+        with suppress(ProblemError, PredictorError):
+            return (sizer := self._sizer(own)).rate(written), sizer
+        sizer = self.sizing.sizer("vms", self._size)
+        with suppress(ProblemError, PredictorError):
+            return sizer.rate(written), sizer
+        return None, sizer
+
+    @cached_property
+    def _config(self) -> Config:
+        return {**self.task.tiers.get(str(self.task.written.get("tier")), {}), **self.task.written}
+
+    @cached_property
+    def _size(self) -> Size | None:
+        """What its author wrote. Runs that were left as written show the rest, such as the cluster's defaults."""
+        return self._size_in(self._config)
+
+    def _size_in(self, config: Config) -> Size | None:
+        written = size_keys_of(config).items()
+        seen = (run for run in reversed(self.runs) if run.is_good and run.executors and _ran_on(run, dict(written)))
+        return size_in(config, self.task.platform, next(seen, None))
+
+
+def _ran_on(run: StoredRun, written: Mapping[str, str]) -> bool:
+    if run.attempt:
+        return not run.attempt.resized and written.items() <= run.attempt.config.items()
+    # A log that waits for its outcome may be of a resized run. Any other is from before the plugin.
+    return not (run.log_id and run.run_id)

@@ -1,0 +1,88 @@
+"""What a DAG's owner asks for in its params, as it applies to one run."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from typing import TypeVar
+
+from agora_service.app.goals import GOAL_WEIGHTS, Goal
+from agora_service.app.submissions.safety import SHARE_OF_TIMEOUT
+from agora_service.app.submissions.submission import Submission
+from agora_service.dispatch import PreparedRun
+from agora_service.formats.deadlines import Deadline, TimeOfDay, parse_deadline
+from agora_service.formats.errors import quoted
+from agora_service.formats.schema import parse_as
+from agora_service.model import ProblemError
+from agora_service.model.errors import suggestion
+from agora_service.sizing import SizingSettings
+
+_KEYS = ("goal", "deadline", "sizing")
+_BACKFILL = "The deadline is a time of day, which does not apply to a backfill."
+_PAST = "The deadline had passed before the run was submitted, so it is planned to end as early as it would have."
+_NO_ZONE = "The deadline names no time zone, so it is taken as UTC. Add one, as in '06:30 Europe/Berlin'."
+
+_Value = TypeVar("_Value")
+
+
+@dataclass
+class Wishes:
+    """A setting that cannot be read is left out, with a warning."""
+
+    goal: Goal | None = None
+    deadline: Deadline | None = None
+    sizing: SizingSettings | None = None
+    is_understood: bool = True
+    """If not, nothing is resized: the owner may have meant to forbid what the defaults allow."""
+    warnings: list[str] = field(default_factory=list)
+
+
+def wishes_of(submission: Submission) -> Wishes:
+    params, wishes = submission.params, Wishes()
+    if not isinstance(params, dict):
+        warning = f"The DAG's params are {quoted(params)}, so no task is resized. Write them as {{'goal': 'cost'}}."
+        return Wishes(is_understood=False, warnings=[warning])
+
+    def read(key: str, parse: Callable[[object], _Value]) -> _Value | None:
+        try:
+            return None if params.get(key) is None else parse(params[key])
+        except ProblemError as error:
+            wishes.is_understood = False
+            wishes.warnings.append(f"No task is resized, for a mistake in the DAG's {key!r}. {error}")
+            return None
+
+    wishes.goal, wishes.deadline = read("goal", _parse_goal), read("deadline", parse_deadline)
+    wishes.sizing = read("sizing", lambda written: parse_as(SizingSettings, written))
+    unknown = (key for key in params if key not in _KEYS)
+    wishes.warnings += [f"The DAG's setting {quoted(key)} is not used.{suggestion(key[:50], _KEYS)}" for key in unknown]
+    if isinstance(wishes.deadline, TimeOfDay) and wishes.deadline.zone is None:
+        wishes.warnings.append(_NO_ZONE)
+    return wishes
+
+
+def timed(prepared: PreparedRun, submission: Submission, submitted_s: float) -> PreparedRun:
+    """Give it the goal and the times of this run, in place of any other's."""
+    wishes, started_s = wishes_of(submission), submitted_s - max(submission.age_s, 0)
+    deadline_s, warning = None, None
+    if isinstance(wishes.deadline, TimeOfDay) and submission.run_type == "backfill":
+        warning = _BACKFILL
+    elif wishes.deadline:
+        deadline_s = wishes.deadline.first_after(datetime.fromtimestamp(started_s, UTC)).timestamp()
+        if deadline_s <= submitted_s:
+            deadline_s, warning = None, _PAST
+    return replace(
+        prepared,
+        has_goal=wishes.goal is not None and warning != _PAST,
+        deadline_s=deadline_s,
+        latest_end_s=None if submission.timeout_s is None else started_s + SHARE_OF_TIMEOUT * submission.timeout_s,
+        warnings=(*(each for each in prepared.warnings if each not in (_BACKFILL, _PAST)), *filter(None, [warning])),
+    )
+
+
+def _parse_goal(written: object) -> Goal:
+    word = str(written)[:50].strip().lower()
+    for goal in GOAL_WEIGHTS:
+        if word == goal:
+            return goal
+    raise ProblemError(
+        f"It is {quoted(written)}. Use one of {', '.join(GOAL_WEIGHTS)}.{suggestion(word, GOAL_WEIGHTS)}"
+    )

@@ -1,0 +1,133 @@
+"""Sizes a task whose author's settings are known: they are today's, whatever it last ran on."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import get_args
+
+from agora_predictor import EventLog
+from agora_predictor.eventlog.properties import Environment
+from agora_service.model import ProblemError
+from agora_service.sizing.catalogue import Catalogue
+from agora_service.sizing.configs import Config, properties_in
+from agora_service.sizing.deployment import Deployment, deploy
+from agora_service.sizing.fit import executors_per_node
+from agora_service.sizing.guard_rails import least_heap_mb
+from agora_service.sizing.job import Job, read_profile
+from agora_service.sizing.layouts import Layout
+from agora_service.sizing.options import SizedTask, size_deployment
+from agora_service.sizing.profile import MeasuredRun, Profile, Size
+from agora_service.sizing.runs import cluster_of
+from agora_service.sizing.settings import Pin, SizingSettings
+
+_HOUR_S = 3600
+
+
+@dataclass(frozen=True, slots=True)
+class Written:
+    """A config, and the size that it comes to. Without a size, the latest run's is taken."""
+
+    size: Size | None
+    config: Config = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Rate:
+    """What a size holds, and what it costs while it does."""
+
+    demand: Mapping[str, float]
+    cost_per_hour: float
+
+
+@dataclass(frozen=True, slots=True)
+class WrittenSizer:
+    """Its options' configs hold only what differs from the written one. Raises as `size_task` does."""
+
+    settings: SizingSettings
+    catalogue: Catalogue
+    open_log: Callable[[str], EventLog]
+
+    def size(self, profile: Profile, written: Written) -> SizedTask:
+        return size_deployment(self._deploy(self._job(profile, written), written))
+
+    def size_tiers(self, profile: Profile, tiers: Mapping[str, Written], current: str) -> dict[str, SizedTask]:
+        """Each tier that the guard rails allow, sized as a task that stays on it."""
+        job = self._job(profile, tiers[current])
+        today = self._deploy(job, tiers[current])
+        sized = {name: self._alone(job, tier) for name, tier in tiers.items()}
+        layouts = {name: one.layouts[one.current] for name, one in sized.items()}
+        allowed = (name for name in tiers if name == current or _allows(today, layouts[current], layouts[name]))
+        return {name: sized[name] for name in allowed}
+
+    def rate(self, written: Written) -> Rate | None:
+        """This needs no history."""
+        if written.size is None:
+            return None
+        profile = Profile(runs=[MeasuredRun(**written.size.model_dump(), runtime_s=_HOUR_S)])
+        sized = self._alone(self._job(profile, written), written)
+        option = next(option for option in sized.options if option.name == sized.current)
+        return Rate(option.demand, (option.cost or 0) * _HOUR_S / option.duration_s)
+
+    def _job(self, profile: Profile, written: Written) -> Job:
+        if written.size and not profile.instance_type:
+            profile = profile.model_copy(update={"instance_type": written.size.instance_type})
+        return read_profile(profile, self.settings, self.open_log, self.catalogue)
+
+    def _alone(self, job: Job, written: Written) -> SizedTask:
+        pinned = replace(self, settings=self.settings.model_copy(update={"pinned": list(get_args(Pin))}))
+        return size_deployment(pinned._deploy(job, written))
+
+    def _deploy(self, job: Job, written: Written) -> Deployment:
+        job = replace(job, written=properties_in(written.config))
+        if written.size and written.size.nodes:
+            job = _on_nodes(job, written.size, self.catalogue)
+        elif job.executor is None:
+            raise ProblemError("Its runs are counted in nodes, but it rents none. Give runs in 'executors'.")
+        elif written.size:
+            job = _on_executors(job, written.size, self.catalogue)
+        return deploy(job, self.settings, self.catalogue)
+
+
+def _on_nodes(job: Job, size: Size, types: Catalogue) -> Job:
+    if size.instance_type is None:
+        raise ProblemError("Its nodes have no 'instance_type', so nothing says what they hold or cost. Name one.")
+    current = cluster_of(size, types=types)
+    node = types.named(size.instance_type)
+    if job.executor:
+        current = replace(job.current, workers=current.workers * max(executors_per_node(job.executor, node), 1))
+    return replace(job, current=current, node=node, seen_node=job.node, written_nodes=size.nodes, rents_nodes=True)
+
+
+def _on_executors(job: Job, size: Size, types: Catalogue) -> Job:
+    current = cluster_of(size, types=types)
+    log = job.latest_log
+    in_effect = Environment({**(log.properties if log else {}), **(job.written or {})}, vendor=log and log.vendor)
+    executor = in_effect.executor(current.cores_per_worker)
+    if current.memory_gb:
+        executor = replace(executor, heap_mb=round(current.memory_gb * 1024))
+    more_cores = max(current.cores_per_worker / job.current.cores_per_worker, 1)
+    return replace(
+        job,
+        current=current,
+        executor=executor,
+        heap_is_known=current.memory_gb is not None,
+        peak_heap_mb=job.peak_heap_mb and job.peak_heap_mb * more_cores,
+    )
+
+
+def _allows(today: Deployment, own: Layout, other: Layout) -> bool:
+    settings, (fewest, most) = today.settings, today.job.seen_cores
+    differs = {
+        "instance_type": other.node != own.node,
+        "nodes": other.nodes != own.nodes,
+        "executors": other.executors != own.executors,
+        "executor_cores": other.executor.cores != own.executor.cores,
+        "executor_memory": other.executor.heap_mb != own.executor.heap_mb,
+    }
+    return (
+        not any(differs[pin] for pin in settings.pinned)
+        and fewest / settings.max_scale <= other.executors * other.executor.cores <= most * settings.max_scale
+        and (settings.min_executors or 0) <= other.executors <= (settings.max_executors or math.inf)
+        and (not other.node or (settings.min_nodes or 0) <= other.nodes <= (settings.max_nodes or math.inf))
+        and other.executor.heap_mb >= least_heap_mb(today, other.executor.cores)
+    )

@@ -1,0 +1,60 @@
+"""The sizes that went wrong for a task, and are not offered to it again."""
+
+import time
+from collections.abc import Collection
+from datetime import datetime
+from typing import Literal
+
+from pydantic import BaseModel, Field
+from sqlalchemy import delete, select
+
+from agora_service.storage.database import Database
+from agora_service.storage.history_tables import bans
+from agora_service.storage.run_queries import history_key, moment_of
+from agora_service.storage.tables import key_of
+
+BanReason = Literal["out_of_memory", "overrun", "failures"]
+
+
+class Ban(BaseModel):
+    """A size that went wrong. The author's own size is used in spite of any ban."""
+
+    id: str
+    banned_at: datetime
+    reason: BanReason
+    option: str | None = Field(description="Null if it ran as written.")
+    cores: int | None = Field(description="Of all its workers, if known.")
+    memory_gb_per_core: float | None
+
+
+class BanStore:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def add(
+        self, history_id: str, reason: BanReason, option: str | None, cores: int | None, gb_per_core: float | None
+    ) -> None:
+        """The same ban is kept once."""
+        key, ban = history_key(history_id), {"reason": reason, "option": option, "cores": cores}
+        row = {"history_key": key, "id": key_of(key, *ban.values(), gb_per_core), "banned_at": time.time(), **ban}
+        with self._database.transaction() as connection:
+            insert = self._database.insert(bans).on_conflict_do_nothing()
+            connection.execute(insert, row | {"memory_gb_per_core": gb_per_core})
+
+    def of(self, history_id: str) -> list[Ban]:
+        """Oldest first."""
+        return self.of_each([history_id])[history_id]
+
+    def of_each(self, history_ids: Collection[str]) -> dict[str, list[Ban]]:
+        found: dict[str, list[Ban]] = {history_key(history_id): [] for history_id in history_ids}
+        query = select(bans).where(bans.c.history_key.in_(list(found))).order_by(bans.c.banned_at, bans.c.id)
+        with self._database.reading() as connection:
+            for row in connection.execute(query):
+                found[row.history_key].append(Ban(**row._asdict() | {"banned_at": moment_of(row.banned_at)}))
+        return {history_id: found[history_key(history_id)] for history_id in history_ids}
+
+    def lift(self, history_id: str, ban_id: str | None = None) -> int:
+        """Lift one ban, or all of a task's. Return how many that was."""
+        lifted = [ban.id for ban in self.of(history_id) if ban_id in (None, ban.id)]
+        with self._database.transaction() as connection:
+            return connection.execute(delete(bans).where(bans.c.id.in_(lifted))).rowcount

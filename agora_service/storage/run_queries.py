@@ -1,0 +1,74 @@
+"""How a run's row, its log and its attempt add up to one run."""
+
+import unicodedata
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from sqlalchemy import ColumnElement, Row, case, false, func, or_, select
+
+from agora_service.storage.history_tables import FACTS, attempts, event_logs, runs
+from agora_service.storage.run_records import StoredAttempt, StoredRun
+from agora_service.storage.tables import key_of
+
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+_OF_EXECUTORS = ("executors", "executor_cores", "executor_memory_gb")
+
+
+def fact(name: str) -> ColumnElement[Any]:
+    """What is known of a run in `runs_and_logs`: what was stated, or else what its log says.
+
+    The log knows best which executors ran. It knows neither the size nor the life of a cluster of whole nodes.
+    """
+    stated, logged = runs.c[name], event_logs.c[name]
+    if name in (*_OF_EXECUTORS, "runtime_s"):
+        of_executors = case((runs.c.nodes.is_(None), logged))
+        return func.coalesce(stated, of_executors) if name == "runtime_s" else func.coalesce(of_executors, stated)
+    return func.coalesce(stated, logged, *([runs.c.stored_at] if name == "ended_at" else []))
+
+
+def _is_true(column: ColumnElement[bool]) -> ColumnElement[bool]:
+    return func.coalesce(column, false())
+
+
+runs_and_logs = runs.outerjoin(event_logs)
+runs_in_full = runs_and_logs.outerjoin(attempts)
+LATEST_FIRST = (fact("ended_at").desc(), runs.c.number.desc())
+
+IS_COMPLETE = runs.c.runtime_s.is_not(None) | (runs.c.nodes.is_(None) & _is_true(event_logs.c.complete))
+STORED_RUNS = select(
+    *(fact(name).label(name) for name in FACTS),
+    runs.c.run_id,
+    runs.c.log_id,
+    IS_COMPLETE.label("complete"),
+    or_(_is_true(attempts.c.out_of_memory), _is_true(event_logs.c.out_of_memory)).label("out_of_memory"),
+    runs.c.instance_type.label("stated_type"),
+    *(attempts.c[name].label(f"attempt_{name}") for name in StoredAttempt.model_fields),
+).select_from(runs_in_full)
+
+
+def stored_run(row: Row[Any]) -> StoredRun:
+    fields = row._asdict()
+    attempt = {name: fields[f"attempt_{name}"] for name in StoredAttempt.model_fields}
+    known = {"ended_at": moment_of(row.ended_at), "attempt": None if attempt["dag_run_id"] is None else attempt}
+    return StoredRun.model_validate(fields | known)
+
+
+def moment_of(unix_s: float) -> datetime:
+    """The first and last days of the calendar may lie outside it in UTC."""
+    first, last = (limit.replace(tzinfo=UTC) - EPOCH for limit in (datetime.min, datetime.max))
+    return EPOCH + min(max(timedelta(seconds=unix_s), first), last)
+
+
+def composed(history_id: str) -> str:
+    """An accent may be typed as part of its letter or after it. Letter case counts, as it does in Airflow."""
+    whole = history_id.encode("utf-16", "surrogatepass").decode("utf-16", "replace")  # A file's name may be any bytes.
+    return unicodedata.normalize("NFC", whole)
+
+
+def history_key(history_id: str) -> str:
+    return key_of(composed(history_id))
+
+
+def key_of_run_id(run_id: str) -> str:
+    return key_of("id", run_id)

@@ -1,0 +1,69 @@
+"""Runs as they go into a history, and as they come out."""
+
+from datetime import datetime
+
+from pydantic import BaseModel, Field
+from pydantic.json_schema import SkipJsonSchema
+
+from agora_service.model.quantities import Name
+from agora_service.sizing import MeasuredRun
+
+
+class ReportedRun(MeasuredRun):
+    """A run to add to a history."""
+
+    run_id: Name | None = Field(default=None, description="A run that is sent again with this id replaces itself.")
+
+
+class StoredAttempt(BaseModel):
+    """What the Airflow plugin reported of a run, and what AGORA had expected of it."""
+
+    dag_run_id: str
+    map_index: int = -1
+    try_number: int = 1
+    platform: str | None = None
+    config: dict[str, str] = Field(default_factory=dict, description="What it ran on.")
+    written: dict[str, str] = Field(default_factory=dict, description="What its author wrote.")
+    resized: bool = Field(default=False, description="Whether AGORA changed its size.")
+    option: str | None = None
+    out_of_memory: bool = False
+    predicted_s: float | None = None
+    low_s: float | None = None
+    high_s: float | None = None
+    demand: dict[str, float] = Field(default_factory=dict)
+    cost_per_hour: float | None = Field(default=None, description="While it ran, in `cost_unit`.")
+    cost_unit: str | None = None
+
+
+class StoredRun(BaseModel):
+    """A run in a history. An attempt's size or runtime may be unknown."""
+
+    instance_type: str | None
+    nodes: int | None
+    executors: int | None
+    executor_cores: int | None
+    executor_memory_gb: float | None
+    runtime_s: float | None
+    input_gb: float | None
+    ended_at: datetime = Field(description="If it did not say, the time at which it was stored.")
+    failed: bool
+    out_of_memory: bool = Field(description="Whether its outcome or its log says so.")
+    run_id: str | None
+    log_id: str | None = Field(description="Its event log, if it has one.")
+    complete: bool = Field(description="False if it has no runtime, or only what an unfinished log covers.")
+    attempt: StoredAttempt | None = Field(description="For a run that the Airflow plugin reported.")
+    stated_type: SkipJsonSchema[str | None] = Field(default=None, exclude=True)
+    """`instance_type`, unless that is only what the log says."""
+
+    @property
+    def is_good(self) -> bool:
+        return self.complete and not self.failed
+
+
+class HistorySummary(BaseModel):
+    """How much is known of one task."""
+
+    history_id: str
+    runs: int
+    logs: int = Field(description="How many of the runs have an event log.")
+    last_ended_at: datetime
