@@ -20,7 +20,7 @@ def with_logged_shape(runs: Sequence[StoredRun]) -> list[StoredRun]:
     def filled(run: StoredRun) -> StoredRun:
         if not (seen and run.attempt and run.executors) or run.log_id:
             return run
-        size = size_in(run.attempt.config, run.attempt.platform, seen)
+        size = size_in(run.attempt.config, run.attempt.platform, seen, is_resized=run.attempt.resized)
         return run.model_copy(update=size.model_dump(exclude_none=True)) if size else run
 
     return [filled(run) for run in runs]

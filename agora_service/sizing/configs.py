@@ -41,12 +41,17 @@ def properties_in(config: Config) -> Mapping[str, str]:
     return Environment.from_properties(config).properties
 
 
-def size_in(config: Config, platform: str | None, seen: Sized | None = None) -> Size | None:
-    """None if it cannot be told. `seen` is what a run on this config really got, which fills in what is not written."""
+def size_in(
+    config: Config, platform: str | None, seen: Sized | None = None, *, is_resized: bool = False
+) -> Size | None:
+    """None if it cannot be told.
+
+    `seen` is what a run really got, which fills in what is not written. Of a resized config it tells only the shape.
+    """
     try:
         if "nodes" in config or "instance_type" in config:
             return Size.model_validate({key: config.get(key) for key in ("instance_type", "nodes")})
-        return _in_executors(Environment.from_properties(config), platform, seen)
+        return _in_executors(Environment.from_properties(config), platform, seen, is_resized)
     except ValidationError:
         return None
 
@@ -59,12 +64,12 @@ def footprint_of(size: Sized | None, types: Catalogue) -> Footprint:
     return Footprint()
 
 
-def _in_executors(written: Environment, platform: str | None, seen: Sized | None) -> Size:
-    cores = written.count("spark.executor.cores") or (seen and seen.executor_cores) or 1
+def _in_executors(written: Environment, platform: str | None, seen: Sized | None, is_resized: bool) -> Size:
+    cores = written.count("spark.executor.cores") or (seen.executor_cores if seen else None) or 1
     has_heap = "spark.executor.memory" in written.properties
     heap_gb = written.executor(cores).heap_mb / 1024 if has_heap else seen and seen.executor_memory_gb
     by_cores = 0 if platform in ("yarn", "kubernetes") else math.ceil(written.count("spark.cores.max") / cores)
-    seen_count = (seen and seen.executors) or 0
+    seen_count = (seen.executors or 0) if seen and not is_resized else 0
     if is_dynamic_in(written.properties):
         # A cap of 900 says little about a job that takes 12.
         count = min(filter(None, (written.count(MAX_EXECUTORS), by_cores, seen_count)), default=0)

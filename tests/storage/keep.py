@@ -16,12 +16,15 @@ import psycopg
 from agora_service.app.history import StoredHistory
 from agora_service.app.optimize import plan_problem
 from agora_service.app.problems import build_problem
+from agora_service.storage.dag_plans import DagPlanStore, PlanSlot, structure_of
 from agora_service.storage.database import open_database
 from agora_service.storage.ingest_marks import IngestMarks
 from agora_service.storage.job_leases import Leases
 from agora_service.storage.job_workers import announce_worker
 from agora_service.storage.jobs import JobQueue
+from agora_service.storage.live_runs import LiveRunStore, SavedRun
 from agora_service.storage.plans import Packed
+from agora_service.storage.run_records import StoredAttempt
 from agora_service.storage.schema import SCHEMA_VERSION
 from agora_service.storage.tables import key_of
 from tests.storage.samples import log_events, problem, run, summary_of
@@ -41,8 +44,14 @@ def populate(database):
     history.runs.add_runs("nightly/report", [run(900, run_id="first"), run(500, nodes=8, ended_at="2100-01-01")])
     history.runs.add_runs(AWKWARD_ID, [run(60, executors=2, executor_cores=4, executor_memory_gb=8, input_gb=1.5)])
     IngestMarks(database, key_of("source")).add(key_of("file"))
+    attempt = StoredAttempt(dag_run_id="tonight", config={"tier": "s"}, resized=True, option="s", demand={"vcpus": 4})
+    history.runs.add_attempt("nightly/score", "nightly/score#1", {"runtime_s": 30, "failed": True}, attempt)
+    history.bans.add("nightly/score", "out_of_memory", "s", 4, 2.0)
+    LiveRunStore(database).save([SavedRun("nightly", "tonight", 0, b"{}")])
 
     plan = plan_problem(build_problem(json.loads(PROBLEM), history=history))
+    slot = PlanSlot("nightly", structure_of({"index": [], "report": ["index"]}), "offline")
+    DagPlanStore(database).save(slot, plan.model_dump_json().encode(), note="The first.")
     queue, leases = JobQueue(database, 10), Leases(database, lease_s=1, most_attempts=3)
     queue.submit(PROBLEM, "done")
     leases.finish(leases.claim(), Packed.of(plan.model_dump_json().encode()))

@@ -56,8 +56,8 @@ class LiveTask:
         return fixed_menu(self.runs, rate, sizer.settings.cost_unit)
 
     def footprint(self, option: Option) -> Footprint:
-        tier = self.task.tiers.get(str(option.config.get("tier")), {})
-        size = size_in({**self._config, **tier, **option.config}, self.task.platform, self._size)
+        config = {**self._on_tier(option.config.get("tier")), **option.config}
+        size = size_in(config, self.task.platform, self._size, is_resized=config != self._config)
         return footprint_of(size, self.sizing.catalogue)
 
     def _menu(self, document: TaskDocument) -> Menu:
@@ -92,7 +92,7 @@ class LiveTask:
 
     def _predicted(self, sizer: WrittenSizer, profile: Profile) -> Menu:
         if self.task.tiers:
-            configs = {name: {**self.task.written, **tier} for name, tier in self.task.tiers.items()}
+            configs = {name: self._on_tier(name) for name in self.task.tiers}
             tiers = {name: Written(self._size_in(config), config) for name, config in configs.items()}
             return tier_menu(sizer, profile, tiers, self.task.written.get("tier"))
         # Where memory is not scarce, a smaller heap is a risk for nothing.
@@ -112,6 +112,14 @@ class LiveTask:
             return sizer.rate(written), sizer
         return None, sizer
 
+    def _on_tier(self, name: object) -> Config:
+        """What is written, with another tier in place of its own."""
+        tiers, written = self.task.tiers, self.task.written
+        if not isinstance(name, str) or name not in tiers or name == written.get("tier"):
+            return self._config
+        own = tiers.get(str(written.get("tier")), {})
+        return {key: value for key, value in written.items() if key not in own} | tiers[name] | {"tier": name}
+
     @cached_property
     def _config(self) -> Config:
         return {**self.task.tiers.get(str(self.task.written.get("tier")), {}), **self.task.written}
@@ -122,8 +130,8 @@ class LiveTask:
         return self._size_in(self._config)
 
     def _size_in(self, config: Config) -> Size | None:
-        written = size_keys_of(config).items()
-        seen = (run for run in reversed(self.runs) if run.is_good and run.executors and _ran_on(run, dict(written)))
+        written = size_keys_of(config)
+        seen = (run for run in reversed(self.runs) if run.is_good and run.executors and _ran_on(run, written))
         return size_in(config, self.task.platform, next(seen, None))
 
 

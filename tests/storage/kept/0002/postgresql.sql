@@ -1,0 +1,207 @@
+SELECT pg_catalog.set_config('search_path', '', false);
+CREATE TABLE public.agora_schema_version (
+    version_num character varying(32) NOT NULL
+);
+CREATE TABLE public.attempts (
+    run_number bigint NOT NULL,
+    dag_run_id text NOT NULL,
+    map_index integer NOT NULL,
+    try_number integer NOT NULL,
+    platform text,
+    config json NOT NULL,
+    written json NOT NULL,
+    resized boolean NOT NULL,
+    option text,
+    out_of_memory boolean NOT NULL,
+    predicted_s double precision,
+    low_s double precision,
+    high_s double precision,
+    demand json NOT NULL,
+    cost_per_hour double precision,
+    cost_unit text
+);
+CREATE TABLE public.bans (
+    history_key character varying(32) NOT NULL,
+    id character varying(32) NOT NULL,
+    banned_at double precision NOT NULL,
+    reason character varying(16) NOT NULL,
+    option text,
+    cores integer,
+    memory_gb_per_core double precision
+);
+CREATE TABLE public.dag_plans (
+    id character varying(32) NOT NULL,
+    dag_key character varying(32) NOT NULL,
+    dag_id text NOT NULL,
+    structure character varying(32) NOT NULL,
+    origin character varying(16) NOT NULL,
+    assumptions character varying(32),
+    note text,
+    created_at double precision NOT NULL,
+    chosen_at double precision NOT NULL,
+    format integer NOT NULL,
+    content bytea NOT NULL
+);
+CREATE TABLE public.event_logs (
+    id character varying(64) NOT NULL,
+    stored_at double precision NOT NULL,
+    complete boolean NOT NULL,
+    instance_type text,
+    nodes integer,
+    executors integer,
+    executor_cores integer,
+    executor_memory_gb double precision,
+    runtime_s double precision,
+    input_gb double precision,
+    ended_at double precision,
+    failed boolean,
+    summary bytea NOT NULL,
+    out_of_memory boolean
+);
+CREATE TABLE public.ingest_marks (
+    source_key character varying(32) NOT NULL,
+    file_key character varying(32) NOT NULL
+);
+CREATE TABLE public.jobs (
+    id character varying(32) NOT NULL,
+    state character varying(16) NOT NULL,
+    problem_id character varying(32) NOT NULL,
+    plan_id character varying(32),
+    idempotency_key character varying(255),
+    body_sha256 character varying(64),
+    attempt integer NOT NULL,
+    lost_attempts integer NOT NULL,
+    lease_ends_at double precision,
+    cancel_requested boolean NOT NULL,
+    fraction double precision,
+    objective double precision,
+    lower_bound double precision,
+    fault character varying(16),
+    detail text,
+    created_at double precision NOT NULL,
+    started_at double precision,
+    finished_at double precision
+);
+CREATE TABLE public.live_runs (
+    run_key character varying(32) NOT NULL,
+    dag_id text NOT NULL,
+    run_id text NOT NULL,
+    saved_at double precision NOT NULL,
+    version integer NOT NULL,
+    format integer NOT NULL,
+    content bytea NOT NULL
+);
+CREATE TABLE public.plans (
+    id character varying(32) NOT NULL,
+    problem_id character varying(32),
+    created_at double precision NOT NULL,
+    format integer NOT NULL,
+    content bytea NOT NULL
+);
+CREATE TABLE public.problems (
+    id character varying(32) NOT NULL,
+    created_at double precision NOT NULL,
+    format integer NOT NULL,
+    content bytea NOT NULL
+);
+CREATE TABLE public.runs (
+    number bigint NOT NULL,
+    history_key character varying(32) NOT NULL,
+    run_key character varying(32) NOT NULL,
+    history_id text NOT NULL,
+    run_id text,
+    log_id character varying(64),
+    stored_at double precision NOT NULL,
+    instance_type text,
+    nodes integer,
+    executors integer,
+    executor_cores integer,
+    executor_memory_gb double precision,
+    runtime_s double precision,
+    input_gb double precision,
+    ended_at double precision,
+    failed boolean
+);
+CREATE SEQUENCE public.runs_number_seq
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1;
+ALTER SEQUENCE public.runs_number_seq OWNED BY public.runs.number;
+CREATE TABLE public.workers (
+    id character varying(32) NOT NULL,
+    host text NOT NULL,
+    lease_ends_at double precision NOT NULL
+);
+ALTER TABLE ONLY public.runs ALTER COLUMN number SET DEFAULT nextval('public.runs_number_seq'::regclass);
+INSERT INTO public.agora_schema_version (version_num) VALUES ('0002');
+INSERT INTO public.attempts (run_number, dag_run_id, map_index, try_number, platform, config, written, resized, option, out_of_memory, predicted_s, low_s, high_s, demand, cost_per_hour, cost_unit) VALUES (6, 'tonight', -1, 1, NULL, '{"tier": "s"}', '{}', true, 's', false, NULL, NULL, NULL, '{"vcpus": 4.0}', NULL, NULL);
+INSERT INTO public.bans (history_key, id, banned_at, reason, option, cores, memory_gb_per_core) VALUES ('e829e7e532b22f7ff8d879f30fc89bb5', '04d2c55c2f17c8b28f41996b61875f68', 1798199147.029973, 'out_of_memory', 's', 4, 2);
+INSERT INTO public.dag_plans (id, dag_key, dag_id, structure, origin, assumptions, note, created_at, chosen_at, format, content) VALUES ('886387877e78484883e86339c8892f69', '0b325fec86edc0b20cc9a5f9b30a8800', 'nightly', '82cc73c19696e5b3530b0cde24c8caba', 'offline', NULL, 'The first.', 1798199147.1350229, 1798199147.1350229, 1, '\x28b52ffd645e03951000165f5d24206b5807c7d32bb3831525cbff425b80c0be24488e83b767b6202c15f4991100420047035100550052004bc2b1d61406f0de8e78613334e8d7050e10fe7ee39c9a655130180c4261efd75248e36d29451436933bfa5a14c72cefb6992cd96ee0e84bca695aeefa75c951bc12fdbb9d2e5ffbd5de278db6b6e30f0154dda7a5b251cda92aa765e44735f51288bc0b509c89220810500f55c9a39d1913d560f9aa4a079ef06ea1196765872fa6318575146f73ae14e2bfd77648ea120b22e19c39d14653db81ca2f466b6e512c4ce11801cf7c4395e5436122f550eeefd2dfff77889d3f7c459685c1148bd614c6120fef3da36ccb8d2f053b49d0e1f48d519473ba5151ab5602b911b2c4305133aa4b67d2801a48a55147896a58276adbe0ebca9d02118585738d41b8b6929f960d9ead30a45206c018f184382cf1f707470ad3107f77b8176a3b0a58734cbb954a5d57a43509f7e1855930e69cd95fb746be8093af9d11d1954248a9f44eb01fad3454962c14033e203042c298313e642166d3b22021be0cc8e0eed89c0e8581f0f055eb702f181418122ea0a70c0ee062428b2fe2febc20c23d4aac0757f2b0e00ffb516485761f6c0c33b95a9d02f8dd6b753312675a1b828279fdb2914560814bf05557f031d647965f671b8e1d2b164868d3e04b60b2451612d022057a32f0a751f6a102c4d48472f8f130cf37ae5e1ad155ae6b51f30e55597d8f4983f5c85ef7df8f');
+INSERT INTO public.event_logs (id, stored_at, complete, instance_type, nodes, executors, executor_cores, executor_memory_gb, runtime_s, input_gb, ended_at, failed, summary, out_of_memory) VALUES ('log-6f0fe5bdd8d27f6a5d19a29eafa48695', 1798199146.8559103, true, NULL, NULL, 2, 2, 4, 100, NULL, 1700000100, false, '\x41474c4f470128b52ffd64750465130056e05a1f6067eb808333ec8c2fd13a860c3fbf45c4ee8620afd1eee791da000c8270384f0050005300e9fd3e2e36604d2c4376ac29b7c332cbed62a2a4d20f8f40196e6c9b444bc2f7b5c5c69dd78a9e8811fbcf0d3e6f31ac68f6c34b948e941095aeeeb1df8e4ca2448e7428a9d23de6cd0a4df4424f46cd28246a2462d1efe1e738d837c3d790e1e29597db77c718c78a44e97a17a9b219b16e1f6d7e8f6da146dafe23a9ecf76b9bd6a263969d66c54bb4042445e5e151b8ec244afaad64a87c7f8e36434d54cd016bcb9a9d99858870254a8915ecb7c5c5d013b1b76d541e1e01c3f41df7c2870fff2fc3d4c0fc410342080503661cd3448665591645511494389101a594525250e98f7ac21bdb0f70ec2c17b7e97bb3e6038dd6a253b9e084baf37a0db5799a03295100884a12010521200801204949aafced3c16ed1d0473a9929f7504083791c19014dec5b7b4c1cfba40b9354d74fce3fb081d4b386312a55f1c1a83aecfb6409df51c70a8712d626886462648410a0a690c4002621ca2d10e12600492943b820a0b92d4d87f3603e142e05451b14875403924244f5488dcadb447741c09b12f52a4f89046146da900b889128ec635697cd5642eee3b2f05d448e518232d8f00e16db625951508b86334ec884be330de12b55d3333de1964c4d41ca20016166bda93621be5976b5d3ab126668c395544be7dd042cd55d1334ce69f81104e1c9461ce1be50cb585660e24d0452b58c3db30c7db28e3a9f3571d334c1a8fde1676f0e75f83f5f2892535437e74b635b59e9e04e220cce4bdfc6445e812c244cadf89ac930f4f9024d12270415cd384a4dfa4d542c3b7cc97aab1f5cffd8cb22c89abe69e4d10', false);
+INSERT INTO public.event_logs (id, stored_at, complete, instance_type, nodes, executors, executor_cores, executor_memory_gb, runtime_s, input_gb, ended_at, failed, summary, out_of_memory) VALUES ('log-890614641ef8719d0b8150917a93a63f', 1798199146.9270785, true, NULL, NULL, 2, 2, 4, 100, NULL, 1700000100, true, '\x41474c4f470128b52ffd647404751300b6e05b1f6067eb808333ec8c2fd13a860c3fbf45c4ee8620afd1eee791da000c8270385000510053002abddfc7c506ac8965c88e35e5765866b95d4c9454fae11128c38d6d936849f8beb6d8b8f35ad1133162ffb9c1e72d8615cd7e7889d29112a2d2d53df6db914994c8910e2555bac7bc59a1895ee8c908cd37a390a8918845bf879fe360df0c5f43868b575e6edf1d631c2b12a5eb5da4ca66c4ba7db4f93db6851a69fb8fa4b2dfaf6d5a8b8e59769a152fd1129014958747e1b29328e9b792a1f2fd39da0c3509ebb939606d59b333b31011ae4429b182fdb6b8187a22f6b68dcac3236098bee35ef8f0e1ff65981a983f684008a160c08c639ac8b02ccba2288a82122732a094524a0a2afd514f7863fb018e9de5e2367d6f168dd6a253b9e084baf37a0db579cab13f0752a200109524020a4240100240929254f9db792cda3b08e652253feb322140b8890c86a4f02ebea50d7ed605caad69a2e31fdf47e858c2199328fde2d018747db605ea046fa8612d62ca0c8d4c90821414d2184002621ca2d10e12c03392143c830a0b0a5263ffd90ce042e05435aec8624038f491fb53c8daadd98b364e40acfd28923da41e8a5891d4b889128edcb5657cd1745c88773628927f8d943ca207bfd926ab0c41a88e62c3401c1b87c396a8cf5a9cf1ba2023a6e61005b03058d396140b2917b976d2493537e31ba921f26d83466ac68a9e6132ff00423c714886e5bc5135d462948991902eda42b99d02ec8e427cbcce5bf5cea0d63896b1b083877f18f0cb27756a8638e9cc6a763d0d09444398ce7bd7c969a223841729bf236459be3ac14cfa469087a3a60949be29d682ceb7d897a9b1f1a7f804a80c8aab48e55138', false);
+INSERT INTO public.event_logs (id, stored_at, complete, instance_type, nodes, executors, executor_cores, executor_memory_gb, runtime_s, input_gb, ended_at, failed, summary, out_of_memory) VALUES ('log-97b1240f43497ccc0f23915b54102f60', 1798199146.970815, false, NULL, NULL, 2, 2, 4, 90, NULL, 1700000090, false, '\x41474c4f470128b52ffd64730475130066205b1f6067eb308333ec8c2fd13a860c3fbf45c4ee8620afd1eef191da000c82703850004f005300ac8a65c88e35e5865866b95d4c94543ae20d28c38d6d936851f8beb6d8b8f35ad113212a9d13fbcf0d3e6f254a47026078d1ec8897a8b5e854babac77e3b32891239d2a1a44af798372f54d10b3d0f029960f47bf8390ef6cdf03564c878e5e5f6dd31c6f12251ba5e46aa6c4eacdb479bdf635bdc8db4fd4752d9efd736ccb2d3bc78891680a4a8443c0a979d4449bf95072adf9fa3cd501395deefe3e282cf8d016bcb9a9d99958830f182fdb6b8187a22f6b68d4ac41b6098bee35ef8f0e1ff65981e983f784008c150c08c637a5896655114454189131d504a29250695fea837b6efd8592e6ed3f7660df27d6048d4088dd6a253c96085baf37a0db5799a022951054425498082101084504852922a7f3b0f467b27c15caae4675d1608106ea2c32131bc8b6f6943f9591328b7a6898e7f7c1fa1630a674ca2f40c4463d0f5d912a8b30270a85131536684462668410a0ad318500231ce0c5d0712a0d44dea1d398505496aec3f9b01e12350faed58a438203d74d2e5544477ffda98719c0ef92f5224f021a22852a9b3dd64c011e9aa157cc0005c70779291950a8dd41e2d874eb221550241be7e71c356996c3cb02b28cdd6be8c6b80ba9a1aea0a6a018ba6b5145dae96b83651ed2cb4d9645c37dd4e3eba1026f5244a9c6182b97a423571d70cbcdc7a66a82d50d2110921d4f2efef4647462303770def1830e75073436651fa8c51de0e1c4ba060a2ff989b662f3c69fe032d74bc83f7644094aa44404afc1279960c97f788248808c32cd308cd20046adb662d0466cb26b10a2759f75467530512799957', false);
+INSERT INTO public.ingest_marks (source_key, file_key) VALUES ('e880405d63bc3ebb367b3d944bdfc687', '3c372ee8ea9001e83f74fe88f3a45d56');
+INSERT INTO public.jobs (id, state, problem_id, plan_id, idempotency_key, body_sha256, attempt, lost_attempts, lease_ends_at, cancel_requested, fraction, objective, lower_bound, fault, detail, created_at, started_at, finished_at) VALUES ('e1ffd874961749b09c3deef48b676371', 'done', 'd2ab5dd3e076402da76708ea16becefb', 'd08da1b8545c4a39b0243d693c8a89a6', 'done', '0d9139f814006dd6b6d75ad059c83c4538af93c3cf92cebdbfed70df1788a3e9', 1, 0, NULL, false, NULL, NULL, NULL, NULL, NULL, 1798199147.18115, 1798199147.198426, 1798199147.221963);
+INSERT INTO public.jobs (id, state, problem_id, plan_id, idempotency_key, body_sha256, attempt, lost_attempts, lease_ends_at, cancel_requested, fraction, objective, lower_bound, fault, detail, created_at, started_at, finished_at) VALUES ('ebe1d05da6b149c8aaf1249f56a14827', 'failed', 'cda29c0ec4cb4e8880206d3d34f44138', NULL, 'failed', '0d9139f814006dd6b6d75ad059c83c4538af93c3cf92cebdbfed70df1788a3e9', 1, 0, NULL, false, NULL, NULL, NULL, 'bad_input', 'It was refused.', 1798199147.250472, 1798199147.266798, 1798199147.279041);
+INSERT INTO public.jobs (id, state, problem_id, plan_id, idempotency_key, body_sha256, attempt, lost_attempts, lease_ends_at, cancel_requested, fraction, objective, lower_bound, fault, detail, created_at, started_at, finished_at) VALUES ('0f53bc2ba22a420e80d511378f6a7201', 'cancelled', 'd727981a5ae9419abd594756e51a63c3', NULL, 'cancelled', '0d9139f814006dd6b6d75ad059c83c4538af93c3cf92cebdbfed70df1788a3e9', 0, 0, NULL, true, NULL, NULL, NULL, NULL, NULL, 1798199147.307603, NULL, 1798199147.320244);
+INSERT INTO public.jobs (id, state, problem_id, plan_id, idempotency_key, body_sha256, attempt, lost_attempts, lease_ends_at, cancel_requested, fraction, objective, lower_bound, fault, detail, created_at, started_at, finished_at) VALUES ('44a4c168698949c989f8fd93d84e92d8', 'running', '3ce26f4f89644d64a6a087a072f8cf01', NULL, 'running', '0d9139f814006dd6b6d75ad059c83c4538af93c3cf92cebdbfed70df1788a3e9', 1, 0, 1798199148.361765, false, NULL, NULL, NULL, NULL, NULL, 1798199147.353165, 1798199147.361784, NULL);
+INSERT INTO public.jobs (id, state, problem_id, plan_id, idempotency_key, body_sha256, attempt, lost_attempts, lease_ends_at, cancel_requested, fraction, objective, lower_bound, fault, detail, created_at, started_at, finished_at) VALUES ('4de29c430a9e4d97aeecb9dc75afe7b8', 'queued', '5d24003cd3254394a2cf82070555a43d', NULL, 'queued', '0d9139f814006dd6b6d75ad059c83c4538af93c3cf92cebdbfed70df1788a3e9', 0, 0, NULL, false, NULL, NULL, NULL, NULL, NULL, 1798199147.379465, NULL, NULL);
+INSERT INTO public.live_runs (run_key, dag_id, run_id, saved_at, version, format, content) VALUES ('5c6eb5b2bf5f856764c888da95a8a569', 'nightly', 'tonight', 1798199147.0374677, 0, 1, '\x28b52ffd24021100007b7dd194f27a');
+INSERT INTO public.plans (id, problem_id, created_at, format, content) VALUES ('d08da1b8545c4a39b0243d693c8a89a6', 'd2ab5dd3e076402da76708ea16becefb', 1798199147.224115, 1, '\x28b52ffd645e03951000165f5d24206b5807c7d32bb3831525cbff425b80c0be24488e83b767b6202c15f4991100420047035100550052004bc2b1d61406f0de8e78613334e8d7050e10fe7ee39c9a655130180c4261efd75248e36d29451436933bfa5a14c72cefb6992cd96ee0e84bca695aeefa75c951bc12fdbb9d2e5ffbd5de278db6b6e30f0154dda7a5b251cda92aa765e44735f51288bc0b509c89220810500f55c9a39d1913d560f9aa4a079ef06ea1196765872fa6318575146f73ae14e2bfd77648ea120b22e19c39d14653db81ca2f466b6e512c4ce11801cf7c4395e5436122f550eeefd2dfff77889d3f7c459685c1148bd614c6120fef3da36ccb8d2f053b49d0e1f48d519473ba5151ab5602b911b2c4305133aa4b67d2801a48a55147896a58276adbe0ebca9d02118585738d41b8b6929f960d9ead30a45206c018f184382cf1f707470ad3107f77b8176a3b0a58734cbb954a5d57a43509f7e1855930e69cd95fb746be8093af9d11d1954248a9f44eb01fad3454962c14033e203042c298313e642166d3b22021be0cc8e0eed89c0e8581f0f055eb702f181418122ea0a70c0ee062428b2fe2febc20c23d4aac0757f2b0e00ffb516485761f6c0c33b95a9d02f8dd6b753312675a1b828279fdb2914560814bf05557f031d647965f671b8e1d2b164868d3e04b60b2451612d022057a32f0a751f6a102c4d48472f8f130cf37ae5e1ad155ae6b51f30e55597d8f4983f5c85ef7df8f');
+INSERT INTO public.problems (id, created_at, format, content) VALUES ('d2ab5dd3e076402da76708ea16becefb', 1798199147.167423, 1, '\x28b52ffd24832d0300f285141980b76dc48818b2feff8d2e3f5eb27d232a03420b2ad9041d047dfaf431875f28975942e04592dc2b7d43a643070cf1affca05860e8f1c3277d33064abfd20102707856b02e55452ee5b7c36f1614c2de0205004b657aca16a888c3cf1b8e609201eb612f1e');
+INSERT INTO public.problems (id, created_at, format, content) VALUES ('cda29c0ec4cb4e8880206d3d34f44138', 1798199147.244873, 1, '\x28b52ffd24832d0300f285141980b76dc48818b2feff8d2e3f5eb27d232a03420b2ad9041d047dfaf431875f28975942e04592dc2b7d43a643070cf1affca05860e8f1c3277d33064abfd20102707856b02e55452ee5b7c36f1614c2de0205004b657aca16a888c3cf1b8e609201eb612f1e');
+INSERT INTO public.problems (id, created_at, format, content) VALUES ('d727981a5ae9419abd594756e51a63c3', 1798199147.30644, 1, '\x28b52ffd24832d0300f285141980b76dc48818b2feff8d2e3f5eb27d232a03420b2ad9041d047dfaf431875f28975942e04592dc2b7d43a643070cf1affca05860e8f1c3277d33064abfd20102707856b02e55452ee5b7c36f1614c2de0205004b657aca16a888c3cf1b8e609201eb612f1e');
+INSERT INTO public.problems (id, created_at, format, content) VALUES ('3ce26f4f89644d64a6a087a072f8cf01', 1798199147.351422, 1, '\x28b52ffd24832d0300f285141980b76dc48818b2feff8d2e3f5eb27d232a03420b2ad9041d047dfaf431875f28975942e04592dc2b7d43a643070cf1affca05860e8f1c3277d33064abfd20102707856b02e55452ee5b7c36f1614c2de0205004b657aca16a888c3cf1b8e609201eb612f1e');
+INSERT INTO public.problems (id, created_at, format, content) VALUES ('5d24003cd3254394a2cf82070555a43d', 1798199147.37813, 1, '\x28b52ffd24832d0300f285141980b76dc48818b2feff8d2e3f5eb27d232a03420b2ad9041d047dfaf431875f28975942e04592dc2b7d43a643070cf1affca05860e8f1c3277d33064abfd20102707856b02e55452ee5b7c36f1614c2de0205004b657aca16a888c3cf1b8e609201eb612f1e');
+INSERT INTO public.runs (number, history_key, run_key, history_id, run_id, log_id, stored_at, instance_type, nodes, executors, executor_cores, executor_memory_gb, runtime_s, input_gb, ended_at, failed) VALUES (1, '199bfcddb5987b01e076a212ebc95a04', 'acdd04acd9ede967d25eeb3fe6a18e46', 'nightly/index', NULL, 'log-6f0fe5bdd8d27f6a5d19a29eafa48695', 1798199146.879681, 'm5.xlarge', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO public.runs (number, history_key, run_key, history_id, run_id, log_id, stored_at, instance_type, nodes, executors, executor_cores, executor_memory_gb, runtime_s, input_gb, ended_at, failed) VALUES (2, '199bfcddb5987b01e076a212ebc95a04', 'cdbf22059090ba738c7d09e8654fd9e8', 'nightly/index', NULL, 'log-890614641ef8719d0b8150917a93a63f', 1798199146.937269, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO public.runs (number, history_key, run_key, history_id, run_id, log_id, stored_at, instance_type, nodes, executors, executor_cores, executor_memory_gb, runtime_s, input_gb, ended_at, failed) VALUES (3, '20a72e7a9ff818f0ffb265e80217b10c', '4aea5cfd5275f386e45315e5c5c71b13', 'nightly/report', 'first', NULL, 1798199146.980393, 'm5.xlarge', 4, NULL, NULL, NULL, 900, NULL, NULL, false);
+INSERT INTO public.runs (number, history_key, run_key, history_id, run_id, log_id, stored_at, instance_type, nodes, executors, executor_cores, executor_memory_gb, runtime_s, input_gb, ended_at, failed) VALUES (4, '20a72e7a9ff818f0ffb265e80217b10c', '3287493b9d7a999376f92e53dacace02', 'nightly/report', NULL, NULL, 1798199146.980393, 'm5.xlarge', 8, NULL, NULL, NULL, 500, NULL, 4102444800, false);
+INSERT INTO public.runs (number, history_key, run_key, history_id, run_id, log_id, stored_at, instance_type, nodes, executors, executor_cores, executor_memory_gb, runtime_s, input_gb, ended_at, failed) VALUES (5, '90b2b1ffe747dd9c88501a0b63be3eb0', 'b93c9e3f16a247d9aade241c8e4cea10', 'Café \u0000 \u005cu0000 ''x''/任务', NULL, NULL, 1798199146.998538, NULL, NULL, 2, 4, 8, 60, 1.5, NULL, false);
+INSERT INTO public.runs (number, history_key, run_key, history_id, run_id, log_id, stored_at, instance_type, nodes, executors, executor_cores, executor_memory_gb, runtime_s, input_gb, ended_at, failed) VALUES (6, 'e829e7e532b22f7ff8d879f30fc89bb5', '55328c958399e5f8c2ca621745ee390e', 'nightly/score', 'nightly/score#1', NULL, 1798199147.0162003, NULL, NULL, NULL, NULL, NULL, 30, NULL, NULL, true);
+INSERT INTO public.workers (id, host, lease_ends_at) VALUES ('worker', 'host', 1798199148.388012);
+SELECT pg_catalog.setval('public.runs_number_seq', 6, true);
+ALTER TABLE ONLY public.agora_schema_version
+    ADD CONSTRAINT agora_schema_version_pkc PRIMARY KEY (version_num);
+ALTER TABLE ONLY public.attempts
+    ADD CONSTRAINT pk_attempts PRIMARY KEY (run_number);
+ALTER TABLE ONLY public.bans
+    ADD CONSTRAINT pk_bans PRIMARY KEY (history_key, id);
+ALTER TABLE ONLY public.dag_plans
+    ADD CONSTRAINT pk_dag_plans PRIMARY KEY (id);
+ALTER TABLE ONLY public.event_logs
+    ADD CONSTRAINT pk_event_logs PRIMARY KEY (id);
+ALTER TABLE ONLY public.ingest_marks
+    ADD CONSTRAINT pk_ingest_marks PRIMARY KEY (source_key, file_key);
+ALTER TABLE ONLY public.jobs
+    ADD CONSTRAINT pk_jobs PRIMARY KEY (id);
+ALTER TABLE ONLY public.live_runs
+    ADD CONSTRAINT pk_live_runs PRIMARY KEY (run_key);
+ALTER TABLE ONLY public.plans
+    ADD CONSTRAINT pk_plans PRIMARY KEY (id);
+ALTER TABLE ONLY public.problems
+    ADD CONSTRAINT pk_problems PRIMARY KEY (id);
+ALTER TABLE ONLY public.runs
+    ADD CONSTRAINT pk_runs PRIMARY KEY (number);
+ALTER TABLE ONLY public.workers
+    ADD CONSTRAINT pk_workers PRIMARY KEY (id);
+CREATE INDEX ix_dag_plans_dag_key_structure ON public.dag_plans USING btree (dag_key, structure);
+CREATE UNIQUE INDEX ix_jobs_idempotency_key ON public.jobs USING btree (idempotency_key);
+CREATE INDEX ix_jobs_plan_id ON public.jobs USING btree (plan_id);
+CREATE INDEX ix_jobs_problem_id ON public.jobs USING btree (problem_id);
+CREATE INDEX ix_jobs_state_created_at ON public.jobs USING btree (state, created_at);
+CREATE INDEX ix_plans_problem_id ON public.plans USING btree (problem_id);
+CREATE UNIQUE INDEX ix_runs_history_key_run_key ON public.runs USING btree (history_key, run_key);
+CREATE INDEX ix_runs_log_id ON public.runs USING btree (log_id);
+ALTER TABLE ONLY public.attempts
+    ADD CONSTRAINT fk_attempts_run_number FOREIGN KEY (run_number) REFERENCES public.runs(number) ON DELETE CASCADE;
+ALTER TABLE ONLY public.jobs
+    ADD CONSTRAINT fk_jobs_plan_id FOREIGN KEY (plan_id) REFERENCES public.plans(id);
+ALTER TABLE ONLY public.jobs
+    ADD CONSTRAINT fk_jobs_problem_id FOREIGN KEY (problem_id) REFERENCES public.problems(id);
+ALTER TABLE ONLY public.plans
+    ADD CONSTRAINT fk_plans_problem_id FOREIGN KEY (problem_id) REFERENCES public.problems(id);
+ALTER TABLE ONLY public.runs
+    ADD CONSTRAINT fk_runs_log_id FOREIGN KEY (log_id) REFERENCES public.event_logs(id);
