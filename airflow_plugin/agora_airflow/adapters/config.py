@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 
 from agora_airflow.adapters.errors import NotKnownYetError, RefusedError
+from agora_airflow.memory import mebibytes
 
 Config = Mapping[str, object]
 
@@ -41,16 +42,14 @@ PINS = {
     MEMORY: "executor_memory",
 }
 
-MASKED_TEMPLATE = "_agora_template_"
-
-_MEGABYTES_IN = {"k": 1 / 1024, "m": 1, "g": 1024, "t": 1024**2}
+MASKED_TEMPLATE = "8070605040302010807"
+"""Stands for a template in a document. Digits are valid in YAML, JSON and Python, in quotes or not."""
 
 
 def is_known(value: object) -> bool:
     """Whether a value is a plain one, and not a template or an XCom that is still to be filled in."""
-    if isinstance(value, str):
-        return not any(mark in value for mark in ("{{", "{%", MASKED_TEMPLATE))
-    return isinstance(value, int | float)
+    is_plain = isinstance(value, str | int | float)
+    return is_plain and not any(mark in str(value) for mark in ("{{", "{%", MASKED_TEMPLATE))
 
 
 def text(value: object) -> str:
@@ -83,7 +82,8 @@ def count_in(settings: Config, key: str, *, least: int = 1) -> int | None:
 
 
 def megabytes(name: str, value: object) -> float:
-    """Read a size as Spark does, for which a bare number is in MiB."""
-    if not (match := re.fullmatch(r"([0-9]{1,12})(?:([kmgt])b?)?", text(value).lower())):
+    """Refuses what Spark would, such as 1.5g or 4Gi."""
+    size = mebibytes(text(value))
+    if size is None or not re.fullmatch("[0-9]{1,12}([kmgt]b?)?", text(value).lower()):
         raise RefusedError(f"{name} is {text(value)!r}. Write it as a whole number and a unit, such as 4g or 4608m.")
-    return int(match[1]) * _MEGABYTES_IN[match[2] or "m"]
+    return size

@@ -3,10 +3,13 @@
 import difflib
 import json
 import re
-from collections.abc import Collection, Mapping
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import yaml
 
@@ -62,7 +65,7 @@ def _load(setting: str) -> Mapping[str, object]:
         return {}
     try:
         document = _parsed(setting.encode() if setting[0] in "{[" else Path(setting).expanduser().read_bytes())
-    except (OSError, ValueError, yaml.YAMLError) as error:
+    except (OSError, RuntimeError, ValueError, yaml.YAMLError) as error:
         cause = " ".join(str(error).split())
         raise DeclarationError(f"{SETTING} is neither JSON nor the path of a YAML or JSON file: {cause}") from None
     operators = _mapping(document or {}, SETTING, '{"acme.spark.SparkJob": {...}}')
@@ -72,10 +75,21 @@ def _load(setting: str) -> Mapping[str, object]:
 
 
 def _parsed(document: bytes) -> object:
-    try:
-        return json.loads(document)  # YAML does not take JSON that is indented with tabs.
-    except ValueError:
-        return yaml.safe_load(document)
+    with suppress(json.JSONDecodeError, UnicodeDecodeError):
+        return json.loads(document, object_pairs_hook=_unique)  # YAML does not take JSON that is indented with tabs.
+    return yaml.load(document, _Loader)
+
+
+class _Loader(yaml.SafeLoader):
+    def construct_mapping(self, node: Any, deep: bool = False) -> Any:
+        return _unique(self.construct_pairs(node, deep))
+
+
+def _unique(pairs: Sequence[tuple[Any, object]]) -> dict[str, object]:
+    keys = [str(key) for key, _ in pairs]
+    if repeated := [key for key, count in Counter(keys).items() if count > 1]:
+        raise DeclarationError(f"In {SETTING}, {repeated[0]!r} is given twice. Keep one.")
+    return dict(zip(keys, (value for _, value in pairs), strict=True))
 
 
 def _declaration(lines: Mapping[str, object]) -> Declaration:

@@ -58,6 +58,9 @@ class EmrJobFlowAdapter(ClusterAdapter):
         return [ceiling] if ceiling else emr_workers.starting_workers(draft[_FLOW])
 
     def _resize(self, draft: Draft, nodes: int) -> None:
+        if nodes == 1 and self._fitted(draft):
+            # YARN would give the driver its place, and then wait for ever for room for an executor.
+            raise RefusedError("One worker may not hold both the driver and an executor of the size that is set.")
         super()._resize(draft, nodes)
         # Under managed scaling that was the ceiling, and the cluster may not start above it.
         if count_workers(starting := emr_workers.starting_workers(draft[_FLOW])) > nodes:
@@ -125,7 +128,8 @@ def _ends_by_itself(draft: Draft) -> bool:
 
 
 def _waits_to_the_end(draft: Draft) -> bool:
-    return bool(draft["wait_for_completion"].value or draft["wait_policy"].value) and _ends_by_itself(draft)
+    """Plain `wait_for_completion` returns as soon as the cluster is up."""
+    return str(draft["wait_policy"].value).lower().endswith("wait_for_steps_completion")
 
 
 def _sections(flow: Place, classification: str) -> list[Place]:

@@ -9,5 +9,5 @@ class NotKnownYetError(RefusedError):
     """The answer lies in a template, an XCom or a mapped argument, and may be there once the task runs."""
 
 
-class DeclarationError(ValueError):
+class DeclarationError(Exception):
     """A mistake in the lines that describe an in-house operator."""

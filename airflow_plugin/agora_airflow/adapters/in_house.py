@@ -55,7 +55,8 @@ class InHouseAdapter(Adapter):
 
     def _plan(self, draft: Draft, asked: Mapping[str, str], written: Config) -> dict[str, str]:
         if self._declared.tiers:
-            return {TIER: self._tier_for(asked, written)} if asked else {}
+            tier = self._tier_for(asked, written) if asked else None
+            return {**self._declared.tiers[tier], TIER: tier} if tier else {}
         maybe_standalone = self._platform in (None, "fixed", "standalone") and self._declared.conf is not None
         planned = planned_properties(spark_only(asked), written, maybe_standalone=maybe_standalone)
         planned |= {key: asked[key] for key in (INSTANCE_TYPE, NODES) if key in asked}
@@ -68,7 +69,10 @@ class InHouseAdapter(Adapter):
 
     def _write(self, draft: Draft, changes: Mapping[str, str]) -> None:
         declared = self._declared
+        following_tier = declared.tiers.get(changes.get(TIER, ""), {})
         for key, value in changes.items():
+            if key in following_tier:
+                continue
             if key in declared.attributes:
                 place, unit = _place(draft, declared.attributes[key]), declared.attributes[key].unit
                 place.set(_like(place, _in_unit(key, value, unit) if unit else value))
@@ -105,8 +109,11 @@ class InHouseAdapter(Adapter):
     def _tier_for(self, asked: Mapping[str, str], written: Config) -> str:
         """The tier that an option names, or else the only one of its size."""
         tiers = self._declared.tiers
-        if TIER in written and text(written[TIER]) not in tiers:
-            raise RefusedError(f"The task's tier, {text(written[TIER])!r}, is not declared, so its size is not known.")
+        today = text(written.get(TIER))
+        if TIER in written and today not in tiers:
+            raise RefusedError(f"The task's tier, {today!r}, is not declared, so its size is not known.")
+        if own := [key for key, value in tiers.get(today, {}).items() if text(written[key]) != value]:
+            raise RefusedError(f"The task sets its own {own[0]}, which would win over any tier's.")
         if TIER in asked:
             found = [name for name in tiers if name == asked[TIER]]
         else:
@@ -122,7 +129,7 @@ def _place(draft: Draft, attribute: Attribute) -> Place:
 
 
 def _with_unit(value: object, unit: str) -> object:
-    if not unit or not is_known(value):
+    if not unit or not is_known(value) or not text(value).replace(".", "", 1).isdecimal():
         return value
     number = float(text(value))
     return f"{number:.0f}{unit}" if number.is_integer() or unit == "m" else f"{number * 1024:.0f}m"

@@ -1,0 +1,118 @@
+import json
+
+import pytest
+from airflow.providers.databricks.operators.databricks import DatabricksRunNowOperator, DatabricksSubmitRunOperator
+
+from agora_airflow.adapters import forwards_params, hide_params
+from tests.airflow_plugin.adapters.support import (
+    ALL_PINS,
+    CORES,
+    INSTANCES,
+    KEY,
+    MEMORY,
+    ask,
+    assert_refused,
+    execute,
+    resized,
+    tagged,
+)
+from tests.airflow_plugin.support import EmptyOperator, new_dag
+
+pytestmark = pytest.mark.filterwarnings("ignore:ProvidersManager.hooks is deprecated")
+
+CLUSTER = {"spark_version": "15.4.x-scala2.12", "node_type_id": "i3.xlarge", "num_workers": 4}
+NOTEBOOK = {"notebook_path": "/job"}
+RUN = {"new_cluster": CLUSTER, "notebook_task": NOTEBOOK}
+
+
+@pytest.fixture
+def sent(api, monkeypatch):
+    connection = {"conn_type": "databricks", "schema": "http", "host": "127.0.0.1", "port": api.server_port}
+    monkeypatch.setenv("AIRFLOW_CONN_DATABRICKS_DEFAULT", json.dumps(connection | {"password": "dummy"}))
+    state = {"life_cycle_state": "TERMINATED", "result_state": "SUCCESS", "state_message": ""}
+    api.answers = {"runs/submit": {"run_id": 1}, "runs/get": {"state": state, "run_page_url": "page"}}
+
+    def send(task):
+        execute(task)
+        return api.posted.pop()
+
+    return send
+
+
+def run(**arguments):
+    return DatabricksSubmitRunOperator(task_id="job", **arguments)
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        RUN,
+        {"json": RUN},
+        {"json": json.dumps(RUN)},
+        {"json": repr(RUN)},
+        {"json": RUN | {"new_cluster": {"num_workers": 99}}, "new_cluster": CLUSTER},
+        {"tasks": [{"task_key": "a", "existing_cluster_id": "1"}, {"task_key": "b", **RUN}]},
+        {"json": {"tasks": [{"task_key": "b", **RUN}]}},
+    ],
+)
+def test_the_cluster_is_found_wherever_it_is_written_and_its_driver_stays(arguments, sent):
+    task = run(**arguments)
+    assert (ask(task, "read"), ask(task, "pinned")) == ({"nodes": "4", "instance_type": "i3.xlarge"}, [])
+    request = sent(tagged(resized(task, {"nodes": 2, "instance_type": "i3.2xlarge", INSTANCES: 2, CORES: 8})))
+    assert request.get("tasks", [request])[-1]["new_cluster"] == CLUSTER | {
+        "num_workers": "2",
+        "node_type_id": "i3.2xlarge",
+        "driver_node_type_id": "i3.xlarge",
+        "spark_conf": {"spark.agora.key": KEY},
+    }
+
+
+def test_autoscaling_is_read_as_its_ceiling_and_gives_way_to_a_count(sent):
+    task = run(new_cluster={"node_type_id": "i3.xlarge", "autoscale": {"min_workers": 2, "max_workers": 8}})
+    assert ask(task, "read")["nodes"] == "8"
+    assert sent(resized(task, {INSTANCES: 3}))["new_cluster"] == {"node_type_id": "i3.xlarge", "num_workers": "3"}
+
+
+def test_a_spark_submit_task_takes_properties_as_parameters(sent):
+    task = run(new_cluster=CLUSTER, spark_submit_task={"parameters": ["--executor-memory", "9g", "job.py"]})
+    request = sent(resized(task, {MEMORY: "5g"}))
+    assert request["spark_submit_task"] == {"parameters": ["--executor-memory", "5g", "job.py"]}
+    assert "spark_conf" not in request["new_cluster"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "reason", "resizable"),
+    [
+        ({"existing_cluster_id": "1"}, "no new_cluster", False),
+        ({"tasks": [RUN, RUN]}, "several clusters", False),
+        ({"new_cluster": CLUSTER | {"policy_id": "1"}}, "has a policy", False),
+        ({"new_cluster": CLUSTER | {"num_workers": 0}}, "no workers", False),
+        ({"new_cluster": {"instance_pool_id": "1", "num_workers": 4}}, "instance_pool_id", True),
+        ({"new_cluster": CLUSTER | {"spark_conf": {MEMORY: "20g"}}}, "may not fit", True),
+        ({"json": "{{ ti.xcom_pull('payload') }}"}, "cannot be read", True),
+    ],
+)
+def test_what_is_unsafe_changes_nothing(arguments, reason, resizable):
+    task = run(**arguments)
+    assert_refused(task, {"nodes": 2, "instance_type": "c5d.xlarge"}, reason)
+    assert ask(task, "resizable") == resizable
+    assert not resizable or "instance_type" in ask(task, "pinned")
+
+
+def test_the_runs_own_timeout_and_a_run_that_is_not_waited_for():
+    assert ask(run(json=RUN | {"timeout_seconds": 900}, timeout_seconds=600), "timeout_s") == 600
+    assert ask(run(json=RUN, wait_for_termination=False), "pinned") == ALL_PINS
+
+
+def test_the_job_gets_every_param_but_ours(sent):
+    task = run(dag=new_dag(params={"agora": {"goal": "cost"}, "day": "monday"}), **RUN)
+    shared = task.params
+    hide_params(task)
+    assert sent(task)["notebook_task"]["base_parameters"] == {"day": "monday"}
+    assert "agora" in shared
+
+
+def test_only_databricks_operators_forward_params():
+    with new_dag():
+        assert forwards_params(DatabricksRunNowOperator.partial(task_id="a").expand(job_id=[1, 2]))
+        assert not forwards_params(EmptyOperator(task_id="b"))

@@ -1,0 +1,224 @@
+from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
+from unittest.mock import Mock
+
+import grpc
+import pytest
+from airflow.providers.google.cloud.hooks.dataproc import DataprocHook
+from airflow.providers.google.cloud.operators.dataproc import (
+    DataprocCreateBatchOperator,
+    DataprocCreateClusterOperator,
+    DataprocDeleteClusterOperator,
+    DataprocSubmitJobOperator,
+)
+from google.auth.credentials import AnonymousCredentials
+from google.cloud import dataproc_v1 as dataproc
+from google.longrunning.operations_pb2 import Operation
+from google.protobuf.duration_pb2 import Duration
+from google.protobuf.json_format import MessageToDict
+
+from tests.airflow_plugin.adapters.support import (
+    ALL_PINS,
+    CORES,
+    INITIAL,
+    INSTANCES,
+    KEY,
+    MAX,
+    MEMORY,
+    MIN,
+    ask,
+    assert_refused,
+    execute,
+    rendered,
+    resized,
+    tagged,
+)
+from tests.airflow_plugin.support import EmptyOperator, new_dag
+
+PLACE = {"project_id": "project", "region": "europe-west1"}
+TYPES = "projects/project/zones/europe-west1-b/machineTypes/"
+WORKERS = {"num_instances": 4, "machine_type_uri": f"{TYPES}n2-standard-4"}
+
+
+@pytest.fixture
+def sent(monkeypatch):
+    """Executes a task with Google's real clients against a gRPC stub on loopback, and gives what it creates."""
+    created = []
+
+    def start(message, **fields):
+        created.append(MessageToDict(type(message).pb(message)))
+        return Operation(**fields).SerializeToString()
+
+    def packed(message):
+        kind = type(message)
+        return {"type_url": f"/google.cloud.dataproc.v1.{kind.__name__}", "value": kind.serialize(message)}
+
+    cluster = dataproc.Cluster(status={"state": "RUNNING"})
+    started = packed(dataproc.BatchOperationMetadata(batch="batches/one"))
+    services = {
+        "ClusterController": {
+            "CreateCluster": lambda body, _: start(
+                dataproc.CreateClusterRequest.deserialize(body).cluster, done=True, response=packed(cluster)
+            ),
+            "GetCluster": lambda *_: dataproc.Cluster.serialize(cluster),
+        },
+        "BatchController": {
+            "CreateBatch": lambda body, _: start(dataproc.CreateBatchRequest.deserialize(body).batch, metadata=started),
+            "GetBatch": lambda *_: dataproc.Batch.serialize(dataproc.Batch(state="SUCCEEDED")),
+        },
+    }
+    server = grpc.server(ThreadPoolExecutor(1))
+    address = f"127.0.0.1:{server.add_insecure_port('127.0.0.1:0')}"
+    channel = grpc.insecure_channel(address, options=[("grpc.enable_http_proxy", 0)])
+    for name, methods in services.items():
+        handlers = {method: grpc.unary_unary_rpc_method_handler(answer) for method, answer in methods.items()}
+        service = grpc.method_handlers_generic_handler(f"google.cloud.dataproc.v1.{name}", handlers)
+        server.add_generic_rpc_handlers([service])
+        kind = getattr(dataproc, f"{name}Client")
+        client = kind(transport=kind.get_transport_class("grpc")(channel=channel))
+        getter = f"get_{name.removesuffix('Controller').lower()}_client"
+        monkeypatch.setattr(DataprocHook, getter, Mock(return_value=client))
+    monkeypatch.setenv("AIRFLOW_CONN_GOOGLE_CLOUD_DEFAULT", '{"conn_type": "google_cloud_platform"}')
+    monkeypatch.setattr(DataprocHook, "get_credentials_and_project_id", lambda _: (AnonymousCredentials(), "project"))
+    monkeypatch.setattr("airflow.providers.google.cloud.hooks.dataproc.time", Mock())  # It sleeps before each poll.
+
+    def send(task):
+        execute(task)
+        return created.pop()
+
+    server.start()
+    yield send
+    channel.close()
+    server.stop(None).wait()
+
+
+def create(config=None, task_id="create", name="etl", **arguments):
+    config = config or {"worker_config": WORKERS}
+    return DataprocCreateClusterOperator(task_id=task_id, cluster_name=name, cluster_config=config, **PLACE | arguments)
+
+
+def delete(task_id, name="etl", **arguments):
+    return DataprocDeleteClusterOperator(task_id=task_id, cluster_name=name, **PLACE | arguments)
+
+
+def with_proto_parts(config):
+    return config | {"worker_config": dataproc.InstanceGroupConfig(config["worker_config"])}
+
+
+@pytest.mark.parametrize("form", [dict, dataproc.ClusterConfig, with_proto_parts])
+def test_a_cluster_is_resized_in_every_form(form, sent):
+    config = {
+        "master_config": {"num_instances": 1, "machine_type_uri": "n2-standard-4"},
+        "worker_config": WORKERS | {"min_num_instances": 4},
+        "secondary_worker_config": {"num_instances": 4},
+        "software_config": {"properties": {f"spark:{MEMORY}": "5g", "core:a": "b"}},
+    }
+    task = create(form(config))
+    assert ask(task, "read") == {"nodes": "8", "instance_type": "n2-standard-4", MEMORY: "5g"}
+    assert sent(resized(task, {"nodes": 3, "instance_type": "n2-highmem-4", MEMORY: "11g"}))["config"] == {
+        "masterConfig": {"numInstances": 1, "machineTypeUri": "n2-standard-4"},
+        "workerConfig": {"numInstances": 2, "minNumInstances": 2, "machineTypeUri": f"{TYPES}n2-highmem-4"},
+        "secondaryWorkerConfig": {"numInstances": 1},
+        "softwareConfig": {"properties": {f"spark:{MEMORY}": "11g", "core:a": "b"}},
+    }
+
+
+def test_a_cluster_that_gives_no_count_has_two_workers():
+    task = create({"master_config": {"num_instances": 1}})
+    assert ask(task, "read") == {"nodes": "2"}
+    assert resized(task, {"nodes": 5}).cluster_config["worker_config"] == {"num_instances": 5}
+
+
+@pytest.mark.parametrize(
+    ("config", "option", "reason"),
+    [
+        ({}, {"nodes": 1}, "needs 2 workers or more"),
+        ({"autoscaling_config": {"policy_uri": "policy"}}, {"nodes": 3}, "autoscaling policy"),
+        (
+            {"software_config": {"properties": {"dataproc:dataproc.allow.zero.workers": "true"}}},
+            {"nodes": 3},
+            "no prim",
+        ),
+        (
+            {"worker_config": WORKERS | {"disk_config": {"num_local_ssds": 1}}},
+            {"instance_type": "e2-highmem-4"},
+            "ssds",
+        ),
+        ({"secondary_worker_config": {"machine_type_uri": "e2-medium"}}, {"instance_type": "e2-highmem-4"}, "one inst"),
+    ],
+)
+@pytest.mark.parametrize("form", [dict, dataproc.ClusterConfig])
+def test_what_is_unsafe_for_a_cluster_changes_nothing(form, config, option, reason):
+    assert_refused(create(form({"worker_config": WORKERS} | config)), option, reason)
+
+
+def test_a_job_with_its_own_executors_pins_the_machines_of_its_cluster_only():
+    job = {"placement": {"cluster_name": "etl"}, "pyspark_job": {"properties": {MEMORY: "9g"}}}
+    with new_dag():
+        used = create()
+        other = create({"worker_config": WORKERS, "autoscaling_config": {"policy_uri": "p"}}, "other", "other")
+        submit = DataprocSubmitJobOperator(task_id="job", job=job, **PLACE)
+        [used, other] >> submit >> [delete("a"), delete("b", "other")]
+    assert ask(used, "pinned") == ["instance_type", "executor_cores", "executor_memory"]
+    assert ask(other, "pinned") == ["nodes"]
+    assert_refused(used, {"instance_type": "n2-standard-2"}, "the job of task job")
+
+
+def test_a_rendered_task_finds_the_first_later_delete_of_its_name_and_region():
+    name = "etl-{{ ds }}"
+    with new_dag():
+        first, second = create(name=name), create(task_id="again", name=name)
+        delete("leftover", name) >> first >> delete("elsewhere", name, region="us-east1")
+        first >> delete("end_1", "etl-{{ds}}") >> second >> delete("end_2", name)
+    assert [ask(rendered(task, ds="today"), "cluster_end") for task in (first, second)] == ["end_1", "end_2"]
+
+
+def test_a_setup_ends_with_its_teardown_and_two_branches_give_no_end():
+    with new_dag():
+        setup, forked = create(), create(task_id="forked", name="other")
+        EmptyOperator(task_id="own_delete").as_teardown(setups=setup)
+        forked >> [delete("left", "other"), delete("right", "other")]
+    assert ask(setup, "cluster_end") == "own_delete"
+    assert (ask(forked, "cluster_end"), ask(forked, "pinned"), ask(forked, "leaves_cluster")) == (None, ALL_PINS, True)
+
+
+def batch(properties=None, form=dict, **more):
+    content = {"pyspark_batch": {"main_python_file_uri": "gs://jobs/job.py"}, **more}
+    if properties:
+        content["runtime_config"] = {"version": "2.2", "properties": properties}
+    return DataprocCreateBatchOperator(task_id="job", batch=form(content), batch_id="one", **PLACE)
+
+
+@pytest.mark.parametrize("form", [dict, dataproc.Batch])
+@pytest.mark.parametrize("written", [None, {"spark.x": "y"}])
+def test_a_batch_is_resized_within_its_limits(written, form, sent):
+    task = resized(batch(written, form), {INSTANCES: 6, CORES: 8, MEMORY: "40g", "spark.cores.max": 48})
+    size = {INSTANCES: "6", MIN: "2", INITIAL: "6", MAX: "6", CORES: "8", MEMORY: "40g"}
+    assert ask(task, "read") == size
+    assert sent(tagged(task))["runtimeConfig"]["properties"] == (written or {}) | size | {"spark.agora.key": KEY}
+
+
+def test_a_batch_keeps_the_spelling_of_a_property_and_premium_has_more_memory():
+    written = {f"spark:{MEMORY}": "9g", "spark.dataproc.executor.compute.tier": "premium"}
+    properties = resized(batch(written), {MEMORY: "60g"}).batch["runtime_config"]["properties"]
+    assert properties == written | {f"spark:{MEMORY}": "60g"}
+
+
+@pytest.mark.parametrize(
+    ("config", "reason"),
+    [
+        ({INSTANCES: 1}, "takes 2 to"),
+        ({MAX: 2001}, "takes 2 to 2000"),
+        ({CORES: 2}, "4, 8 or 16"),
+        ({MEMORY: "21g"}, "would have 7526m"),
+        ({MEMORY: "2g"}, "would have 717m"),
+        ({"spark.yarn.executor.memoryOverhead": "1g"}, "fails on spark.yarn"),
+    ],
+)
+def test_what_a_batch_would_reject_changes_nothing(config, reason):
+    assert_refused(batch(), config, reason)
+
+
+@pytest.mark.parametrize("ttl", [{"seconds": 90_000}, "90000s", timedelta(hours=25), Duration(seconds=90_000)])
+def test_a_batch_is_limited_by_its_time_to_live(ttl):
+    assert ask(batch(environment_config={"execution_config": {"ttl": ttl}}), "timeout_s") == 90_000

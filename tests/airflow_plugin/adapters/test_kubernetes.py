@@ -1,0 +1,114 @@
+import copy
+import json
+
+import pytest
+import yaml
+from airflow.providers.cncf.kubernetes.operators.spark_kubernetes import SparkKubernetesOperator
+from kubernetes.client import ApiException, Configuration
+
+from tests.airflow_plugin.adapters.support import (
+    CORES,
+    INSTANCES,
+    KEY,
+    MAX,
+    MEMORY,
+    MIN,
+    ask,
+    assert_refused,
+    execute,
+    rendered,
+    resized,
+    tagged,
+)
+from tests.airflow_plugin.support import new_dag
+
+EXECUTOR = {"instances": 2, "cores": 1, "memory": "2g"}
+
+
+@pytest.fixture
+def sent(api, monkeypatch, tmp_path):
+    """Gives the spec that a task asks the stub to create, which the stub then turns down."""
+    config = {
+        "current-context": "stub",
+        "contexts": [{"name": "stub", "context": {"cluster": "stub", "user": "stub"}}],
+        "clusters": [{"name": "stub", "cluster": {"server": f"http://{api.host}"}}],
+        "users": [{"name": "stub", "user": {"token": "dummy"}}],
+    }
+    (tmp_path / "kubeconfig").write_text(json.dumps(config))
+    connection = {"conn_type": "kubernetes", "extra": {"kube_config_path": str(tmp_path / "kubeconfig")}}
+    monkeypatch.setenv("AIRFLOW_CONN_KUBERNETES_DEFAULT", json.dumps(connection))
+    monkeypatch.setattr(Configuration, "_default", Configuration(host=f"http://{api.host}"))
+    api.answers = {"/pods": {"items": []}}
+
+    def send(task):
+        with pytest.raises(ApiException, match="the stub stops here"):
+            execute(task)
+        return api.posted.pop()["spec"]
+
+    return send
+
+
+def application(**spec):
+    spec = {"driver": {"cores": 1}, "executor": EXECUTOR} | spec
+    return {"apiVersion": "sparkoperator.k8s.io/v1beta2", "kind": "SparkApplication", "spec": spec}
+
+
+def job(**arguments):
+    return SparkKubernetesOperator(task_id="job", **arguments)
+
+
+@pytest.mark.parametrize("form", ["spec", "nested spec", "text", "path"])
+def test_the_application_is_resized_in_every_form_and_a_file_wins(form, sent, tmp_path):
+    body, file = application(sparkConf={CORES: "7", "spark.x": "007"}), tmp_path / "job.txt"
+    file.write_text(yaml.safe_dump(body))
+    ignored = application(executor={"instances": 99})
+    forms = {
+        "spec": {"template_spec": body},
+        "nested spec": {"template_spec": {"spark": body}},
+        "text": {"application_file": json.dumps(body), "template_spec": ignored},
+        "path": {"application_file": f"{file} ", "template_spec": ignored},
+    }
+    task = job(**forms[form])
+    assert ask(task, "read") == {INSTANCES: "2", CORES: "1", MEMORY: "2g", "spark.driver.cores": "1"}
+    spec = sent(tagged(resized(task, {INSTANCES: 6, CORES: 2, MEMORY: "4g"})))
+    assert [spec["executor"][name] for name in EXECUTOR] == [6, 2, "4g"]
+    assert spec["sparkConf"].items() >= {CORES: "2", MAX: "6", "spark.x": "007", "spark.agora.key": KEY}.items()
+    assert yaml.safe_load(file.read_text()) == body
+
+
+def test_a_template_file_is_read_around_its_templates(sent, tmp_path):
+    text = yaml.safe_dump(application()).replace("instances: 2", "instances: {{ count }}")
+    (tmp_path / "job.yaml").write_text(text)
+    task = job(application_file="job.yaml", dag=new_dag(template_searchpath=[str(tmp_path)]))
+    task.resolve_template_files()
+    assert ask(task, "read").keys() == {CORES, MEMORY, "spark.driver.cores"}
+    assert sent(resized(rendered(task, count=5), {MEMORY: "3g"}))["executor"]["instances"] == 5
+
+
+def test_dynamic_allocation_gets_limits_that_the_operator_accepts(sent):
+    task = job(template_spec=application(dynamicAllocation={"enabled": True, "minExecutors": 5, "maxExecutors": 20}))
+    assert_refused(task, {MIN: 0}, "1 or more")
+    limits = sent(resized(task, {INSTANCES: 3}))["dynamicAllocation"]
+    assert limits == {"enabled": True, "minExecutors": 3, "initialExecutors": 3, "maxExecutors": 3}
+
+
+def test_container_resources_are_read_as_the_operator_sends_them(sent):
+    resources = {"container_resources": {"cpu": {"request": "2", "limit": "2"}, "memory": {"limit": "7Gi"}}}
+    task = job(template_spec=application(driver=copy.deepcopy(resources), executor=EXECUTOR | resources))
+    size = ask(task, "read")
+    assert ask(task, "pinned") == ["executor_cores", "executor_memory"]
+    assert_refused(task, {INSTANCES: 4, MEMORY: "2g"}, "container_resources")
+    executor = sent(resized(task, size | {INSTANCES: 4}))["executor"]
+    assert [executor[name] for name in EXECUTOR] == [4, int(size[CORES]), size[MEMORY]] == [4, 2, "5120m"]
+
+
+@pytest.mark.parametrize(
+    ("body", "reason"),
+    [
+        (application(executor=EXECUTOR | {"coreLimit": "1200m"}), "coreLimit"),
+        (application() | {"kind": "ScheduledSparkApplication"}, "not a SparkApplication"),
+        (application() | {"apiVersion": "spark.apache.org/v1"}, "not a SparkApplication"),
+    ],
+)
+def test_what_is_unsafe_changes_nothing(body, reason):
+    assert_refused(job(template_spec=body), {INSTANCES: 4, CORES: 2}, reason)

@@ -1,0 +1,134 @@
+import pytest
+from airflow.providers.apache.spark.operators.spark_sql import SparkSqlOperator
+from airflow.providers.apache.spark.operators.spark_submit import SparkSubmitOperator
+from hypothesis import given
+from hypothesis import strategies as st
+
+from agora_airflow.adapters import adapter_for
+from tests.airflow_plugin.adapters.support import (
+    CORES,
+    INITIAL,
+    INSTANCES,
+    KEY,
+    MAX,
+    MEMORY,
+    MIN,
+    ask,
+    assert_refused,
+    execute,
+    rendered,
+    resized,
+    tagged,
+)
+from tests.airflow_plugin.support import new_dag
+
+# The provider leaves the pipe from spark-submit open.
+pytestmark = pytest.mark.filterwarnings("ignore:unclosed file:ResourceWarning")
+
+FOUR_BY_TWO = {INSTANCES: 4.0, CORES: "2", MEMORY: "3g"}
+FLAGS = {"num_executors": 9, "executor_cores": 9, "total_executor_cores": 81, "executor_memory": "9g"}
+DYNAMIC = "spark.dynamicAllocation.enabled"
+
+
+def job(**arguments):
+    return SparkSubmitOperator(task_id="job", application="job.py", **arguments)
+
+
+def test_the_flags_that_would_beat_conf_are_changed_too(spark_command):
+    execute(tagged(resized(job(driver_memory="5g", **FLAGS), FOUR_BY_TWO)))
+    flags = "--num-executors 4 --total-executor-cores 8 --executor-cores 2 --executor-memory 3g --driver-memory 5g"
+    assert flags in spark_command()
+    assert f"--conf spark.agora.key={KEY} " in spark_command()
+
+
+def test_a_count_holds_on_a_standalone_cluster_and_under_dynamic_allocation(spark_command):
+    execute(resized(job(conf={CORES: 3, MIN: 10}), {INSTANCES: 4}))
+    for setting in ("spark.cores.max=12", f"{MIN}=4", f"{INITIAL}=4", f"{MAX}=4"):
+        assert f"--conf {setting} " in spark_command()
+
+
+@given(st.dictionaries(st.sampled_from([MIN, INITIAL, INSTANCES]), st.integers(1, 50)), st.integers(1, 60), st.data())
+def test_dynamic_allocation_never_starts_above_its_maximum(written, count, data):
+    task = job(conf={DYNAMIC: "true", MAX: 50, **written})
+    adapter_for(task).apply(task, {data.draw(st.sampled_from([INSTANCES, MAX])): count})
+    size = ask(task, "read")
+    assert int(size[MAX]) == count >= max(int(size.get(key, 0)) for key in (MIN, INITIAL, INSTANCES))
+
+
+def test_an_option_that_repeats_unbounded_dynamic_allocation_changes_nothing():
+    conf = {DYNAMIC: "true", INSTANCES: "2", CORES: "4"}
+    task = job(conf=conf)
+    assert adapter_for(task).apply(task, conf) == []
+
+
+def test_other_settings_are_kept_and_what_is_not_used_is_named():
+    task = job(conf={"spark.eventLog.dir": "/logs"})
+    changes = adapter_for(task).apply(task, {"spark.sql.adaptive.enabled": True, "instance_type": "m5.xlarge"})
+    assert task.conf == {"spark.eventLog.dir": "/logs", "spark.sql.adaptive.enabled": "true"}
+    assert changes == [
+        "spark.sql.adaptive.enabled is true (was not set)",
+        "left to the operator or its platform: instance_type",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("config", "written", "reason"),
+    [
+        (FOUR_BY_TWO, {"spark.task.cpus": 4}, "below spark.task.cpus at 4"),
+        ({CORES: 4}, {"spark.cores.max": 2}, "spark.cores.max at 2"),
+        ({INSTANCES: 4}, {"spark.cores.max": 2}, "sized by spark.cores.max"),
+        ({MIN: 9}, {MAX: 4}, "maxExecutors at 4"),
+        ({INSTANCES: 0}, {}, "whole number"),
+        ({MEMORY: "1.5g"}, {}, "such as 4g"),
+        ({MEMORY: "4Gi"}, {}, "such as 4g"),
+        ({MEMORY: 4096}, {}, "needs a unit"),
+        ({MEMORY: "256m"}, {}, "450m or more"),
+        ({"nodes": 4}, {}, "no place for nodes"),
+    ],
+)
+def test_a_size_that_spark_could_not_run_changes_nothing(config, written, reason):
+    assert_refused(job(conf=written), config, reason)
+
+
+def test_flags_beat_conf_which_beats_the_properties_file(tmp_path):
+    file = tmp_path / "spark.conf"
+    file.write_bytes(f"# {MAX} 7\r\n{INSTANCES} 1\r\n{CORES}=1\r\n{MEMORY} : 1g\r\nspark.secret x\r\n".encode())
+    task = job(properties_file=str(file), conf={INSTANCES: 2, CORES: 2, "spark.password": "x"}, executor_cores=3)
+    assert ask(task, "read") == {INSTANCES: "2", CORES: "3", MEMORY: "1g"}
+
+
+def test_a_template_is_read_only_once_it_is_rendered():
+    task = job(dag=new_dag(), conf={INSTANCES: "{{ count }}", CORES: 2, "spark.eventLog.dir": "/logs/{{ count }}"})
+    assert (ask(task, "read"), ask(task, "event_log_dir")) == ({CORES: "2"}, None)
+    running = rendered(task, count=6)
+    assert (ask(running, "read"), ask(running, "event_log_dir")) == ({INSTANCES: "6", CORES: "2"}, "/logs/6")
+
+
+def test_a_conf_that_comes_from_an_xcom_is_resizable_though_not_yet_readable():
+    with new_dag():
+        task = SparkSubmitOperator(task_id="second", conf=job().output)
+    assert (ask(task, "read"), ask(task, "resizable")) == ({}, True)
+
+
+def test_a_mapped_task_is_read_without_what_differs_between_its_instances():
+    with new_dag():
+        shared = {"conf": {INSTANCES: 1, MEMORY: "2g"}, "executor_cores": 2}
+        by_name = SparkSubmitOperator.partial(task_id="a", **shared).expand(num_executors=[3, 4])
+        by_dict = SparkSubmitOperator.partial(task_id="b", **shared).expand_kwargs([{"num_executors": 3}])
+    assert ask(by_name, "read") == ask(by_dict, "read") == {CORES: "2", MEMORY: "2g"}
+
+
+def test_a_hook_that_was_made_early_is_not_passed_off_as_resized(spark_command):
+    task = job()
+    task._hook = task._get_hook()
+    assert not ask(task, "resizable")
+    assert_refused(task, FOUR_BY_TWO, "already made its hook")
+
+
+@pytest.mark.parametrize("conf", [f"spark.x=a=b,{MEMORY}=1g", {"spark.x": "a=b", MEMORY: "1g"}])
+def test_spark_sql_takes_its_conf_as_a_string_or_a_dict(conf, spark_command):
+    task = SparkSqlOperator(task_id="job", sql="select 1", conf=conf, num_executors=9, master="yarn")
+    assert (ask(task, "read"), ask(task, "platform")) == ({INSTANCES: "9", MEMORY: "1g"}, "yarn")
+    execute(resized(task, FOUR_BY_TWO | {"spark.jars": "a.jar,b.jar"}))
+    for part in ("--conf spark.x=a=b ", f"--conf {MEMORY}=3g ", "--conf spark.jars=a.jar,b.jar ", "--num-executors 4 "):
+        assert part in spark_command()
