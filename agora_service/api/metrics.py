@@ -1,14 +1,15 @@
 """What /metrics reports. Every label takes its values from a fixed set, whatever requests arrive."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from http import HTTPMethod
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector, generate_latest
-from prometheus_client.core import GaugeMetricFamily, Metric
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from agora_service.app.jobs import Jobs
+from agora_service.dispatch import Load
 from agora_service.storage.database import Database, DatabaseUnavailableError
 from agora_service.storage.solve_times import SolveTimes
 
@@ -21,7 +22,7 @@ _log = logging.getLogger(__name__)
 
 
 class Metrics:
-    def __init__(self, jobs: Jobs, database: Database) -> None:
+    def __init__(self, jobs: Jobs, database: Database, live_load: Callable[[], Load]) -> None:
         self._registry = registry = CollectorRegistry()
         self._requests = Counter(
             "agora_http_requests", "Requests that have ended.", ("method", "route", "status"), registry=registry
@@ -34,6 +35,7 @@ class Metrics:
             registry=registry,
         )
         registry.register(_JobsCollector(jobs, SolveTimes(database)))
+        registry.register(_LiveCollector(live_load))
         ProcessCollector(registry=registry)
 
     def count_request(self, method: str, route: str | None, status_code: int, duration_s: float) -> None:
@@ -75,3 +77,23 @@ class _JobsCollector(Collector):
         yield from self._solves.collect()
         yield GaugeMetricFamily("agora_database_up", "1 if the database answered this scrape.", is_up)
         yield GaugeMetricFamily("agora_ready", "1 if jobs can be solved without a warm-up.", self._jobs.is_ready)
+
+
+class _LiveCollector(Collector):
+    def __init__(self, load: Callable[[], Load]) -> None:
+        self._load = load
+
+    def collect(self) -> Iterator[Metric]:
+        load = self._load()
+        for name, meaning, amounts in (
+            ("agora_capacity", "What live tasks may use at once.", load.capacity),
+            ("agora_capacity_in_use", "What they hold, overdrafts included.", load.in_use),
+        ):
+            by_resource = GaugeMetricFamily(name, meaning, labels=["resource"])
+            for resource, amount in amounts.items():
+                by_resource.add_metric([resource], amount)
+            yield by_resource
+        yield GaugeMetricFamily("agora_held_tasks", "Live tasks that are waiting to start.", load.held)
+        yield GaugeMetricFamily("agora_running_tasks", "Live tasks that hold capacity.", load.running)
+        yield CounterMetricFamily("agora_overdrafts", "Tasks that started out of turn.", load.overdrafts)
+        yield CounterMetricFamily("agora_lapsed_grants", "Tasks that lost their capacity by silence.", load.lapses)

@@ -39,7 +39,8 @@ def create_app(settings: Settings) -> FastAPI:
     """Return the service as an ASGI application, or raise `StorageError`. Its solvers start with its lifespan."""
     database = open_database(settings.database_url)
     jobs, planner = Jobs(settings, database), LivePlanner(settings)
-    live, metrics = LiveRuns(settings.capacity, planner.plan), Metrics(jobs, database)
+    live = LiveRuns(settings, database, planner)
+    metrics = Metrics(jobs, database, live.load)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -48,6 +49,7 @@ def create_app(settings: Settings) -> FastAPI:
                 closing.push_async_callback(run_in_threadpool, part.close)
             jobs.start()
             planner.start()
+            live.start()
             yield
 
     app = FastAPI(

@@ -1,23 +1,50 @@
-"""Which live task may start now: a state machine that does no I/O and is told the time."""
+"""Plans live runs together and admits their tasks: a state machine that does no I/O and is told the time."""
 
-from agora_service.dispatch.dispatcher import Dispatcher
-from agora_service.dispatch.messages import Attempt, Mode, Observation, Outcome, RunKey
+from agora_service.dispatch.dispatcher import Dispatcher, Load
+from agora_service.dispatch.joint_problem import Planner
+from agora_service.dispatch.messages import (
+    Admission,
+    Ask,
+    Attempt,
+    Mode,
+    Observation,
+    Outcome,
+    Report,
+    RunKey,
+    TaskState,
+)
+from agora_service.dispatch.planning import JointPlan, Snapshot, plan_alone, plan_together
 from agora_service.dispatch.prepared import Interval, PreparedRun, TaskTraits
-from agora_service.dispatch.run import Admission, AttemptRecord, Run, Step, steps_of
+from agora_service.dispatch.replanning import Backlog, ReplanRule
+from agora_service.dispatch.run import Run
+from agora_service.dispatch.status import RunStatus, RunSummary
+from agora_service.dispatch.timing import LOSSLESS, Timing
 
 __all__ = [
+    "LOSSLESS",
     "Admission",
+    "Ask",
     "Attempt",
-    "AttemptRecord",
+    "Backlog",
     "Dispatcher",
     "Interval",
+    "JointPlan",
+    "Load",
     "Mode",
     "Observation",
     "Outcome",
+    "Planner",
     "PreparedRun",
+    "ReplanRule",
+    "Report",
     "Run",
     "RunKey",
-    "Step",
+    "RunStatus",
+    "RunSummary",
+    "Snapshot",
+    "TaskState",
     "TaskTraits",
-    "steps_of",
+    "Timing",
+    "plan_alone",
+    "plan_together",
 ]

@@ -1,187 +1,216 @@
 """Admits live tasks in their plan's order and within capacity. Any message may be repeated or lost."""
 
-from collections import Counter
-from collections.abc import Iterable, Mapping
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from itertools import islice
 
-from agora_service.dispatch.messages import Attempt, Mode, Outcome, RunKey
-from agora_service.dispatch.run import Admission, AttemptRecord, Run, Step
-from agora_service.model import Option, Plan
-from agora_service.model.quantities import TOLERANCE
+from agora_service.dispatch import admitting, adopting, progress, reports
+from agora_service.dispatch.board import Board
+from agora_service.dispatch.ledger import Amounts, InstanceKey
+from agora_service.dispatch.messages import (
+    Admission,
+    Ask,
+    Attempt,
+    Config,
+    Mode,
+    Observation,
+    Report,
+    RunKey,
+    TaskState,
+)
+from agora_service.dispatch.planning import JointPlan, RunPlan, Snapshot
+from agora_service.dispatch.prepared import PreparedRun
+from agora_service.dispatch.replanning import ReplanRule, when_quiet
+from agora_service.dispatch.run import Run
+from agora_service.dispatch.states import take_states
+from agora_service.dispatch.status import RunStatus, RunSummary, status_of, summary_of
+from agora_service.dispatch.timing import Timing
+from agora_service.dispatch.watching import pass_time, runs_to_check
 
-PATIENCE_S = 60.0
-"""How long to wait for a plan, or for a task that shows no sign of coming: it may have been skipped or paused."""
+_SUBMIT = Admission("submit", "the service does not know this run")
+_PLAIN_ASK = Ask()
+_USUAL_TIMING = Timing()
+_TRIED_IN_TURN = 32
+_TRIED_EARLY = 4
 
-GRANT_DURATIONS = 3
-GRANT_SLACK_S = 600.0
-"""A task that never reports its end loses its capacity after this many predicted durations, plus this slack."""
 
-RETENTION_S = 24 * 3600.0
+@dataclass(frozen=True, slots=True)
+class Load:
+    """`overdrafts` and `lapses` count from the dispatcher's making."""
+
+    capacity: Amounts
+    in_use: Amounts
+    running: int
+    held: int
+    overdrafts: int
+    lapses: int
 
 
 class Dispatcher:
-    """The live runs that share one cluster. It is not thread-safe."""
+    """The live runs that share one cluster. It is not thread-safe. Only planning looks at more than a few runs."""
 
-    def __init__(self, capacity: Mapping[str, float]) -> None:
-        self._capacity = capacity
-        self._runs: dict[RunKey, Run] = {}
-        self._grants: set[tuple[RunKey, str]] = set()
+    def __init__(self, capacity: Amounts, timing: Timing = _USUAL_TIMING, replan: ReplanRule = when_quiet) -> None:
+        self._board = Board(capacity, timing)
+        self._replan = replan
+        self._to_resubmit: set[RunKey] = set()
 
-    def run(self, key: RunKey) -> Run | None:
-        return self._runs.get(key)
-
-    def submit(self, key: RunKey, mode: Mode, managed: Iterable[str], now_s: float) -> bool:
-        """Take in a run. Return whether it is new, and so needs a plan."""
-        self._forget_old_runs(now_s)
-        if key in self._runs:
+    def submit(self, key: RunKey, mode: Mode, now_s: float) -> bool:
+        """Take in a run. Return whether it is new, and so has to be prepared."""
+        if self._run(key, now_s) is None:
+            run = self._board.runs[key] = Run(key, mode, submitted_s=now_s, last_event_s=now_s)
+            self._board.sync_run(run)
+        elif key not in self._to_resubmit:
             return False
-        self._runs[key] = Run(mode, frozenset(managed), submitted_s=now_s, last_event_s=now_s)
+        self._to_resubmit.discard(key)
         return True
 
-    def adopt_plan(self, key: RunKey, plan: Plan, steps: Mapping[str, Step], now_s: float) -> None:
-        if run := self._runs.get(key):
-            run.plan, run.steps, run.last_event_s = plan, steps, now_s
+    def set_prepared(self, key: RunKey, prepared: PreparedRun, now_s: float) -> None:
+        """The run joins the next plan. If it brings a stored one, that holds until then."""
+        if (run := self._run(key, now_s)) and run.prepared is None:
+            adopting.adopt_prepared(self._board, run, prepared)
 
-    def do_without_plan(self, key: RunKey, reason: str) -> None:
-        if run := self._runs.get(key):
-            run.steps, run.no_plan_reason = {}, reason
+    def do_without_plan(self, key: RunKey, reason: str, now_s: float) -> None:
+        """A run that has no plan yet goes as written: within capacity, if it is prepared."""
+        if (run := self._run(key, now_s)) and run.steps is None:
+            adopting.adopt_part(self._board, run, RunPlan(failure=reason))
 
-    def admit(self, attempt: Attempt, now_s: float, *, may_wait: bool = True) -> Admission:
-        """Say whether a task may start. Once it is `go`, the answer stays the same until the task ends."""
-        run = self._runs.get(attempt.run)
-        if run is None:
-            return Admission("submit", "the service does not know this run")
-        if attempt.map_index >= 0:
-            return Admission("go", "mapped tasks are not planned")
-        record = self._record_of(run, attempt, now_s)
-        if record.try_number > attempt.try_number or record.outcome is not None:
+    def admit(self, attempt: Attempt, now_s: float, ask: Ask = _PLAIN_ASK) -> Admission:
+        """Say whether a task may start. Once it is `go`, the answer stays the same while the task runs."""
+        board, key = self._board, _instance(attempt)
+        run = self._run(attempt.run, now_s)
+        if run is None or attempt.run in self._to_resubmit:
+            return _SUBMIT
+        if self._was_made_anew(run, attempt):
+            board.forget(run)
+            return _SUBMIT
+        record = progress.record_of(board, run, key, attempt.try_number)
+        if record is None or record.report is not None:
             return Admission("go", "this try has already ended")
-        record.last_asked_s = now_s
-        if record.admission is not None:
+        self._hear_from_cluster(run, attempt)
+        if record.running and record.admission:
+            progress.note_alive(board, key, record)
             return record.admission
-        admission = self._decide(run, attempt, now_s)
+        admitting.hear(board, run, key, record, ask)
+        admission = admitting.answer(board, run, key, record)
         if admission.decision == "wait":
-            if may_wait:
-                return admission
-            record.overdraft = True
-            admission = Admission("go", f"it could not be held any longer, though {admission.reason}")
-        record.admission, record.start_s, run.last_event_s = admission, now_s, now_s
-        run.ended.discard(attempt.task_id)
-        if run.mode == "apply" and attempt.task_id in run.managed:
-            self._grants.add((attempt.run, attempt.task_id))
+            return replace(admission, check=runs_to_check(board, run, attempt.task_id))
         return admission
 
-    def finish(self, attempt: Attempt, outcome: Outcome, now_s: float) -> None:
-        """Record how a try ended, and free its capacity."""
-        run = self._runs.get(attempt.run)
-        if run is None or attempt.map_index >= 0:
+    def start_held(self, now_s: float) -> list[tuple[Attempt, Admission]]:
+        """Admit the held tasks that may start now, for a caller whose tasks do not ask again."""
+        board, started = self._board, []
+        pass_time(board, now_s)
+
+        def try_to_start(keys: Iterable[InstanceKey]) -> bool:
+            before = len(started)
+            for key in keys:
+                if (record := board.record(key)) and record.held:
+                    admission = admitting.answer(board, board.runs[key.run], key, record)
+                    if admission.decision == "go":
+                        started.append((Attempt(*key.run, key.task_id, key.map_index, record.try_number), admission))
+            return len(started) > before
+
+        while try_to_start(board.holds.in_turn.first(_TRIED_IN_TURN)) or board.holds.to_review:
+            try_to_start(board.holds.in_planned_order(board.runs))
+        while try_to_start(board.holds.behind.first(_TRIED_EARLY)):
+            pass
+        return started
+
+    def heartbeat(self, attempt: Attempt, now_s: float, running_s: float = 0.0, config: Config | None = None) -> None:
+        """A task is running. It is booked even if it was never admitted, or its lease has lapsed."""
+        if (run := self._run(attempt.run, now_s)) is None:
             return
-        record = self._record_of(run, attempt, now_s)
-        if record.try_number == attempt.try_number and record.outcome is None:
-            record.outcome = outcome
-            self.note_ended(attempt.run, [attempt.task_id], now_s)
+        record = progress.record_of(self._board, run, _instance(attempt), attempt.try_number)
+        if record is not None and record.report is None:
+            reports.beat(self._board, run, _instance(attempt), record, running_s, config or {})
+            self._hear_from_cluster(run, attempt)
 
-    def note_ended(self, key: RunKey, task_ids: Iterable[str], now_s: float) -> None:
-        """Stop waiting for tasks that Airflow says are over, and free their capacity."""
-        if (run := self._runs.get(key)) is None:
-            return
-        for task_id in set(task_ids) - run.ended:
-            run.ended.add(task_id)
-            run.last_event_s = now_s
-            self._grants.discard((key, task_id))
-            if (record := run.attempts.get(task_id)) and record.running:
-                record.end_s = now_s
+    def finish(self, attempt: Attempt, report: Report, now_s: float) -> Observation | None:
+        """Free a try's capacity, and return what there is to learn from it, if this is news."""
+        run, key = self._run(attempt.run, now_s), _instance(attempt)
+        record = progress.record_of(self._board, run, key, attempt.try_number) if run else None
+        if run is None or record is None:
+            is_part = run and (attempt.task_id in run.shape.cluster_of or reports.outlives_its_task(run, key.task_id))
+            return None if is_part else reports.observation(attempt, report, now_s, run)
+        return None if record.report else reports.finish(self._board, run, key, record, report)
 
-    def in_use(self, now_s: float) -> dict[str, float]:
-        """What the running tasks hold, overdrafts included."""
-        used: Counter[str] = Counter()
-        for key, task_id in self._grants:
-            if option := _held_option(self._runs[key], task_id, now_s):
-                used.update(option.demand)
-        return dict(used)
+    def note_states(self, key: RunKey, states: Iterable[TaskState], now_s: float) -> None:
+        """Take in the states of all of a run's tasks. None at all means that Airflow no longer has the run."""
+        if run := self._run(key, now_s):
+            take_states(self._board, run, states)
 
-    def _record_of(self, run: Run, attempt: Attempt, now_s: float) -> AttemptRecord:
-        """The task's latest try. News of a later one ends the one before."""
-        record = run.attempts.get(attempt.task_id)
-        if record is None or record.try_number < attempt.try_number:
-            record = run.attempts[attempt.task_id] = AttemptRecord(attempt.try_number, now_s, now_s)
-            run.ended.discard(attempt.task_id)
-            self._grants.discard((attempt.run, attempt.task_id))
-        return record
+    def advance(self, now_s: float) -> None:
+        """Let time pass. Every message does so too."""
+        pass_time(self._board, now_s)
 
-    def _decide(self, run: Run, attempt: Attempt, now_s: float) -> Admission:
-        if run.mode == "observe":
-            return Admission("go", "this run is only observed")
-        if attempt.task_id not in run.managed:
-            return Admission("go", "nothing is known of this task's runtime")
-        if run.steps is None:
-            overdue = now_s - run.submitted_s >= PATIENCE_S
-            return Admission("go", "the plan is late") if overdue else Admission("wait", "its run is being planned")
-        if (step := run.steps.get(attempt.task_id)) is None:
-            return Admission("go", f"its run has no plan: {run.no_plan_reason}")
-        if awaited := [task_id for task_id in step.after if _worth_waiting_for(run, task_id, now_s)]:
-            return Admission("wait", f"it is planned after {', '.join(awaited)}")
-        is_retry = attempt.try_number > 1
-        if short := self._short_of(step.as_written if is_retry else step.planned, now_s):
-            return Admission("wait", f"the cluster is short of {', '.join(short)}")
-        if is_retry:
-            return Admission("go", "a retry uses its author's settings")
-        return Admission("go", _why_chosen(step), step.planned.name, step.planned.config)
+    @property
+    def next_alarm_s(self) -> float:
+        """Until then, nothing changes without a message."""
+        return self._board.alarms.next_s
 
-    def _short_of(self, option: Option, now_s: float) -> list[str]:
-        """The resources that the option must wait for. One that is too big for the cluster gets it to itself."""
-        if option.duration_s == 0:
-            return []
-        used = self.in_use(now_s)
-        return [
-            name
-            for name, limit in self._capacity.items()
-            if (wanted := min(option.demand.get(name, 0), limit)) and used.get(name, 0) + wanted > limit + TOLERANCE
-        ]
+    @property
+    def next_plan_s(self) -> float:
+        """When to take a `snapshot`, plan it and `adopt` the result. Infinite while there is no cause."""
+        return self._replan(self._board.backlog) if self._board.backlog.runs else math.inf
 
-    def _forget_old_runs(self, now_s: float) -> None:
-        self._grants = {(key, task) for key, task in self._grants if not _has_lapsed(self._runs[key], task, now_s)}
-        busy = {key for key, _ in self._grants}
-        self._runs = {
-            key: run for key, run in self._runs.items() if key in busy or now_s - run.last_event_s < RETENTION_S
-        }
+    def snapshot(self, now_s: float) -> Snapshot:
+        pass_time(self._board, now_s)
+        return adopting.take_snapshot(self._board)
 
+    def adopt(self, plan: JointPlan, now_s: float) -> None:
+        for key, part in plan.items():
+            if (run := self._run(key, now_s)) and run.prepared:
+                adopting.adopt_part(self._board, run, part)
 
-def _held_option(run: Run, task_id: str, now_s: float) -> Option | None:
-    """The option whose demand a task holds now, if it holds any."""
-    record, step = run.attempts.get(task_id), (run.steps or {}).get(task_id)
-    if step is None or record is None or record.admission is None or record.start_s is None or not record.running:
-        return None
-    option = step.planned if record.admission.option else step.as_written
-    expiry_s = record.start_s + GRANT_DURATIONS * option.duration_s + GRANT_SLACK_S
-    return option if option.duration_s > 0 and now_s < expiry_s else None
+    def take_unsaved(self) -> dict[RunKey, Run | None]:
+        """Copies of the runs that have changed since the last call, with None for one that is forgotten."""
+        keys, self._board.unsaved = self._board.unsaved, set()
+        return {key: run.copy() if (run := self._board.runs.get(key)) else None for key in keys}
 
+    def restore(self, runs: Iterable[Run], now_s: float) -> None:
+        """Take back saved runs. One that had not been prepared is asked for again."""
+        for run in sorted(runs, key=lambda run: run.submitted_s):
+            self._board.runs.setdefault(run.key, run)
+            if run.prepared is None and run.awaits_plan:
+                self._to_resubmit.add(run.key)
+        self.resume(now_s)
 
-def _has_lapsed(run: Run, task_id: str, now_s: float) -> bool:
-    return run.steps is not None and _held_option(run, task_id, now_s) is None
+    def resume(self, now_s: float) -> None:
+        """The dispatcher has been deaf for a while, so nobody's silence counts against them."""
+        adopting.resume(self._board, now_s)
 
+    def status(self, key: RunKey) -> RunStatus | None:
+        return status_of(self._board, run) if (run := self._board.runs.get(key)) else None
 
-def _worth_waiting_for(run: Run, task_id: str, now_s: float) -> bool:
-    """Whether a task has yet to end, and there is a sign that it is running or on its way."""
-    if task_id in run.ended:
-        return False
-    if now_s - run.last_event_s < PATIENCE_S:
-        return True
-    steps = run.steps or {}
-    pending, seen = [task_id], {task_id} | run.ended
-    while pending:
-        current = pending.pop()
-        record = run.attempts.get(current)
-        is_held = record is not None and record.admission is None and now_s - record.last_asked_s < PATIENCE_S
-        if is_held or _held_option(run, current, now_s):
-            return True
-        upstream = set(steps[current].upstream) - seen
-        seen |= upstream
-        pending.extend(upstream)
-    return False
+    def summaries(self, limit: int, dag_id: str | None = None) -> list[RunSummary]:
+        """The newest runs first."""
+        runs = (run for run in reversed(self._board.runs.values()) if dag_id in (None, run.key.dag_id))
+        return [summary_of(run) for run in islice(runs, limit)]
+
+    @property
+    def load(self) -> Load:
+        board, ledger = self._board, self._board.ledger
+        return Load(
+            ledger.capacity, dict(ledger.in_use), len(ledger.grants), len(board.holds), board.overdrafts, board.lapses
+        )
+
+    def _run(self, key: RunKey, now_s: float) -> Run | None:
+        pass_time(self._board, now_s)
+        return self._board.runs.get(key)
+
+    def _hear_from_cluster(self, run: Run, attempt: Attempt) -> None:
+        if owner := run.shape.cluster_of.get(attempt.task_id):
+            reports.keep_cluster(self._board, run, owner)
+
+    def _was_made_anew(self, run: Run, attempt: Attempt) -> bool:
+        """A run that is deleted and triggered again under the same id counts its tries from 1."""
+        record, board = self._board.record(_instance(attempt)), self._board
+        if record is None or record.report is None or attempt.try_number > 1:
+            return False
+        is_idle = not any(its.held or its.running for task_id in run.attempts for its in run.records(task_id))
+        return is_idle and board.now_s - run.last_event_s > board.timing.doubt_s
 
 
-def _why_chosen(step: Step) -> str:
-    reason = f"predicted to take {step.planned.duration_s:.0f} s"
-    if step.planned.name == step.as_written.name:
-        return reason
-    return f"{reason}, against {step.as_written.duration_s:.0f} s on {step.as_written.name!r}"
+def _instance(attempt: Attempt) -> InstanceKey:
+    return InstanceKey(attempt.run, attempt.task_id, attempt.map_index)

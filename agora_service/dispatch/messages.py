@@ -17,6 +17,11 @@ class RunKey(NamedTuple):
     run_id: str
 
 
+class TaskKey(NamedTuple):
+    run: RunKey
+    task_id: str
+
+
 @dataclass(frozen=True, slots=True)
 class Attempt:
     """Names one try of one task of one run."""
@@ -30,6 +35,52 @@ class Attempt:
     @property
     def run(self) -> RunKey:
         return RunKey(self.dag_id, self.run_id)
+
+
+@dataclass(frozen=True, slots=True)
+class Ask:
+    """What a task says of itself when it asks to start."""
+
+    hold_s: float | None = None
+    """How much longer it may be held. At 0 it starts now, whatever the answer."""
+    last_try: bool = False
+    may_defer: bool = False
+    written: Config = field(default_factory=dict)
+    map_count: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Admission:
+    """Whether a task may start. `go` without an `option` means as written; `submit` means that its run is unknown."""
+
+    decision: Literal["go", "wait", "submit"]
+    reason: str
+    option: str | None = None
+    config: Config = field(default_factory=dict)
+    check: tuple[RunKey, ...] = ()
+    """The runs whose task states might end the wait."""
+
+
+@dataclass(frozen=True, slots=True)
+class TaskState:
+    """Airflow's own name for the state of one task instance; None if it has none yet."""
+
+    task_id: str
+    map_index: int = -1
+    state: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    """How a try ended, and what it really ran on."""
+
+    outcome: Outcome
+    runtime_s: float | None = None
+    config: Config = field(default_factory=dict)
+    platform: str | None = None
+    option: str | None = None
+    out_of_memory: bool = False
+    key: str | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -44,7 +44,7 @@ _PLAIN = TaskTraits()
 class PreparedRun:
     """Every task of `dag` has `current` set, and only safe options. Times are on the dispatcher's clock.
 
-    The DAG's own `release_s` and `deadline_s` are not read, nor are upstreams in other DAGs.
+    The DAG's own `release_s` and `deadline_s` are not read, nor are option groups or upstreams in other DAGs.
     """
 
     dag: Dag

@@ -1,77 +1,166 @@
-"""What is known about one live run of a DAG: what was planned, and what has happened."""
+"""What is known about one live run of a DAG: what was planned, and what has happened. This is all that is saved."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Literal
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Self
 
-from agora_service.dispatch.messages import Mode, Outcome
-from agora_service.model import Option, Plan, Problem
+from agora_service.dispatch.messages import Admission, Ask, Mode, Outcome, Report, RunKey, TaskKey
+from agora_service.dispatch.prepared import PreparedRun, TaskTraits
+from agora_service.model import Option, Task
 
-
-@dataclass(frozen=True, slots=True)
-class Admission:
-    """Whether a task may start. `go` without an `option` means as written; `submit` means that its run is unknown."""
-
-    decision: Literal["go", "wait", "submit"]
-    reason: str
-    option: str | None = None
-    config: Mapping[str, object] = field(default_factory=dict)
+_UNMANAGED = TaskTraits(managed=False)
 
 
 @dataclass(frozen=True, slots=True)
 class Step:
-    """One task's part in a plan."""
+    """One task's part in a plan. `width` instances of a mapped task run at once."""
 
-    planned: Option
-    as_written: Option
-    upstream: tuple[str, ...] = ()
-    after: tuple[str, ...] = ()
+    option: str
+    start_s: float
+    end_s: float
+    after: tuple[TaskKey, ...] = ()
+    width: int = 1
 
 
 @dataclass(slots=True)
 class AttemptRecord:
-    """A task's latest try. `admission` is its leave to start; `overdraft` says that it started out of turn."""
+    """The latest try of one task instance. For the task that creates a cluster, it runs as long as the cluster."""
 
     try_number: int
     first_asked_s: float
-    last_asked_s: float
+    heard_s: float
+    ask: Ask = field(default_factory=Ask)
+    held: bool = False
+    hold_until_s: float | None = None
     admission: Admission | None = None
+    booked: str | None = None
+    """The option whose demand it holds, if not the current one."""
     overdraft: bool = False
+    may_be_silent: bool = False
+    unanswered_checks: int = 0
+    overrun_s: float | None = None
     start_s: float | None = None
     end_s: float | None = None
     outcome: Outcome | None = None
+    """From its own `report`, or else from Airflow's state."""
+    report: Report | None = None
 
     @property
     def running(self) -> bool:
         return self.start_s is not None and self.end_s is None
 
+    @property
+    def is_final(self) -> bool:
+        """Whether it has ended with no retry to come."""
+        return self.outcome is not None and (self.outcome != "failed" or self.ask.last_try)
 
-@dataclass(slots=True)
+
+class Shape:
+    """A prepared run's tasks, for look-up."""
+
+    def __init__(self, prepared: PreparedRun | None) -> None:
+        tasks = prepared.dag.tasks if prepared else ()
+        self.tasks: Mapping[str, Task] = {task.id: task for task in tasks}
+        self.upstream = {
+            task.id: [ref.task for ref in task.upstream if prepared and ref.dag == prepared.dag.id] for task in tasks
+        }
+        self.downstream: Mapping[str, list[str]] = {task.id: [] for task in tasks}
+        for task_id, upstream in self.upstream.items():
+            for other in upstream:
+                self.downstream[other].append(task_id)
+        traits = prepared.traits if prepared else {}
+        self.cluster_of = {member: owner for owner, its in traits.items() for member in its.members if member != owner}
+        self._options: dict[tuple[str, str | None], Option] = {}
+
+    def option(self, task_id: str, name: str | None = None) -> Option:
+        """The option of this name, or else the current one."""
+        if (task_id, name) not in self._options:
+            task = self.tasks[task_id]
+            self._options[task_id, name] = task.option(name or task.current or "") or task.options[0]
+        return self._options[task_id, name]
+
+
+@dataclass
 class Run:
-    """One run. Only the `managed` tasks are ever held or resized; `steps` is None while it is being planned."""
+    """One run. Until it is `prepared`, nothing is known of its tasks but what they have said."""
 
+    key: RunKey
     mode: Mode
-    managed: frozenset[str]
     submitted_s: float
     last_event_s: float
-    steps: Mapping[str, Step] | None = None
-    plan: Plan | None = None
+    prepared: PreparedRun | None = None
     no_plan_reason: str | None = None
-    attempts: dict[str, AttemptRecord] = field(default_factory=dict)
+    steps: dict[str, Step] | None = None
+    used_stored_plan: bool = False
+    baseline_end_s: float | None = None
+    """As it was when the run was first planned."""
+    misses_deadline: bool = False
+    plan_warnings: tuple[str, ...] = ()
+    unsettled_until_s: float = 0.0
+    attempts: dict[str, dict[int, AttemptRecord]] = field(default_factory=dict)
+    """By task id and map index."""
+    map_counts: dict[str, int] = field(default_factory=dict)
     ended: set[str] = field(default_factory=set)
-    """Tasks that nobody need wait for, with those that ended without ever asking to start."""
+    missing: set[str] = field(default_factory=set)
+    """Tasks that should have come and have not: to be retried, paused, queued in Airflow, or skipped unheard of."""
+    absent: set[str] = field(default_factory=set)
+    """The `missing` tasks and all that depend on them. Nobody waits for these, and no capacity is kept for them."""
 
+    @cached_property
+    def shape(self) -> Shape:
+        return Shape(self.prepared)
 
-def steps_of(problem: Problem, plan: Plan) -> dict[str, Step]:
-    """The steps of a one-DAG plan, by task id."""
-    steps = {}
-    for planned in plan.tasks:
-        task = problem.tasks[planned.ref]
-        options = {option.name: option for option in task.options}
-        steps[task.id] = Step(
-            planned=options[planned.option],
-            as_written=options[task.current or planned.baseline_option or planned.option],
-            upstream=tuple(ref.task for ref in task.upstream),
-            after=tuple(ref.task for ref in planned.after),
+    @property
+    def awaits_plan(self) -> bool:
+        return self.steps is None and self.no_plan_reason is None
+
+    def set_prepared(self, prepared: PreparedRun) -> None:
+        self.prepared, self.shape = prepared, Shape(prepared)
+
+    def traits_of(self, task_id: str) -> TaskTraits:
+        return self.prepared.traits_of(task_id) if self.prepared and task_id in self.shape.tasks else _UNMANAGED
+
+    def is_dispatched(self, task_id: str) -> bool:
+        """Whether the task can be held, and holds capacity while it runs."""
+        return self.mode == "apply" and self.traits_of(task_id).managed
+
+    def is_expected(self, task_id: str) -> bool:
+        return task_id not in self.ended and task_id not in self.absent
+
+    def step(self, task_id: str) -> Step | None:
+        return self.steps.get(task_id) if self.steps else None
+
+    def records(self, task_id: str) -> Sequence[AttemptRecord]:
+        return list(self.attempts.get(task_id, {}).values())
+
+    def has_begun(self, task_id: str) -> bool:
+        """Whether its option and its place in the order are settled. A task that is to be retried begins anew."""
+        records = self.attempts.get(task_id, {}).values()
+        if self.traits_of(task_id).mapped:
+            return any(record.start_s is not None for record in records)
+        return any(record.running or (record.start_s is not None and task_id in self.ended) for record in records)
+
+    def map_count(self, task_id: str) -> int | None:
+        return self.map_counts.get(task_id, self.traits_of(task_id).map_count)
+
+    def instances(self, task_id: str) -> int:
+        """A mapped task counts as one until more is known."""
+        if not self.traits_of(task_id).mapped:
+            return 1
+        return max(self.map_count(task_id) or 1, len(self.attempts.get(task_id, ())))
+
+    def copy(self) -> Self:
+        """One that later messages leave alone."""
+        return replace(
+            self,
+            steps=None if self.steps is None else dict(self.steps),
+            attempts={
+                task_id: {index: replace(record) for index, record in records.items()}
+                for task_id, records in self.attempts.items()
+            },
+            map_counts=dict(self.map_counts),
+            ended=set(self.ended),
+            missing=set(self.missing),
+            absent=set(self.absent),
         )
-    return steps

@@ -17,6 +17,7 @@ from agora_service.api.request_log import RequestLog
 from agora_service.app.jobs import Jobs
 from agora_service.app.service_log import log_formatter
 from agora_service.app.settings import Settings
+from agora_service.dispatch import Dispatcher
 from agora_service.storage.database import open_database
 from tests.api.known import TOKEN
 from tests.support.problems import pipeline
@@ -75,7 +76,7 @@ class TestRunningService:
 
 def test_metrics_are_served_while_the_database_is_gone(tmp_path):
     database = open_database(f"sqlite:///{tmp_path}/agora.db")
-    metrics = Metrics(Jobs(Settings(), database), database)
+    metrics = Metrics(Jobs(Settings(), database), database, lambda: Dispatcher({}).load)
     metrics.count_request("GET", "/health", 503, 0.001)
     database.close()
     shutil.rmtree(tmp_path)

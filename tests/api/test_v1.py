@@ -29,6 +29,10 @@ def status(client, run_id):
     return client.get(f"/runs/dag/{quote(run_id)}").raise_for_status().json()
 
 
+def metrics(client):
+    return set(client.get(client.base_url.join("/metrics")).text.splitlines())
+
+
 def submit(client, run_id, **params_by_task):
     tasks = [{"id": task_id, "params": params} | LATER for task_id, params in params_by_task.items()]
     assert client.post("/runs", json={"dag_id": "dag", "run_id": run_id, "tasks": tasks} | LATER).status_code == 202
@@ -41,22 +45,34 @@ def test_a_run_from_submission_to_its_last_task_with_unknown_fields_throughout(c
     run_id = "scheduled__2026-01-01T00:00:00+00:00/é"
     assert ask(client, run_id, "a")["decision"] == "submit"
     run = submit(client, run_id, a={"options": [WHOLE_CLUSTER]}, b={"options": [WHOLE_CLUSTER]})
-    first, second = (task["task"] for task in run["plan"]["tasks"])
+    first, second = (task["task_id"] for task in run["tasks"])
 
     assert ask(client, run_id, second)["decision"] == "wait"
     assert ask(client, run_id, first)["config"] == {"spark.cores.max": "4"}
-    assert submit(client, run_id, other={})["plan"] == run["plan"]
+    assert [task["task_id"] for task in submit(client, run_id, other={})["tasks"]] == [first, second]
+    beat = {"attempt": attempt(run_id, first), "running_s": 1, "config": None} | LATER
+    assert client.post("/heartbeats", json=beat).status_code == 204
+    assert {'agora_capacity_in_use{resource="vcpus"} 4.0', "agora_held_tasks 1.0"} <= metrics(client)
     report = {"attempt": attempt(run_id, first), "outcome": "success"} | LATER
     assert client.post("/outcomes", json=report).status_code == 204
     assert ask(client, run_id, second)["decision"] == "go"
-    attempts = status(client, run_id)["attempts"]
-    assert (attempts[first]["outcome"], attempts[second]["outcome"]) == ("success", None)
+    assert [task["attempts"][0]["outcome"] for task in status(client, run_id)["tasks"]] == ["success", None]
+    assert client.get("/runs", params={"dag_id": "dag", "limit": 1}).json()["runs"][0]["run_id"] == run_id
+
+    gone = {"dag_id": "dag", "run_id": run_id, "tasks": []} | LATER
+    client.post("/admissions", json={"attempt": attempt("another", "a"), "states": [gone]}).raise_for_status()
+    assert status(client, run_id)["finished"]
+    assert 'agora_capacity_in_use{resource="vcpus"} 0.0' in metrics(client)
 
 
-def test_a_mistake_in_params_leaves_the_run_unplanned_with_the_reason(client):
+def test_the_doctor_can_read_the_capacity(client):
+    assert client.get("/info").json()["capacity"] == {"vcpus": 4}
+
+
+def test_a_mistake_in_params_is_named_and_the_task_runs_as_written(client):
     run = submit(client, "mistaken", a={"options": [WHOLE_CLUSTER], "curent": "all"})
-    assert (run["state"], run["plan"]) == ("unplanned", None)
-    assert "'current'" in run["reason"]
+    assert "'current'" in " ".join(run["warnings"])
+    assert ask(client, "mistaken", "a").items() >= {"decision": "go", "option": None}.items()
 
 
 def test_bad_requests_get_a_detail(client):
@@ -67,7 +83,7 @@ def test_bad_requests_get_a_detail(client):
 
 def test_a_frozen_planner_holds_up_no_request_and_a_dead_one_is_replaced(client, tokenless, unguarded):
     children = psutil.Process(unguarded[1].popen.pid).children()
-    [planner] = (child for child in children if "agora_service.app.live_main" in child.cmdline())
+    [planner] = (child for child in children if "agora_service.app.live.planner_main" in child.cmdline())
     planner.suspend()
     try:
         tasks = [{"id": "a", "params": {"duration_s": 1}}]

@@ -1,170 +1,338 @@
-import random
+import sys
 
 import pytest
 
-from agora_service.dispatch import Attempt, Dispatcher, RunKey, Step
-from agora_service.dispatch.dispatcher import GRANT_DURATIONS, GRANT_SLACK_S, PATIENCE_S, RETENTION_S
-from agora_service.model import Option, Plan
+from agora_service.dispatch import LOSSLESS, Dispatcher, Interval, RunKey, TaskState, TaskTraits
+from tests.support.dispatching import START_S, Bench, attempt, option, prepared, task
 
-RUN = RunKey("dag", "run")
-PLAN = Plan(status="feasible")
-NARROW = Option("narrow", 300, demand={"vcpus": 1})
-WIDE = Option("wide", 100, demand={"vcpus": 4}, config={"spark.executor.instances": "4"})
-IN_TURN = {"a": Step(WIDE, NARROW), "b": Step(WIDE, NARROW, after=("a",))}
+ONE = prepared(task("job"))
+SENSOR = {"sensor": TaskTraits(managed=False)}
+CLUSTER = prepared(task("create"), traits={"create": TaskTraits(members=("step", "delete"), cluster_end="delete")})
+RESIZED = task("job", option(), option("fast", 50, 2, executors="2"))
 
 
-def attempt(task_id, try_number=1, run=RUN):
-    return Attempt(*run, task_id, try_number=try_number)
+def queue(first=ONE, second=ONE):
+    """Run `b` is planned after run `a`."""
+    bench = Bench()
+    bench.plan(a=first, b=second)
+    return bench
 
 
-def dispatching(steps=IN_TURN, runs=(RUN,), mode="apply", vcpus=4):
-    dispatcher = Dispatcher({"vcpus": vcpus})
-    for run in runs:
-        dispatcher.submit(run, mode, steps, 0)
-        dispatcher.adopt_plan(run, PLAN, steps, 0)
-    return dispatcher
+def test_tasks_start_in_planned_order_and_repeated_messages_change_nothing():
+    bench = queue()
+    assert bench.ask("b.job").reason == "it is planned after job of dag (a)"
+    assert bench.ask("a.job") == bench.ask("a.job")
+    assert (bench.in_use, bench.dispatcher.load.held) == (4, 1)
+    assert bench.finish("a.job") is not None
+    assert (bench.finish("a.job"), bench.goes("a.job"), bench.in_use) == (None, True, 0)
+    assert bench.goes("b.job")
 
 
-def test_an_unknown_run_is_asked_for_and_taken_in_once():
-    dispatcher = Dispatcher({})
-    assert dispatcher.admit(attempt("a"), 0).decision == "submit"
-    assert [dispatcher.submit(RUN, "apply", ["a"], 0) for _ in range(2)] == [True, False]
+def test_an_unknown_run_is_asked_for_and_its_outcome_still_learnt_from():
+    bench = Bench()
+    assert bench.ask("a.job").decision == "submit"
+    seen = bench.finish("a.job", runtime_s=7)
+    assert (seen.runtime_s, seen.run_is_known) == (7, False)
 
 
-def test_only_managed_tasks_wait_for_the_plan_and_not_for_long():
-    dispatcher = Dispatcher({})
-    dispatcher.submit(RUN, "apply", ["a"], 0)
-    assert dispatcher.admit(attempt("unknown"), 1).decision == "go"
-    assert dispatcher.admit(attempt("a"), 1).decision == "wait"
-    assert dispatcher.admit(attempt("a"), PATIENCE_S).decision == "go"
+def test_an_outcome_is_learnt_from_beside_its_prediction():
+    bench = Bench()
+    bench.plan(a=prepared(RESIZED, traits={"job": TaskTraits(intervals={"fast": Interval(40, 70)})}))
+    bench.ask("a.job", written={"executors": "4"})
+    seen = bench.finish("a.job", runtime_s=55, option="fast")
+    assert (seen.predicted_s, seen.interval, seen.written) == (50, (40, 70), {"executors": "4"})
 
 
-def test_a_task_that_started_before_its_plan_holds_what_it_was_written_with():
-    dispatcher = Dispatcher({"vcpus": 4})
-    dispatcher.submit(RUN, "apply", IN_TURN, 0)
-    assert dispatcher.admit(attempt("a"), 1, may_wait=False).option is None
-    dispatcher.adopt_plan(RUN, PLAN, IN_TURN, 2)
-    assert dispatcher.in_use(3) == {"vcpus": 1}
+def test_a_late_plan_is_waited_for_only_so_long():
+    bench = Bench()
+    bench.dispatcher.submit(RunKey("dag", "a"), "apply", bench.now_s)
+    assert bench.wait(50, asking=["a.job"]) == ["wait"]
+    assert bench.wait(10, asking=["a.job"]) == ["go"]
+    bench.dispatcher.set_prepared(RunKey("dag", "a"), ONE, bench.now_s)
+    assert bench.in_use == 4
 
 
-@pytest.mark.parametrize("outcome", ["success", "failed", "skipped"])
-def test_tasks_start_in_planned_order_whoever_asks_first(outcome):
-    dispatcher = dispatching()
-    assert dispatcher.admit(attempt("b"), 1).reason == "it is planned after a"
-    assert dispatcher.admit(attempt("a"), 2).config == WIDE.config
-    assert dispatcher.admit(attempt("b"), 200).decision == "wait"
-    dispatcher.finish(attempt("a"), outcome, 201)
-    assert dispatcher.admit(attempt("b"), 202).option == "wide"
+@pytest.mark.parametrize(("seconds", "goes"), [(20, True), (40, False)])
+def test_a_task_goes_early_only_if_it_ends_before_its_capacity_is_wanted(seconds, goes):
+    # `small` is planned after `wide`, which is planned for 100 s. But `small` is ready at 70 s.
+    bench = Bench()
+    first = prepared(task("narrow", option(vcpus=2)), task("wide", upstream=["narrow"]))
+    later = task("small", option(seconds=seconds, vcpus=2), upstream=["gate"])
+    bench.plan(a=first, b=prepared(task("gate", option(seconds=150, vcpus=0)), later))
+    assert bench.goes("a.narrow")
+    assert bench.goes("b.gate")
+    bench.wait(70, beating=["a.narrow", "b.gate"])
+    bench.finish("b.gate")
+    answer = bench.ask("b.small")
+    assert (answer.decision == "go", "delays nobody" in answer.reason) == (goes, goes)
 
 
-def test_asking_again_gives_the_same_answer_and_books_nothing_more():
-    dispatcher = dispatching()
-    assert dispatcher.admit(attempt("a"), 1) == dispatcher.admit(attempt("a"), 2, may_wait=False)
-    assert dispatcher.in_use(3) == {"vcpus": 4}
+def test_past_its_longest_hold_a_task_runs_as_written_as_an_overdraft():
+    bench = queue(second=prepared(RESIZED))
+    bench.ask("a.job")
+    assert not bench.goes("b.job", hold_s=5)
+    answer = bench.ask("b.job", hold_s=0)
+    assert (answer.decision, answer.option, bench.in_use) == ("go", None, 8)
+    assert bench.task("b.job").attempts[0].overdraft
+    assert bench.dispatcher.load.overdrafts == 1
 
 
-def test_runs_share_the_capacity():
-    other = RunKey("dag", "other")
-    dispatcher = dispatching(runs=(RUN, other))
-    dispatcher.admit(attempt("a"), 1)
-    assert dispatcher.admit(attempt("a", run=other), 2).reason == "the cluster is short of vcpus"
-    # `a` of the other run is held, not missing, so `b` keeps its place behind it.
-    dispatcher.admit(attempt("a", run=other), 99)
-    dispatcher.finish(attempt("a"), "success", 100)
-    assert dispatcher.admit(attempt("b", run=other), 100).decision == "wait"
-    assert dispatcher.admit(attempt("a", run=other), 101).decision == "go"
+def test_a_grant_lasts_as_long_as_its_heartbeats_and_comes_back_with_them():
+    bench = queue()
+    bench.ask("a.job")
+    assert bench.wait(5000, beating=["a.job"], asking=["b.job"]) == ["wait"]
+    assert bench.wait(80, asking=["b.job"]) == ["wait"]
+    assert bench.wait(10, asking=["b.job"]) == ["go"]
+    bench.wait(10, beating=["a.job"])
+    assert (bench.in_use, bench.dispatcher.load.lapses, bench.dispatcher.load.overdrafts) == (8, 1, 1)
 
 
-def test_nobody_waits_for_a_task_that_airflow_has_skipped():
-    dispatcher = dispatching()
-    dispatcher.note_ended(RUN, ["a"], 1)
-    assert dispatcher.admit(attempt("b"), 1).option == "wide"
+@pytest.mark.parametrize(("states", "goes"), [({"job": "deferred"}, False), ({"job": "failed"}, True), ({}, True)])
+def test_airflow_is_asked_about_a_silent_task_that_may_be_deferred(states, goes):
+    bench = queue()
+    bench.ask("a.job", may_defer=True)
+    bench.wait(5000)
+    assert bench.ask("b.job").check == (("dag", "a"),)
+    bench.tell("a", **states)
+    assert bench.goes("b.job") == goes
 
 
-def test_nobody_waits_long_for_a_task_that_never_comes():
-    dispatcher = dispatching()
-    assert dispatcher.admit(attempt("b"), PATIENCE_S - 1).decision == "wait"
-    assert dispatcher.admit(attempt("b"), PATIENCE_S).option == "wide"
+def test_a_silent_task_that_airflow_never_vouches_for_lapses_at_last():
+    bench = queue()
+    bench.ask("a.job", may_defer=True)
+    assert bench.wait(300, asking=["b.job"]) == ["wait"]
+    assert bench.wait(50, asking=["b.job"]) == ["go"]
 
 
-def test_a_task_is_awaited_while_its_upstream_runs():
-    steps = IN_TURN | {"before": Step(NARROW, NARROW), "a": Step(WIDE, NARROW, upstream=("before",))}
-    dispatcher = dispatching(steps, vcpus=5)
-    dispatcher.admit(attempt("before"), 0)
-    assert dispatcher.admit(attempt("b"), 4 * PATIENCE_S).reason == "it is planned after a"
+def test_states_that_are_older_than_a_start_do_not_undo_it():
+    bench = queue()
+    bench.ask("a.job")
+    bench.tell("a", job=None)
+    assert bench.in_use == 4
 
 
-def test_a_task_that_cannot_wait_runs_as_written_and_is_booked_as_an_overdraft():
-    dispatcher = dispatching()
-    dispatcher.admit(attempt("a"), 1)
-    admission = dispatcher.admit(attempt("b"), 2, may_wait=False)
-    assert (admission.decision, admission.option, admission.config) == ("go", None, {})
-    assert dispatcher.run(RUN).attempts["b"].overdraft
-    assert dispatcher.in_use(3) == {"vcpus": 5}
+def test_a_start_that_was_never_heard_of_is_booked_by_its_heartbeat():
+    bench = queue()
+    bench.dispatcher.heartbeat(attempt("b.job"), bench.now_s, running_s=30)
+    assert "short of vcpus" in bench.ask("a.job").reason
+    assert bench.task("b.job").attempts[0].start_s == START_S - 30
 
 
-def test_a_retry_runs_as_written_and_late_news_of_the_first_try_changes_nothing():
-    dispatcher = dispatching()
-    dispatcher.admit(attempt("a"), 1)
-    assert dispatcher.admit(attempt("a", 2), 2).config == {}
-    dispatcher.finish(attempt("a"), "failed", 3)
-    dispatcher.admit(attempt("a"), 3)
-    assert dispatcher.in_use(4) == {"vcpus": 1}
+def test_a_task_that_did_not_take_its_option_is_booked_as_written():
+    bench = Bench()
+    bench.plan(a=prepared(RESIZED))
+    assert (bench.ask("a.job", written={"executors": "4"}).option, bench.in_use) == ("fast", 2)
+    bench.dispatcher.heartbeat(attempt("a.job"), bench.now_s, config={"executors": "2"})
+    assert bench.in_use == 2
+    bench.dispatcher.heartbeat(attempt("a.job"), bench.now_s, config={"executors": "4"})
+    assert bench.in_use == 4
 
 
-def test_a_retry_that_is_bigger_than_the_cluster_gets_it_to_itself():
-    dispatcher = dispatching({"a": Step(NARROW, WIDE)}, vcpus=2)
-    assert dispatcher.admit(attempt("a", 2), 1).decision == "go"
+@pytest.mark.parametrize(
+    ("ask", "cause"),
+    [
+        ({"try_number": 2}, "retry"),
+        ({"last_try": True}, "less memory"),
+        ({"written": {"executors": "40"}}, "executors is written as 40"),
+    ],
+)
+def test_when_a_task_runs_as_written_in_spite_of_the_plan(ask, cause):
+    bench = Bench()
+    bench.plan(
+        a=prepared(RESIZED, traits={"job": TaskTraits(written={"executors": 4}, cuts_memory=frozenset({"fast"}))})
+    )
+    assert bench.task("a.job").option == "fast"
+    answer = bench.ask("a.job", **ask)
+    assert (answer.decision, answer.option, answer.config, bench.in_use) == ("go", None, {}, 4)
+    assert cause in answer.reason
 
 
-def test_the_capacity_of_a_vanished_task_comes_back():
-    dispatcher = dispatching()
-    dispatcher.admit(attempt("a"), 0)
-    expiry_s = GRANT_DURATIONS * WIDE.duration_s + GRANT_SLACK_S
-    assert dispatcher.admit(attempt("b"), expiry_s - 1).decision == "wait"
-    assert dispatcher.admit(attempt("b"), expiry_s).option == "wide"
+def test_nobody_waits_for_a_retry_and_the_retry_waits_for_capacity():
+    bench = queue(first=prepared(task("job"), task("next", upstream=["job"])))
+    bench.ask("a.job")
+    bench.finish("a.job", "failed")
+    assert (bench.goes("b.job"), bench.goes("a.job", try_number=2)) == (True, False)
+    bench.finish("b.job")
+    assert bench.goes("a.job", try_number=2)
+    bench.finish("a.job", "failed")  # A repeat, of the first try.
+    assert bench.in_use == 4
 
 
-def test_an_observed_run_is_never_held_or_resized_and_holds_nothing():
-    dispatcher = dispatching(mode="observe")
-    admission = dispatcher.admit(attempt("b"), 1)
-    assert (admission.decision, admission.config) == ("go", {})
-    assert dispatcher.in_use(2) == {}
+def test_a_cleared_task_is_admitted_again():
+    bench = queue()
+    bench.finish("a.job")
+    bench.ask("b.job")
+    assert bench.status("a").finished
+    assert (bench.goes("a.job", try_number=2), bench.status("a").finished, bench.wants_plan) == (False, False, True)
 
 
-def test_old_runs_are_forgotten():
-    dispatcher = dispatching()
-    dispatcher.admit(attempt("a"), 0)
-    dispatcher.submit(RunKey("dag", "tomorrow"), "apply", [], RETENTION_S)
-    assert dispatcher.run(RUN) is None
-    assert dispatcher.in_use(RETENTION_S) == {}
+def test_a_run_that_is_made_anew_under_its_old_id_is_planned_anew():
+    bench = queue()
+    bench.finish("a.job")
+    bench.wait(60)
+    assert bench.ask("a.job").decision == "submit"
 
 
-@pytest.mark.parametrize("seed", range(20))
-def test_random_skips_retries_and_lost_reports_never_deadlock_overfill_or_leak(seed):
-    rng = random.Random(seed)
-    names = [f"t{index}" for index in range(6)]
-    steps = {
-        name: Step(rng.choice([WIDE, NARROW]), NARROW, after=tuple(rng.sample(names[:index], min(index, 2))))
-        for index, name in enumerate(names)
-    }
-    runs = [RunKey("dag", f"run{index}") for index in range(3)]
-    dispatcher = dispatching(steps, runs)
-    waiting = [attempt(name, run=run) for run in runs for name in names if rng.random() > 0.2]
-    running = []
-    for now_s in range(0, 40_000, 10):
-        rng.shuffle(waiting)
-        admitted = [asker for asker in waiting if dispatcher.admit(asker, now_s).decision == "go"]
-        waiting = [asker for asker in waiting if asker not in admitted]
-        running += admitted
-        assert dispatcher.in_use(now_s).get("vcpus", 0) <= 4
-        if running and rng.random() < 0.3:
-            ended = running.pop(rng.randrange(len(running)))
-            for _ in range(rng.choices([0, 1, 2], weights=[1, 8, 1])[0]):
-                dispatcher.finish(ended, "failed", now_s)
-            if rng.random() < 0.2:
-                waiting.append(attempt(ended.task_id, ended.try_number + 1, ended.run))
-        if not waiting and not running:
-            break
-    assert (waiting, running) == ([], [])
-    assert dispatcher.in_use(now_s + GRANT_DURATIONS * NARROW.duration_s + GRANT_SLACK_S) == {}
+def test_a_skip_is_asked_about_and_passes_the_wait_on():
+    bench = Bench()
+    bench.plan(a=ONE, b=ONE, c=ONE)
+    assert bench.ask("c.job").check == (("dag", "b"),)
+    bench.tell("b", job="skipped")
+    assert bench.ask("c.job").reason == "it is planned after job of dag (a)"
+    bench.tell("a", job="skipped")
+    assert bench.goes("c.job")
+
+
+def test_a_task_behind_a_slow_sensor_is_not_waited_for_nor_planned_around():
+    sensing = prepared(task("sensor", option(seconds=0, vcpus=0)), task("job", upstream=["sensor"]), traits=SENSOR)
+    bench = queue(sensing, prepared(task("job", option(seconds=150)), goal=0.5))
+    assert bench.wait(50, asking=["b.job"]) == ["wait"]
+    assert bench.wait(10, asking=["b.job"]) == ["go"]
+    bench.plan(c=ONE)
+    assert [other.run_id for other in bench.task("c.job").after] == ["b"]
+    bench.tell("a", sensor="success", job="running")
+    assert bench.task("a.job").state == "pending"
+
+
+@pytest.mark.parametrize("limit", [{"pool": "warehouse"}, {"max_active": 1}])
+def test_a_held_task_soon_stops_waiting_for_one_whose_slot_it_may_have(limit):
+    run = prepared(task("job"), traits={"job": TaskTraits(**limit)})
+    bench = queue(run, run)
+    assert not bench.goes("b.job")
+    assert bench.wait(10, asking=["b.job"]) == ["go"]
+
+
+def test_a_task_that_comes_before_its_upstreams_takes_nobodys_place():
+    either = task("either", option(vcpus=2), upstream=["quick", "slow"])
+    tasks = task("quick", option(seconds=10, vcpus=2)), task("slow", option(vcpus=2)), either
+    bench = Bench()
+    bench.plan(a=prepared(*tasks, traits={"either": TaskTraits(trigger_rule="one_success")}))
+    assert bench.goes("a.quick")
+    assert bench.goes("a.slow")
+    bench.wait(10)
+    bench.finish("a.quick")
+    assert "need not wait for slow" in bench.ask("a.either").reason
+
+
+def test_a_mapped_tasks_instances_share_an_option_and_end_together():
+    bench = queue(first=prepared(RESIZED, traits={"job": TaskTraits(mapped=True, map_count=3)}))
+    assert [bench.ask("a.job", index).option for index in range(3)] == ["fast", "fast", None]
+    bench.finish("a.job", index=0)
+    bench.finish("a.job", index=1)
+    assert (bench.goes("b.job"), bench.goes("a.job", 2)) == (False, True)
+    bench.finish("a.job", index=2)
+    assert bench.goes("b.job")
+
+
+def test_the_states_end_a_mapped_task_of_unknown_count():
+    bench = queue(first=prepared(task("job"), traits={"job": TaskTraits(mapped=True)}))
+    bench.ask("a.job", 0)
+    bench.finish("a.job", index=0)
+    assert not bench.goes("b.job")
+    bench.dispatcher.note_states(
+        RunKey("dag", "a"), [TaskState("job", 0, "success"), TaskState("job", 1, "skipped")], bench.now_s
+    )
+    assert bench.goes("b.job")
+
+
+def cluster_is_up():
+    bench = queue(first=CLUSTER)
+    bench.ask("a.create")
+    assert bench.finish("a.create", runtime_s=1, key="k") is None
+    return bench
+
+
+def test_a_cluster_holds_capacity_from_create_to_delete_and_is_learnt_from_as_one():
+    bench = cluster_is_up()
+    assert bench.goes("a.step", hold_s=0)
+    assert bench.wait(2000, beating=["a.step"], asking=["b.job"]) == ["wait"]
+    assert (bench.finish("a.step"), bench.goes("a.delete"), bench.in_use) == (None, True, 4)
+    life = bench.finish("a.delete")
+    assert (life.attempt.task_id, life.runtime_s, life.key, life.outcome) == ("create", 2000, "k", "success")
+    assert (bench.goes("b.job"), bench.dispatcher.load.overdrafts) == (True, 0)
+
+
+@pytest.mark.parametrize(("delete", "goes"), [("upstream_failed", True), ("skipped", True), ("up_for_retry", False)])
+def test_a_cluster_whose_delete_will_never_come_is_let_go(delete, goes):
+    bench = cluster_is_up()
+    bench.tell("a", create="success", step="failed", delete=delete)
+    assert bench.goes("b.job") == goes
+
+
+def test_a_cluster_of_a_paused_dag_is_let_go_at_last():
+    bench = cluster_is_up()
+    for _ in range(40):
+        bench.tell("a", create="success", step="success", delete=None)
+        answers = bench.wait(10, asking=["b.job"])
+    assert answers == ["go"]
+
+
+def test_a_cluster_that_was_created_unheard_of_is_booked():
+    bench = queue(first=CLUSTER)
+    bench.ask("a.step")
+    assert bench.in_use == 4
+
+
+def test_a_restart_keeps_grants_and_order_however_long_it_took():
+    bench = queue()
+    bench.ask("a.job")
+    bench.dispatcher.submit(RunKey("dag", "unprepared"), "apply", bench.now_s)
+    saved, bench.dispatcher = bench.dispatcher.take_unsaved(), Dispatcher({"vcpus": 4})
+    bench.now_s += 3 * 24 * 3600
+    bench.dispatcher.restore(saved.values(), bench.now_s)
+    assert bench.ask("b.job").check == (("dag", "a"),)
+    assert bench.wait(80, asking=["b.job"]) == ["wait"]
+    assert bench.wait(10, asking=["b.job"]) == ["go"]
+
+
+def test_a_run_that_was_saved_unprepared_is_asked_for_again():
+    before, after, key = Dispatcher({}), Dispatcher({}), RunKey("dag", "a")
+    before.submit(key, "apply", 0)
+    after.restore(before.take_unsaved().values(), 1)
+    assert after.admit(attempt("a.job"), 1).decision == "submit"
+    assert (after.submit(key, "apply", 1), after.submit(key, "apply", 1)) == (True, False)
+
+
+def test_a_run_is_forgotten_a_day_after_its_last_word():
+    bench = queue()
+    bench.ask("a.job", may_defer=True)
+    assert [run.run_id for run in bench.dispatcher.summaries(limit=5)] == ["b", "a"]
+    bench.dispatcher.advance(START_S + 24 * 3600)
+    assert (bench.dispatcher.summaries(limit=5), bench.in_use) == ([], 0)
+    assert set(bench.dispatcher.take_unsaved().values()) == {None}
+
+
+def test_held_tasks_can_be_started_without_asking_again():
+    bench = Bench(timing=LOSSLESS)
+    for run_id in "abc":
+        bench.arrive(run_id, ONE)
+        bench.ask(f"{run_id}.job", hold_s=150 if run_id == "c" else None)
+
+    def started(at_s):
+        bench.now_s = START_S + at_s
+        return [(its.run_id, admission.option) for its, admission in bench.dispatcher.start_held(bench.now_s)]
+
+    assert started(0) == []
+    bench.plan()
+    assert (started(0), started(100)) == ([("a", "today")], [])
+    bench.finish("a.job")
+    assert (started(100), started(150)) == ([("b", "today")], [("c", None)])
+
+
+def test_a_message_takes_no_more_steps_among_many_runs_than_among_a_few():
+    def calls_among(count):
+        bench, calls = Bench(timing=LOSSLESS), []
+        bench.plan(**{f"r{number}": ONE for number in range(count)})
+        for number in range(count):
+            bench.ask(f"r{number}.job")
+        bench.dispatcher.start_held(bench.now_s)
+        sys.setprofile(lambda *_: calls.append(None))
+        try:
+            bench.finish("r0.job")
+            bench.ask(f"r{count - 1}.job")
+            assert len(bench.dispatcher.start_held(bench.now_s)) == 1
+        finally:
+            sys.setprofile(None)
+        return len(calls)
+
+    assert calls_among(400) <= 1.1 * calls_among(100)

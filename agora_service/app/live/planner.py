@@ -2,20 +2,20 @@
 
 import logging
 import threading
-from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import cast
+from typing import TypeVar, cast
 
 from agora_service.app.jobs.messages import PULSE_S, Pulse
 from agora_service.app.jobs.solver_process import SolverLostError, SolverProcess
 from agora_service.app.jobs.watchdog import Watchdog
-from agora_service.app.live.runs import PlannedRun
+from agora_service.app.live.orders import Order
 from agora_service.app.settings import Settings
-from agora_service.app.submission import Submission
 from agora_service.model import ProblemError
 
 _PROGRAM = "agora_service.app.live.planner_main"
 _STOPPING = "The service is stopping."
+
+_Result = TypeVar("_Result")
 
 _log = logging.getLogger(__name__)
 
@@ -39,33 +39,33 @@ class LivePlanner:
     def start(self) -> None:
         self._warming = self._keeper.submit(self._warm_process)
 
-    def plan(self, submission: Submission, capacity: Mapping[str, float]) -> PlannedRun:
-        """Like `plan_run`. If the process has died or hangs, a new one tries once more."""
+    def carry_out(self, order: Order[_Result]) -> _Result:
+        """If the process has died or hangs, a new one tries once more."""
         if self._closing.is_set():
             raise ProblemError(_STOPPING)
         try:
-            return self._keeper.submit(self._try, submission, capacity).result()
+            return self._keeper.submit(self._try, order).result()
         except SolverLostError as error:
             _log.warning("The planner of live runs starts again: %s.", error)
-            return self._keeper.submit(self._try, submission, capacity).result()
+            return self._keeper.submit(self._try, order).result()
 
     def close(self) -> None:
-        """End the process at once. A run that it was planning runs as written."""
+        """End the process at once."""
         self._closing.set()
         self._keeper.shutdown()
         self._drop_process()
 
-    def _try(self, submission: Submission, capacity: Mapping[str, float]) -> PlannedRun:
+    def _try(self, order: Order[_Result]) -> _Result:
         try:
             process = self._warm_process()
-            process.send((submission, capacity))
+            process.send(order)
             reply = self._reply_of(process)
         except SolverLostError:
             self._drop_process()
             raise
         if isinstance(reply, Exception):
             raise reply
-        return cast(PlannedRun, reply)
+        return cast(_Result, reply)
 
     def _warm_process(self) -> SolverProcess:
         if self._process is None:

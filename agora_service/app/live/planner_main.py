@@ -1,35 +1,40 @@
-"""The program of the live planner's process: load the kernels once, then plan one run after another."""
+"""The program of the live planner's process: load the kernels once, then carry out one order after another."""
 
 import traceback
-from collections.abc import Mapping
 from typing import NoReturn
 
 from agora_service.app.jobs.messages import Warm
 from agora_service.app.jobs.parent import join_parent
-from agora_service.app.live.runs import PlannedRun, plan_run
+from agora_service.app.live.orders import Order
 from agora_service.app.service_log import start_logging
-from agora_service.app.submission import Submission
+from agora_service.app.settings import Settings
 from agora_service.model import ProblemError
 from agora_service.solve import warm_up
+from agora_service.storage.database import Database, DatabaseUnavailableError
+from agora_service.storage.engines import make_engine
+from agora_service.storage.urls import read_url
 
 
 def main() -> NoReturn:
     parent = join_parent()
-    start_logging(parent.next_order()[0])
+    settings, _ = parent.next_order()
+    start_logging(settings)
+    # The parent has brought the tables up to date, and planning must be able to start while the database is away.
+    database = Database(make_engine(read_url(settings.database_url)))
     warm_up()
     parent.tell(Warm())
     while True:
-        (submission, capacity), _ = parent.next_order()
+        order, _ = parent.next_order()
         with parent.pulsing():
-            result = _plan(submission, capacity)
+            result = _carry_out(order, settings, database)
         parent.tell(result)
 
 
-def _plan(submission: Submission, capacity: Mapping[str, float]) -> PlannedRun | Exception:
+def _carry_out(order: Order[object], settings: Settings, database: Database) -> object:
     """An error goes back as its text, since not every one can be pickled."""
     try:
-        return plan_run(submission, capacity)
-    except ProblemError as error:
+        return order.carry_out(settings, database)
+    except (ProblemError, DatabaseUnavailableError) as error:
         return ProblemError(str(error))
     except Exception:
         return RuntimeError(traceback.format_exc())

@@ -1,87 +1,95 @@
-"""Live runs: plans each run that Airflow submits, in the background, and answers its tasks from the plan."""
+"""The service's side of live runs. No call waits for the solver or the database."""
 
-import copy
-import logging
-import threading
 import time
 from collections.abc import Callable, Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future
+from functools import partial
 
-from agora_service.app.submission import Submission, plan_submission
-from agora_service.dispatch import Admission, Attempt, Dispatcher, Outcome, Run, RunKey, Step, steps_of
-from agora_service.formats.errors import shortened
-from agora_service.model import Plan, ProblemError
+from agora_service.app.learning import learn
+from agora_service.app.live.desk import Desk
+from agora_service.app.live.planning import Planner, Planning
+from agora_service.app.live.routine import Routine
+from agora_service.app.live.saving import RunSaver, Writes
+from agora_service.app.settings import Settings
+from agora_service.app.submissions import StoredPlans, Submission
+from agora_service.dispatch import (
+    Admission,
+    Ask,
+    Attempt,
+    Dispatcher,
+    Load,
+    Report,
+    RunKey,
+    RunStatus,
+    RunSummary,
+    TaskState,
+    Timing,
+)
+from agora_service.storage.database import Database
+from agora_service.storage.live_runs import LiveRunStore
 
-PlannedRun = tuple[Plan, dict[str, Step]]
-
-_log = logging.getLogger(__name__)
-
-
-def plan_run(submission: Submission, capacity: Mapping[str, float]) -> PlannedRun:
-    """Return a run's plan and each task's part in it, or raise `ProblemError` with the reason that it has none."""
-    problem, plan = plan_submission(submission, capacity)
-    return plan, steps_of(problem, plan)
+_STOP_S = 3.0
 
 
 class LiveRuns:
-    """The dispatcher, with a clock, a lock and a planner. No call waits for the solver."""
-
     def __init__(
-        self,
-        capacity: Mapping[str, float],
-        plan: Callable[[Submission, Mapping[str, float]], PlannedRun] = plan_run,
-        clock: Callable[[], float] = time.time,
+        self, settings: Settings, database: Database, planner: Planner, clock: Callable[[], float] = time.time
     ) -> None:
-        self._plan_run = plan
-        self._capacity = capacity
-        self._clock = clock
-        self._dispatcher = Dispatcher(capacity)
-        self._lock = threading.Lock()
-        self._planner = ThreadPoolExecutor(max_workers=1, thread_name_prefix="agora-live")
+        self.capacity, self.timing = settings.capacity, Timing()
+        self._learn = partial(learn, settings=settings, database=database)
+        self._desk = Desk(Dispatcher(self.capacity, self.timing), clock)
+        self._saver, self._writes = RunSaver(self._desk, LiveRunStore(database)), Writes()
+        self._planning = Planning(self._desk, planner, StoredPlans(database, settings), self._writes)
+        self._routines = (
+            Routine("clock", self._desk.tick, pause_s=1.0),
+            Routine("saver", self._saver.save, pause_s=0.25),
+            Routine("learner", self._writes.do_all, pause_s=0.05),
+        )
+        self._planning_routine = Routine("planning", self._planning.work, pause_s=0.05)
 
-    def submit(self, submission: Submission) -> None:
-        """Start planning a run, unless it is known already."""
-        managed = [task.id for task in submission.tasks if task.managed]
-        with self._lock:
-            is_new = self._dispatcher.submit(submission.key, submission.mode, managed, self._clock())
-        if is_new:
-            self._planner.submit(self._plan, submission)
+    def start(self) -> None:
+        """Read the saved runs, and set the threads going."""
+        self._saver.restore()
+        for routine in (*self._routines, self._planning_routine):
+            routine.start()
 
-    def admit(self, attempt: Attempt, *, may_wait: bool = True, ended: Iterable[str] = ()) -> Admission:
-        with self._lock:
-            self._dispatcher.note_ended(attempt.run, ended, self._clock())
-            return self._dispatcher.admit(attempt, self._clock(), may_wait=may_wait)
+    def submit(self, submission: Submission) -> Future[bool] | None:
+        """Start planning a run, unless it is known. The future is done once its stored plan, if any, is in force."""
+        with self._desk.hearing() as (dispatcher, now_s):
+            is_new = dispatcher.submit(submission.key, submission.mode, now_s)
+        return self._planning.take(submission, now_s) if is_new else None
 
-    def finish(self, attempt: Attempt, outcome: Outcome) -> None:
-        with self._lock:
-            self._dispatcher.finish(attempt, outcome, self._clock())
+    def admit(self, attempt: Attempt, ask: Ask, states: Mapping[RunKey, Iterable[TaskState]]) -> Admission:
+        with self._desk.hearing() as (dispatcher, now_s):
+            for key, tasks in states.items():
+                dispatcher.note_states(key, tasks, now_s)
+            return dispatcher.admit(attempt, now_s, ask)
 
-    def run(self, key: RunKey) -> Run | None:
-        """A snapshot of a run."""
-        with self._lock:
-            run = copy.copy(self._dispatcher.run(key))
-            if run is not None:
-                run.attempts = {task_id: copy.copy(record) for task_id, record in run.attempts.items()}
-                run.ended = set(run.ended)
-            return run
+    def heartbeat(self, attempt: Attempt, running_s: float, config: Mapping[str, object]) -> None:
+        with self._desk.hearing() as (dispatcher, now_s):
+            dispatcher.heartbeat(attempt, now_s, running_s, config)
+
+    def finish(self, attempt: Attempt, report: Report) -> None:
+        with self._desk.hearing() as (dispatcher, now_s):
+            observation = dispatcher.finish(attempt, report, now_s)
+        if observation is not None:
+            self._writes.add(partial(self._learn, observation))
+
+    def status(self, key: RunKey) -> RunStatus | None:
+        with self._desk.reading() as dispatcher:
+            return dispatcher.status(key)
+
+    def summaries(self, limit: int, dag_id: str | None = None) -> list[RunSummary]:
+        with self._desk.reading() as dispatcher:
+            return dispatcher.summaries(limit, dag_id)
+
+    def load(self) -> Load:
+        with self._desk.reading() as dispatcher:
+            return dispatcher.load
 
     def close(self) -> None:
-        """Plan no more. The run that is being planned is not waited for."""
-        self._planner.shutdown(wait=False, cancel_futures=True)
-
-    def _plan(self, submission: Submission) -> None:
-        try:
-            plan, steps = self._plan_run(submission, self._capacity)
-        except ProblemError as error:
-            self._do_without_plan(submission.key, shortened(str(error)))
-        except Exception:
-            _log.exception("Planning run %r of DAG %r failed.", submission.run_id, submission.dag_id)
-            self._do_without_plan(submission.key, "The planner failed. The service's log has the cause.")
-        else:
-            with self._lock:
-                self._dispatcher.adopt_plan(submission.key, plan, steps, self._clock())
-
-    def _do_without_plan(self, key: RunKey, reason: str) -> None:
-        _log.warning("Run %r of DAG %r runs as written. %s", key.run_id, key.dag_id, reason)
-        with self._lock:
-            self._dispatcher.do_without_plan(key, reason)
+        """Save what is unsaved, unless the database is away. A plan that is being made is not waited for."""
+        self._planning.close()
+        self._planning_routine.stop(wait_s=0)
+        for routine in self._routines:
+            routine.stop(_STOP_S)

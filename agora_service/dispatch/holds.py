@@ -1,0 +1,86 @@
+"""The tasks that are being held, filed by what they wait for."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Mapping
+
+from agora_service.dispatch.indexes import Timeline
+from agora_service.dispatch.ledger import InstanceKey
+from agora_service.dispatch.messages import RunKey, TaskKey
+from agora_service.dispatch.run import Run
+
+
+class Holds:
+    """The filing only says whom to look at. Whether one may start is always decided afresh."""
+
+    def __init__(self) -> None:
+        self.to_review: dict[InstanceKey, None] = {}
+        self.in_turn: Timeline[InstanceKey] = Timeline()
+        self.behind: Timeline[InstanceKey] = Timeline()
+        self._waiters: defaultdict[TaskKey, dict[InstanceKey, None]] = defaultdict(dict)
+        self._slots: dict[InstanceKey, list[Hashable]] = {}
+        self._taken: Counter[Hashable] = Counter()
+
+    def __len__(self) -> int:
+        return len(self._slots)
+
+    def add(self, run: Run, key: InstanceKey) -> None:
+        self.remove(key)
+        self._slots[key] = _limits_of(run, key.task_id)
+        self._taken.update(self._slots[key])
+        self.to_review[key] = None
+
+    def remove(self, key: InstanceKey) -> None:
+        if key in self._slots:
+            self._unfile(key)
+            for limit in self._slots.pop(key):
+                self._taken[limit] -= 1
+                if not self._taken[limit]:
+                    del self._taken[limit]
+
+    def file(self, run: Run, key: InstanceKey, awaited: Iterable[TaskKey]) -> None:
+        self._unfile(key)
+        start_s = _planned_start_s(run, key)
+        if blocker := next(iter(awaited), None):
+            self._waiters[blocker][key] = None
+            self.behind.put(key, start_s)
+        else:
+            self.in_turn.put(key, start_s)
+
+    def review(self, key: InstanceKey) -> None:
+        if key in self._slots:
+            self.to_review[key] = None
+
+    def in_planned_order(self, runs: Mapping[RunKey, Run]) -> list[InstanceKey]:
+        """Those that are up for review."""
+        return sorted(self.to_review, key=lambda key: _planned_start_s(runs[key.run], key))
+
+    def wake_waiters_of(self, task: TaskKey) -> None:
+        for key in self._waiters.pop(task, ()):
+            self.review(key)
+
+    def may_crowd_out(self, run: Run, task_id: str) -> bool:
+        """Whether a held task counts against one of the limits that Airflow puts on this one."""
+        return any(limit in self._taken for limit in _limits_of(run, task_id))
+
+    def _unfile(self, key: InstanceKey) -> None:
+        self.to_review.pop(key, None)
+        self.in_turn.discard(key)
+        self.behind.discard(key)
+
+
+def _planned_start_s(run: Run, key: InstanceKey) -> float:
+    step = run.step(key.task_id)
+    return step.start_s if step else math.inf
+
+
+def _limits_of(run: Run, task_id: str) -> list[Hashable]:
+    traits, dag_id = run.traits_of(task_id), run.key.dag_id
+    limits: list[Hashable] = []
+    if traits.pool not in (None, "default_pool"):
+        limits.append(("pool", traits.pool))
+    if traits.max_active is not None:
+        limits.append(("task", dag_id, task_id))
+    if run.prepared and (run.prepared.max_active_tasks or math.inf) < len(run.shape.tasks):
+        limits.append(("dag", dag_id))
+    return limits

@@ -1,0 +1,149 @@
+"""What is left of one run, as a DAG of the joint problem. Its clock starts now, and its costs are in seconds."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping
+from graphlib import TopologicalSorter
+
+from agora_service.dispatch.choice import choose
+from agora_service.dispatch.ledger import Amounts, demand_within
+from agora_service.dispatch.prepared import PreparedRun
+from agora_service.dispatch.run import AttemptRecord, Run
+from agora_service.model import Dag, Option, Started, Task, TaskRef
+from agora_service.model.quantities import TOLERANCE
+
+# Even the cheapest goal breaks ties by time, and the fastest by cost.
+_LEAST_WEIGHT = 1e-3
+_DEAREST_S = 1e12
+_OVERRUN_SHARE_LEFT = 0.25
+
+
+class Remainder:
+    """A mapped task is one task, whose instances run in waves."""
+
+    def __init__(self, run: Run, prepared: PreparedRun, dag_id: str, capacity: Amounts, now_s: float) -> None:
+        self.run, self.prepared, self.id = run, prepared, dag_id
+        self._capacity, self._now_s = capacity, now_s
+        self.warnings: list[str] = []
+        self._seconds_per_cost = self._exchange_rate()
+        left = (task for task in prepared.dag.tasks if task.id not in run.ended)
+        self.tasks = tuple(self._pinned(task) if self._is_pinned(task.id) else self._open(task) for task in left)
+
+    def dag(self, deadline_s: float | None) -> Dag:
+        return Dag(self.id, self.tasks, deadline_s=deadline_s)
+
+    def width(self, task_id: str, option: Option, count: int) -> int:
+        """How many of `count` instances can run at once."""
+        if count <= 1:
+            return 1
+        demand = demand_within(self._capacity, option)
+        fitting = (int((self._capacity[name] + TOLERANCE / 2) / amount) for name, amount in demand.items())
+        limits = (self.run.traits_of(task_id).max_active, self.prepared.max_active_tasks)
+        return max(1, min(count, *fitting, *(limit or count for limit in limits)))
+
+    def shortest_s(self, pick: Callable[[Task], Iterable[Option]]) -> float:
+        """No plan ends sooner, if each task takes one of the options picked."""
+        upstream = {task.id: [ref.task for ref in task.upstream] for task in self.tasks}
+        return _shortest_s({task.id: list(pick(task)) for task in self.tasks}, upstream, self._capacity)
+
+    def _exchange_rate(self) -> float:
+        """The seconds that one unit of cost is worth by equation 1, which also does away with the run's own unit."""
+        weight = 1.0 if self.run.misses_deadline else self.prepared.weight
+        weight = min(max(weight, _LEAST_WEIGHT), 1 - _LEAST_WEIGHT)
+        today = {
+            task.id: self._in_waves(task.id, self.run.shape.option(task.id), self.run.instances(task.id), 1.0)
+            for task in self.prepared.dag.tasks
+        }
+        cost = math.fsum(option.cost or 0.0 for option in today.values())
+        time_s = _shortest_s(
+            {task_id: [its] for task_id, its in today.items()}, self.run.shape.upstream, self._capacity
+        )
+        return (1 - weight) / weight * max(time_s, 1.0) / cost if cost else 0.0
+
+    def _in_waves(self, task_id: str, option: Option, count: int, per_cost: float) -> Option:
+        width = self.width(task_id, option, count)
+        is_here = self.run.traits_of(task_id).managed and task_id not in self.run.absent
+        demand = demand_within(self._capacity, option) if is_here else {}
+        return Option(
+            option.name,
+            option.duration_s * math.ceil(count / width),
+            min((option.cost or 0.0) * count * per_cost, _DEAREST_S),
+            demand if width == 1 else {name: amount * width for name, amount in demand.items()},
+        )
+
+    def _is_pinned(self, task_id: str) -> bool:
+        return self.run.has_begun(task_id) and task_id not in self.run.absent
+
+    def _pinned(self, task: Task) -> Task:
+        run, step = self.run, self.run.step(task.id)
+        records = run.records(task.id)
+        running = [(record, run.shape.option(task.id, record.booked)) for record in records if record.running]
+        to_start = run.instances(task.id) - len(running) - sum(record.is_final for record in records)
+        planned = run.shape.option(task.id, step.option if step else None)
+        rest = self._in_waves(task.id, planned, max(to_start, 0), 0.0)
+        demand: dict[str, float] = {}
+        for _, option in running if run.is_dispatched(task.id) else ():
+            for name, amount in demand_within(self._capacity, option).items():
+                demand[name] = demand.get(name, 0.0) + amount
+        for name, amount in rest.demand.items() if to_start > 0 else ():
+            demand[name] = max(demand.get(name, 0.0), amount)
+        left_s = max((self._left_s(*pair) for pair in running), default=0.0) + rest.duration_s
+        return Task(task.id, (Option(planned.name, left_s, 0.0, demand),), started=Started(planned.name, 0.0))
+
+    def _left_s(self, record: AttemptRecord, option: Option) -> float:
+        elapsed_s = self._now_s - (self._now_s if record.start_s is None else record.start_s)
+        left_s = option.duration_s - elapsed_s
+        return max(math.ceil(left_s if left_s > 0 else _OVERRUN_SHARE_LEFT * elapsed_s), 1)
+
+    def _open(self, task: Task) -> Task:
+        run = self.run
+        only = self._only_option(task)
+        options = [only] if only else self._fitting(task)
+        # A task that has asked needs nothing more of its upstreams, whatever its trigger rule.
+        has_asked = any(record.held for record in run.records(task.id))
+        upstream = () if has_asked else (other for other in run.shape.upstream[task.id] if other not in run.ended)
+        current = run.shape.option(task.id)
+        if current not in options:
+            current = max(options, key=lambda option: sum(option.demand.values()))
+        return Task(
+            task.id,
+            tuple(self._in_waves(task.id, o, run.instances(task.id), self._seconds_per_cost) for o in options),
+            tuple(TaskRef(self.id, other) for other in upstream),
+            current.name,
+        )
+
+    def _only_option(self, task: Task) -> Option | None:
+        run, step = self.run, self.run.step(task.id)
+        for record in run.records(task.id):
+            if not record.held:
+                return run.shape.option(task.id, step.option if step and run.traits_of(task.id).mapped else None)
+            if (step or record.try_number > 1) and not (choice := choose(run, task.id, record)).is_applied:
+                return choice.option
+        return run.shape.option(task.id, step.option) if step and task.id in run.absent else None
+
+    def _fitting(self, task: Task) -> list[Option]:
+        is_last_try = any(record.ask.last_try for record in self.run.records(task.id))
+        risky = self.run.traits_of(task.id).cuts_memory if is_last_try else ()
+        limits = self._capacity.items()
+        fitting = [
+            option
+            for option in task.options
+            if option.name not in risky
+            and (not option.duration_s or all(option.demand.get(name, 0) <= limit for name, limit in limits))
+        ]
+        if not fitting:
+            self.warnings.append(f"No option of {task.id!r} fits the capacity, so it gets the cluster to itself.")
+        return fitting or [self.run.shape.option(task.id)]
+
+
+def _shortest_s(options: Mapping[str, list[Option]], upstream: Mapping[str, Iterable[str]], capacity: Amounts) -> float:
+    """The longest chain, or the time that the scarcest resource needs."""
+    end_s: dict[str, float] = {}
+    for task_id in TopologicalSorter(upstream).static_order():
+        start_s = max((end_s[other] for other in upstream[task_id]), default=0.0)
+        end_s[task_id] = start_s + min(option.duration_s for option in options[task_id])
+    busy_s = (
+        sum(min(o.duration_s * o.demand.get(name, 0) for o in its) for its in options.values()) / limit
+        for name, limit in capacity.items()
+        if limit > 0
+    )
+    return max([0.0, *end_s.values(), *busy_s])
