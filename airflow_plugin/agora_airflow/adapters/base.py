@@ -81,12 +81,13 @@ class Adapter(ABC):
         if not self._ask(task, self._sees_the_end, True):
             # Its runtime says nothing of the job's, so every size would look equally fast.
             return list(PINS.values())
-        fixed = self._ask(task, self._fixed, (INSTANCE_TYPE, CORES, MEMORY))
+        fixed: Collection[str] = self._ask(task, self._fixed, (INSTANCE_TYPE, CORES, MEMORY))
         return [pin for key, pin in PINS.items() if key in fixed]
 
     def timeout_s(self, task: Operator) -> float | None:
         """The limit that the operator's own arguments put on its job, beside Airflow's `execution_timeout`."""
-        return min(filter(None, self._ask(task, self._time_limits_s, [])), default=None)
+        limits_s: list[float] = self._ask(task, self._time_limits_s, [])
+        return min((limit for limit in limits_s if limit), default=None)
 
     def leaves_cluster(self, task: Operator) -> bool:
         """Whether the task creates a cluster that outlives it, whether or not its end can be found."""
@@ -97,7 +98,7 @@ class Adapter(ABC):
         return self._ask(task, self._cluster_end, None)
 
     def event_log_dir(self, task: Operator) -> str | None:
-        settings = self._ask(task, self._settings, {})
+        settings: Config = self._ask(task, self._settings, {})
         folder = settings.get("spark.eventLog.dir")
         is_off = text(settings.get("spark.eventLog.enabled")).lower() == "false"
         return text(folder) if is_known(folder) and not is_off else None

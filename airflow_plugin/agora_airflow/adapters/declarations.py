@@ -11,11 +11,21 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import yaml
+import yaml  # type: ignore[import-untyped]
 
 from agora_airflow import compat
-from agora_airflow.adapters.config import SIZE_KEYS, TIER, is_known, text
-from agora_airflow.adapters.errors import DeclarationError
+from agora_airflow.adapters.config import (
+    CORES,
+    INSTANCES,
+    NODES,
+    SIZE_KEYS,
+    TIER,
+    is_known,
+    megabytes,
+    text,
+    whole_number,
+)
+from agora_airflow.adapters.errors import DeclarationError, RefusedError
 
 CLASS_ATTRIBUTE = "agora_size"
 SETTING = "[agora] operators"
@@ -23,6 +33,7 @@ SETTING = "[agora] operators"
 _PLATFORMS = ("fixed", "yarn", "standalone", "kubernetes", "emr", "dataproc", "databricks")
 _OTHER_KEYS = ("conf", "tiers", "platform", "cluster_name", "deleted_by")
 _UNITS = ("m", "g")
+_MEMORY_KEY = re.compile(r"(memory|Overhead|size)$")
 _DOTTED_NAME = re.compile(r"\w+(\.\w+)*")
 
 
@@ -80,7 +91,7 @@ def _parsed(document: bytes) -> object:
     return yaml.load(document, _Loader)
 
 
-class _Loader(yaml.SafeLoader):
+class _Loader(yaml.SafeLoader):  # type: ignore[misc]
     def construct_mapping(self, node: Any, deep: bool = False) -> Any:
         return _unique(self.construct_pairs(node, deep))
 
@@ -117,7 +128,7 @@ def _attribute(key: str, line: object) -> Attribute:
     name, _, unit = line.strip().partition(" in ") if isinstance(line, str) else ("", "", "")
     if not _DOTTED_NAME.fullmatch(name) or name[0].isdigit():
         raise DeclarationError(f"{key} is {line!r}. Make it an attribute's name, such as 'workers' or 'size.workers'.")
-    if unit and not re.search(r"memory$|Overhead$|size$", key):
+    if unit and not _MEMORY_KEY.search(key):
         raise DeclarationError(f"{key} has a unit, which only memory takes.")
     if unit:
         _check_choice(unit, _UNITS, f"The unit of {key}")
@@ -130,10 +141,21 @@ def _tiers(lines: object) -> dict[str, dict[str, str]]:
         config = _mapping(size or None, f"Tier {name!r}", '{"nodes": 2}')
         for key, value in config.items():
             _check_choice(key, SIZE_KEYS - {TIER}, f"A key of tier {name!r}")
-            if not is_known(value):
-                raise DeclarationError(f"{key} of tier {name!r} is {value!r}. Make it a number or a text.")
+            _check_tier_value(key, value, f"{key} of tier {name!r}")
         tiers[name] = {key: text(value) for key, value in config.items()}
     return tiers
+
+
+def _check_tier_value(key: str, value: object, what: str) -> None:
+    if not is_known(value):
+        raise DeclarationError(f"{what} is {value!r}. Make it a number or a text.")
+    try:
+        if _MEMORY_KEY.search(key):
+            megabytes(what, value)
+        elif key in (NODES, INSTANCES, CORES):
+            whole_number(what, value)
+    except RefusedError as error:
+        raise DeclarationError(str(error)) from None
 
 
 def _mapping(value: object, what: str, example: str) -> dict[str, object]:

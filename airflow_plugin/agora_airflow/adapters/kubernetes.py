@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import ClassVar
 
-import yaml
+import yaml  # type: ignore[import-untyped]
 
 from agora_airflow.adapters import config as keys
 from agora_airflow.adapters.base import Adapter
@@ -95,7 +95,7 @@ def _as_field(key: str, value: str) -> object:
 
 def _tied(spec: Place) -> dict[str, Place]:
     """Properties that go with a pod's requests and limits. Kubernetes rejects a pod that asks for over its limit."""
-    tied = {}
+    tied: dict[str, Place] = {}
     for role in ("driver", "executor"):
         cores = [spec[role][name] for name in ("coreLimit", "coreRequest")]
         cores += [spec["sparkConf"][f"spark.kubernetes.{role}.{name}.cores"] for name in ("limit", "request")]

@@ -126,6 +126,8 @@ def test_an_in_house_cluster_is_paired_with_its_delete_task():
         ({"tier": "size"}, "tier and tiers go together"),
         ({"tier": "size", "tiers": ["small"]}, "tiers is ['small']. Make it a mapping"),
         ({"tier": "size", "tiers": {"small": {"nodes": None}}}, "nodes of tier 'small' is None"),
+        ({"tier": "size", "tiers": {"small": {"nodes": "two"}}}, "nodes of tier 'small' is 'two'"),
+        ({"tier": "size", "tiers": {"small": {MEMORY: "8 gigs"}}}, "such as 4g"),
         ({"nodes": "workers", "cluster_name": "cluster", "deleted_by": "Delete"}, "a full class name"),
     ],
 )
