@@ -12,6 +12,7 @@ from tests.deployment.compose import Service
 from tests.support.postgres import hand_over, postgres_program
 from tests.support.processes import LOOPBACK, free_port
 from tests.support.programs import AIRFLOW3_BIN, ROOT, SPARK_BIN
+from tests.support.spark import QUICK_JVMS
 
 # What the Dockerfile installs, and where a checkout has the same.
 INSTALLED = {
@@ -22,12 +23,7 @@ INSTALLED = {
 }
 
 # All that is set here and not in a container.
-LOCAL_SETTINGS = {
-    "AWS_EC2_METADATA_DISABLED": "true",
-    "SPARK_LOCAL_IP": LOOPBACK,
-    # A dozen JVMs start, and each ends before its optimising compiler or a concurrent collector could pay off.
-    "JAVA_TOOL_OPTIONS": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
-}
+LOCAL_SETTINGS = {"AWS_EC2_METADATA_DISABLED": "true", "SPARK_LOCAL_IP": LOOPBACK, **QUICK_JVMS}
 
 # The kernels that this machine has compiled already are used instead of the image's.
 _KERNEL_CACHE = ("NUMBA_CACHE_DIR", "NUMBA_CPU_NAME")
