@@ -26,6 +26,8 @@ class ReportOutcome(Callback):
 
     def __call__(self, context: Context) -> None:
         with tolerated("the end of this task was not reported"):
+            if context.get("test_mode") or not _has_ended_as(self.outcome, context):
+                return
             if execution := Execution.find(context):
                 _report_from_worker(context, execution, self.outcome)
             else:
@@ -40,7 +42,7 @@ class UploadLog(Callback):
 
     def __call__(self, context: Context) -> None:
         with tolerated("this try's event log was not sent"):
-            if execution := Execution.find(context):
+            if _has_ended_as(self.outcome, context) and (execution := Execution.find(context)):
                 upload_event_log(context["task"], execution, failed=self.outcome == "failed")
 
 
@@ -51,6 +53,11 @@ class HideParams(Callback):
     def __call__(self, context: Context) -> None:
         with tolerated("the job may be given params['agora']"):
             hide_params(context["task"])
+
+
+def _has_ended_as(outcome: str, context: Context) -> bool:
+    """Airflow 2 also calls the success callbacks of a task that has skipped itself."""
+    return outcome != "success" or bool(getattr(context["ti"], "state", None) != "skipped")
 
 
 def _report_from_worker(context: Context, execution: Execution, outcome: str) -> None:

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from agora_airflow import __version__, compat
+from agora_airflow import __version__, compat, policy
 from agora_airflow.adapters import adapter_for, declaration_mistakes
 from agora_airflow.client import Client, ServiceError
-from agora_airflow.compat import Dag, Operator
+from agora_airflow.compat import Dag
 from agora_airflow.roles import is_gated
 from agora_airflow.settings import APPLY, APPLY_TAG, OFF, Settings, load_settings, mode_of_tags
 from agora_airflow.submission import agora_params, as_dict
@@ -16,7 +16,7 @@ from agora_airflow.submission import agora_params, as_dict
 OK, WARNING, ERROR = "ok", "warning", "error"
 
 _GOALS = ("cost", "balanced", "runtime")
-_MOST_NAMES = 5
+_MOST_NAMES = 20
 
 
 class Finding(NamedTuple):
@@ -42,11 +42,7 @@ def examine(dags_folder: str | None) -> Iterator[Finding]:
 
 
 def _check_policy() -> Finding:
-    from airflow.settings import get_policy_plugin_manager
-
-    if any(
-        getattr(each, "__name__", "") == "agora_airflow.policy" for each in get_policy_plugin_manager().get_plugins()
-    ):
+    if compat.policy_manager().is_registered(policy):
         return Finding(OK, "Airflow has loaded the plugin's policy.")
     return Finding(ERROR, "Airflow has not loaded the plugin's policy. Install the plugin with pip, beside Airflow.")
 
@@ -101,9 +97,9 @@ def _check_dags(folder: str) -> Iterator[Finding]:
     for dag in sorted(dags, key=lambda dag: dag.dag_id):
         if mode_of_tags(dag.tags or ()) != OFF:
             yield from _check_params(dag)
-            yield from _check_tasks(dag)
         elif any(agora_params(owner) is not None for owner in (dag, *dag.tasks)):
             yield Finding(WARNING, f"DAG {dag.dag_id!r} has agora params but no tag. Tag it {APPLY_TAG}.")
+    yield from _check_tasks(tagged)
 
 
 def _check_params(dag: Dag) -> Iterator[Finding]:
@@ -127,18 +123,20 @@ def _check_params(dag: Dag) -> Iterator[Finding]:
             yield Finding(ERROR, f"params['agora'] of {owner} is not JSON ({error}). Use text and finite numbers.")
 
 
-def _check_tasks(dag: Dag) -> Iterator[Finding]:
-    if names := _names(task for task in dag.tasks if adapter_for(task) and not is_gated(task)):
-        yield Finding(WARNING, f"DAG {dag.dag_id!r}: {names} cannot be held or resized. See docs/airflow.md.")
-    if mode_of_tags(dag.tags) == APPLY and (names := _names(t for t in dag.tasks if is_gated(t) and not t.retries)):
+def _check_tasks(dags: list[Dag]) -> Iterator[Finding]:
+    tasks = [task for dag in dags for task in dag.tasks]
+    if names := _some(f"{task.dag_id}/{task.task_id}" for task in tasks if adapter_for(task) and not is_gated(task)):
+        yield Finding(WARNING, f"These cannot be held or resized: {names}. See docs/airflow.md.")
+    applied = (task for task in tasks if mode_of_tags(task.dag.tags) == APPLY and is_gated(task))
+    if names := _some(task.dag_id for task in applied if not task.retries):
         yield Finding(
             WARNING,
-            f"DAG {dag.dag_id!r} has retries=0 on {names}. Set it to 1 or more: "
+            f"These DAGs have tasks with retries=0: {names}. Set it to 1 or more: "
             "Airflow can fail a task on its way back from a hold, and memory is never cut on a last try.",
         )
 
 
-def _names(tasks: Iterable[Operator]) -> str:
-    names = sorted(task.task_id for task in tasks)
-    more = f" and {len(names) - _MOST_NAMES} more" if len(names) > _MOST_NAMES else ""
-    return ", ".join(names[:_MOST_NAMES]) + more
+def _some(names: Iterable[str]) -> str:
+    distinct = sorted(set(names))
+    more = f" and {len(distinct) - _MOST_NAMES} more" if len(distinct) > _MOST_NAMES else ""
+    return ", ".join(distinct[:_MOST_NAMES]) + more

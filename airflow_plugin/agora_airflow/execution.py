@@ -9,6 +9,7 @@ from agora_airflow import compat
 from agora_airflow.adapters import adapter_for
 from agora_airflow.client import Attempt, Client
 from agora_airflow.compat import Context
+from agora_airflow.log import tolerated
 from agora_airflow.marker import Marker
 from agora_airflow.out_of_memory import MemoryWatch
 
@@ -43,7 +44,8 @@ class Execution:
         _executions[self.attempt] = self
         threading.Thread(target=self._beat, name="agora-heartbeat", daemon=True).start()
         if self._is_job:
-            self._stop_watching = compat.airflow().watch_log(self.memory.read_line)
+            with tolerated("running out of memory may go unnoticed"):
+                self._stop_watching = compat.airflow().watch_log(self.memory.read_line)
 
     def stop(self) -> None:
         self._stopped.set()

@@ -46,8 +46,8 @@ def _hide_params(task: Operator) -> None:
     from agora_airflow.callbacks import HideParams
 
     name = "on_execute_callback"
-    own = operators.callbacks(task, name)
-    if forwards_params(task) and HideParams() not in own and operators.takes_arguments(task, {name}):
+    if forwards_params(task) and operators.takes_arguments(task, {name}):
+        own = [each for each in operators.callbacks(task, name) if not isinstance(each, HideParams)]
         operators.set_argument(task, name, [*own, HideParams()])
 
 

@@ -13,6 +13,7 @@ def get_provider_info() -> dict[str, Any]:
         "conn_id": _option("The connection that gives the URL or the token, when not set here.", DEFAULT_CONN_ID),
         "mode": _option("apply, observe (plan and record, but hold and resize nothing) or off.", Settings.mode),
         "max_hold_s": _option("The longest that a task waits for its turn.", Settings.max_hold_s),
+        "max_outage_s": _option("The longest that a held task waits for a silent service.", Settings.max_outage_s),
         "request_timeout_s": _option("The longest that one call to the service takes.", Settings.request_timeout_s),
         "upload_timeout_s": _option(
             "The longest spent on a task's event log. 0 sends none.", Settings.upload_timeout_s

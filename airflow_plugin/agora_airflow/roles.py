@@ -26,17 +26,17 @@ def is_gated(task: Operator) -> bool:
 
 def may_be_held(task: Operator) -> bool:
     """Not while a cluster waits for the task: it would be paid for meanwhile, or might end itself for being idle."""
-    if task.is_teardown or (task.is_setup and _cluster_end(task) is None):
+    if task.is_teardown or (task.is_setup and not _leaves_cluster(task)):
         return False
     ancestors = task.get_flat_relative_ids(upstream=True)
     return not any(_cluster_lives(task.dag.get_task(task_id), ancestors) for task_id in ancestors)
 
 
-def _cluster_lives(creator: Operator, ended: set[str]) -> bool:
-    end = _cluster_end(creator)
-    return end is not None and end not in ended
-
-
-def _cluster_end(task: Operator) -> str | None:
+def _leaves_cluster(task: Operator) -> bool:
     adapter = adapter_for(task)
-    return adapter.cluster_end(task) if adapter else None
+    return adapter is not None and adapter.leaves_cluster(task)
+
+
+def _cluster_lives(creator: Operator, ended: set[str]) -> bool:
+    adapter = adapter_for(creator)
+    return adapter is not None and adapter.leaves_cluster(creator) and adapter.cluster_end(creator) not in ended

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
+from urllib.parse import urlsplit
 
 from agora_airflow import compat
 
@@ -20,6 +21,7 @@ class Settings:
     api_token: str = field(default="", repr=False)
     mode: str = APPLY
     max_hold_s: float = 3600
+    max_outage_s: float = 30
     request_timeout_s: float = 3
     # Airflow ends a task's process 20 s after its success.
     upload_timeout_s: float = 10
@@ -51,6 +53,7 @@ def load_settings() -> Settings:
         api_token=_checked_token(token),
         mode=mode,
         max_hold_s=_seconds("max_hold_s", Settings.max_hold_s),
+        max_outage_s=_seconds("max_outage_s", Settings.max_outage_s),
         request_timeout_s=_seconds("request_timeout_s", Settings.request_timeout_s),
         upload_timeout_s=_seconds("upload_timeout_s", Settings.upload_timeout_s),
         event_log_dir=_text("event_log_dir"),
@@ -62,8 +65,8 @@ def settings_of(connection: Any) -> Settings:
     url = (connection.host or "").strip().rstrip("/")
     if url and "://" not in url:
         url = f"{connection.schema or 'http'}://{url}"
-    if url and connection.port:
-        url = f"{url}:{connection.port}"
+    if url and connection.port and (parts := urlsplit(url)).port is None:
+        url = parts._replace(netloc=f"{parts.netloc}:{connection.port}").geturl()
     return Settings(url=url, api_token=_checked_token((connection.password or "").strip()))
 
 

@@ -81,7 +81,9 @@ def _describe_task(task: Operator, params: object) -> dict[str, object]:
 def _describe_size(task: Operator) -> dict[str, object]:
     if (adapter := adapter_for(task)) is None:
         return {"resizable": False}
+    limits_s = [limit for limit in (_seconds(task.execution_timeout), adapter.timeout_s(task)) if limit]
     return {
+        "timeout_s": min(limits_s, default=None),
         "resizable": is_gated(task) and adapter.resizable(task),
         "platform": adapter.platform(task),
         "written": adapter.read(task),

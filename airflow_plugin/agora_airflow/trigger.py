@@ -18,9 +18,6 @@ SHORTEST_DEFERRAL_S = 10.0
 
 POLL_INTERVAL_S = 1.0
 
-LONGEST_SILENCE_S = 15.0
-"""One slow answer, or a restart of the service, should not release every held task at once."""
-
 
 class AdmissionTrigger(BaseTrigger):
     """Fires when the task may start, when the service stops answering, or at the Unix time `hold_until_s`."""
@@ -58,7 +55,8 @@ async def _poll(inquiry: Inquiry) -> str:
                 return "the service has answered"
             heard_s = time.monotonic()
         except ServiceError:
-            if time.monotonic() - heard_s >= LONGEST_SILENCE_S:
+            # One slow answer, or a restart of the service, should not release every held task at once.
+            if time.monotonic() - heard_s >= inquiry.client.settings.max_outage_s:
                 raise
         await asyncio.sleep(POLL_INTERVAL_S)
     return "the longest hold is over"

@@ -62,7 +62,7 @@ def _longest_hold_s(context: Context, settings: Settings) -> float:
 def _open_inquiry(context: Context, settings: Settings, hold_s: float) -> Inquiry:
     task, attempt = context["task"], Attempt.of(context["ti"])
     hold_until_s = time.time() + hold_s
-    states = read_states([(attempt.dag_id, attempt.run_id)])
+    states = [run for run in read_states([(attempt.dag_id, attempt.run_id)]) if run["tasks"]]  # It is not gone.
     instances = sum(each["task_id"] == attempt.task_id for run in states for each in run["tasks"])
     adapter = adapter_for(task)
     facts = {

@@ -215,6 +215,12 @@ def test_a_hold_too_short_for_a_deferral_ends_on_the_worker(service):
     assert service.bodies("admissions")[-1]["may_wait"] is False
 
 
+@pytest.mark.skipif(not AIRFLOW_2, reason="only Airflow 2 has a test mode")
+def test_a_task_under_test_is_neither_gated_nor_reported(service):
+    Worker(new_job()).run_as_test()
+    assert service.requests == []
+
+
 def expanded_job():
     return Job.partial(task_id="job", dag=new_dag(), conf=WRITTEN).expand(application=["a.py", "b.py", "c.py"])
 

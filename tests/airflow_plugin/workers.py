@@ -94,6 +94,10 @@ class Worker2(_Worker):
         ti.task = self.definition
         return ti
 
+    def run_as_test(self):
+        """As `airflow tasks test` does."""
+        self._load()._run_raw_task(test_mode=True)
+
     def _run(self, method, arguments):
         from airflow.models import Trigger
         from airflow.utils.session import create_session
@@ -205,6 +209,7 @@ class Worker3(_Worker):
         context["exception"] = self.error
         task_runner.finalize(ti, state, context, log, self.error)
         self.task, self.state = ti.task, state.value
+        self.states[self.definition.task_id, self.map_index] = self.state
 
 
 Worker = Worker2 if AIRFLOW_2 else Worker3
@@ -216,8 +221,10 @@ def create_database():
     from airflow import models, settings
     from airflow.models.base import Base
     from airflow.utils.db import synchronize_log_template
+    from sqlalchemy import event
 
     models.import_all_models()
+    event.listen(settings.engine, "connect", lambda connection, _: connection.execute("PRAGMA synchronous = OFF"))
     Base.metadata.create_all(settings.engine)
     synchronize_log_template()
 

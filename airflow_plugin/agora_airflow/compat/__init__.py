@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from datetime import timedelta
 from functools import cache
+from importlib import import_module
 from typing import Any, Protocol, TypeAlias
 
 # These are other classes in each version, with no common base.
@@ -101,6 +102,13 @@ def unsupported_reason() -> str | None:
         return f"{name} lacks something that the plugin uses ({error})"
     missing = ", ".join(private for private, found in names.items() if not found)
     return f"{name} lacks {missing}, which the plugin uses" if missing else None
+
+
+def policy_manager() -> Any:
+    """The pluggy manager of the cluster policies that Airflow has loaded."""
+    settings = import_module("airflow.settings")
+    get = getattr(settings, "get_policy_plugin_manager", None)  # In later versions of Airflow 3.
+    return get() if get else settings.POLICY_PLUGIN_MANAGER
 
 
 def config_value(section: str, name: str, default: str = "") -> str:

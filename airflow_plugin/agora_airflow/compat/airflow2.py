@@ -63,7 +63,7 @@ def restart_clock(context: Context) -> None:
 def task_states(dag_id: str, run_id: str) -> TaskStates:
     with create_session() as session:
         query = session.query(TaskInstance.task_id, TaskInstance.map_index, TaskInstance.state)
-        return [tuple(row) for row in query.filter_by(dag_id=dag_id, run_id=run_id)]
+        return [(task_id, index, state) for task_id, index, state in query.filter_by(dag_id=dag_id, run_id=run_id)]
 
 
 def triggerer_is_alive(timeout_s: float) -> bool | None:

@@ -100,7 +100,7 @@ def triggerer_is_alive(timeout_s: float) -> bool | None:
 
 def watch_log(on_line: Callable[[str], None]) -> Callable[[], None]:
     def watcher(logger: object, level: str, event: Any) -> Any:
-        for text in (event.get("event"), *event.get("positional_args", ())):
+        for text in (event.get("event"), *(event.get("positional_args") or ())):
             if isinstance(text, str):
                 on_line(text)
         return event

@@ -36,7 +36,7 @@ def literal_map_count(task: Operator) -> int | None:
     if _is_expanded(task):
         inputs.append(task._get_specified_expand_input())
     values = [getattr(each, "value", None) for each in inputs]
-    axes = [axis for value in values for axis in (value.values() if isinstance(value, dict) else [value])]
+    axes: list[Any] = [axis for value in values for axis in (value.values() if isinstance(value, dict) else [value])]
     if axes and all(isinstance(axis, list | tuple | dict) for axis in axes):
         return math.prod(len(axis) for axis in axes)
     return None

@@ -1,0 +1,80 @@
+import airflow
+import pytest
+
+from agora_airflow import compat, policy
+from agora_airflow.__main__ import main
+from tests.airflow_plugin.workers import set_triggerer
+
+DAG_FILE = """
+# An airflow DAG.
+from tests.airflow_plugin.support import new_dag, new_job
+dag = new_dag({})
+new_job(dag, {})
+"""
+
+
+@pytest.fixture
+def doctor(cluster, tmp_path, capsys, monkeypatch):
+    monkeypatch.setenv("_AIRFLOW_PROCESS_CONTEXT", "client")
+
+    def run(dag="", job=""):
+        (tmp_path / "nightly.py").write_text(DAG_FILE.format(dag, job))
+        status = main(["doctor", "--dags", str(tmp_path)])
+        lines = [line.split(maxsplit=1) for line in capsys.readouterr().out.splitlines()]
+        return status, "\n".join(" ".join(line) for line in lines if line[0] in ("warning", "error"))
+
+    return run
+
+
+def test_a_sound_set_up_has_no_complaint(doctor):
+    assert doctor(dag="params={'agora': {'goal': 'cost'}}") == (0, "")
+
+
+@pytest.mark.parametrize(
+    ("dag", "job", "status", "complaint"),
+    [
+        ("", "retries=0", 0, "warning These DAGs have tasks with retries=0: dag."),
+        ("params={'agora': {'goal': 'cheap'}}", "", 1, "error The goal of DAG 'dag' is 'cheap'."),
+        ("", "params={'agora': 'small'}", 1, "error params['agora'] of task 'job' of DAG 'dag' is 'small'."),
+        ("", "params={'agora': {'duration_s': float('inf')}}", 1, "is not JSON"),
+        ("tags=['Agora'], params={'agora': {}}", "", 0, "has agora params but no tag"),
+        ("", "no_such_argument=1", 0, "nightly.py does not import"),
+    ],
+)
+def test_a_fault_in_a_dag_is_named(doctor, dag, job, status, complaint):
+    found, complaints = doctor(dag, job)
+    assert (found, complaint in complaints) == (status, True), complaints
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "status", "complaint"),
+    [
+        ("URL", "", 1, "Set [agora] url"),
+        ("MAX_HOLD_S", "1h", 1, "max_hold_s is '1h'"),
+        ("MODE", "off", 0, "mode is off"),
+        ("EVENT_LOG_DIR", "/no/such/folder", 0, "is not a folder"),
+        ("OPERATORS", "{", 1, "operators"),
+    ],
+)
+def test_a_fault_in_the_settings_is_named(doctor, monkeypatch, name, value, status, complaint):
+    monkeypatch.setenv(f"AIRFLOW__AGORA__{name}", value)
+    found, complaints = doctor()
+    assert (found, complaint in complaints) == (status, True), complaints
+
+
+def test_a_refused_token_a_missing_triggerer_and_a_missing_policy_are_all_named(doctor, service, request):
+    service.status = 401
+    set_triggerer(service, alive=False)
+    manager = compat.policy_manager()
+    name = manager.get_name(policy)
+    manager.unregister(policy)
+    request.addfinalizer(lambda: manager.register(policy, name))
+    status, complaints = doctor()
+    assert status == 1
+    for complaint in ("refused the token", "No triggerer is running", "has not loaded the plugin's policy"):
+        assert complaint in complaints
+
+
+def test_an_unsupported_airflow_is_an_error(doctor, monkeypatch):
+    monkeypatch.setattr(airflow, "__version__", "3.0.6")
+    assert doctor() == (1, "error The plugin is off: it needs Airflow 2.11, or 3.1 or later, and this is Airflow 3.0.")

@@ -1,0 +1,76 @@
+from datetime import timedelta
+
+import pytest
+from airflow.providers.databricks.operators.databricks import DatabricksSubmitRunOperator
+
+from tests.airflow_plugin.support import (
+    GO,
+    SUBMIT,
+    WRITTEN,
+    BashOperator,
+    BashSensor,
+    Job,
+    new_dag,
+    new_job,
+    run_job,
+    size_of,
+    task,
+    task_group,
+)
+from tests.airflow_plugin.workers import Worker
+
+
+@pytest.fixture(autouse=True)
+def unknown_run(cluster):
+    cluster.answers = [SUBMIT, GO]
+
+
+def submitted_tasks(service):
+    (run,) = service.bodies("runs")
+    return {each["id"]: each for each in run["tasks"]}
+
+
+def test_a_run_is_described_from_the_dag_and_never_from_its_conf(service):
+    dag = new_dag(params={"agora": {"goal": "cost"}}, dagrun_timeout=timedelta(hours=9), max_active_tasks=7)
+    limits = {"pool": "narrow", "pool_slots": 2, "max_active_tis_per_dag": 4, "max_active_tis_per_dagrun": 3}
+    job = new_job(dag, params={"agora": {"duration_s": 5}}, execution_timeout=timedelta(minutes=1), **limits)
+    job >> BashSensor(task_id="end", dag=dag, bash_command="true", trigger_rule="all_done")
+    Worker(job, conf={"agora": {"goal": "runtime"}}, run_age_s=1000).start()
+
+    (run,), tasks = service.bodies("runs"), submitted_tasks(service)
+    assert run["age_s"] >= 1000
+    about_run = {"dag_id": "dag", "run_id": "run", "mode": "apply", "params": {"goal": "cost"}, "timeout_s": 32400}
+    assert run.items() >= (about_run | {"run_type": "manual", "max_active_tasks": 7}).items()
+    about_job = {"params": {"duration_s": 5}, "gated": True, "resizable": True, "timeout_s": 60, "written": WRITTEN}
+    assert tasks["job"].items() >= (about_job | {"pool": "narrow", "pool_slots": 2, "max_active": 3}).items()
+    about_end = {"upstream": ["job"], "params": {}, "gated": False, "resizable": False, "trigger_rule": "all_done"}
+    assert tasks["end"].items() >= about_end.items()
+    assert service.bodies("admissions")[1]["states"] == service.bodies("admissions")[0]["states"]
+
+
+def test_mapped_tasks_are_counted_when_the_dag_says_how_many(service):
+    with new_dag() as dag:
+        job = new_job(dag)
+        Job.partial(task_id="product").expand(application=["a", "b"], name=["x", "y", "z"])
+        Job.partial(task_id="rows").expand_kwargs([{"application": "a"}, {"application": "b"}])
+        Job.partial(task_id="later").expand(application=task(lambda: ["a"], task_id="list")())
+        group = task_group(group_id="group")(lambda name: BashOperator(task_id="inner", bash_command=name))
+        job >> group.expand(name=["a", "b", "c", "d"])
+    Worker(job).start()
+    tasks = submitted_tasks(service)
+    counts = {name: each["map_count"] for name, each in tasks.items() if each["mapped"]}
+    assert counts == {"product": 6, "rows": 2, "later": None, "group.inner": 4}
+    assert tasks["group.inner"]["upstream"] == ["job"]
+
+
+def test_an_operators_own_limit_on_its_job_counts_as_a_timeout(service):
+    job = new_job()
+    limits = {"timeout_seconds": 60, "execution_timeout": timedelta(hours=1)}
+    DatabricksSubmitRunOperator(task_id="run", dag=job.dag, new_cluster={"num_workers": 2}, **limits)
+    Worker(job).start()
+    assert submitted_tasks(service)["run"]["timeout_s"] == 60
+
+
+def test_params_that_are_not_a_dict_are_named_and_the_task_runs_as_written(said):
+    assert size_of(run_job(params={"agora": "cost"})) == WRITTEN
+    assert "params['agora'] of task 'job' is 'cost'" in said()

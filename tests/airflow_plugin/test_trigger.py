@@ -1,0 +1,73 @@
+import asyncio
+import time
+
+import pytest
+
+from agora_airflow import compat, trigger
+from tests.airflow_plugin.support import ATTEMPT, GO, SUBMIT, WAIT, WRITTEN, run_job
+
+
+@pytest.fixture
+def fire(cluster):
+    """Holds a task, and runs the trigger that Airflow has saved for it."""
+    cluster.answers = [WAIT]
+    saved = run_job().trigger_arguments
+    cluster.requests.clear()
+
+    async def events(**changes):
+        (event,) = [fired.payload async for fired in trigger.AdmissionTrigger(**saved | changes).run()]
+        return event
+
+    return lambda **changes: asyncio.run(events(**changes))
+
+
+@pytest.mark.parametrize("last", [GO, SUBMIT])
+def test_it_outlasts_a_bad_answer_and_fires_when_the_service_stops_saying_wait(service, fire, last):
+    service.answers = [WAIT, b"rubbish", WAIT, last]
+    assert fire() == "the service has answered"
+    assert [(each["attempt"], each["written"]) for each in service.bodies("admissions")] == [(ATTEMPT, WRITTEN)] * 4
+
+
+def test_it_fires_when_the_service_stays_away(service, fire, monkeypatch):
+    monkeypatch.setenv("AIRFLOW__AGORA__MAX_OUTAGE_S", "0.05")
+    service.answers = [b"rubbish"]
+    assert "not JSON" in fire()
+
+
+def test_it_fires_at_the_end_of_the_longest_hold(fire):
+    assert fire(hold_until_s=time.time() + 0.05) == "the longest hold is over"
+
+
+@pytest.mark.parametrize("mode", ["off", "observe", "of"])
+def test_it_fires_without_asking_once_the_mode_is_no_longer_apply(service, fire, monkeypatch, mode):
+    monkeypatch.setenv("AIRFLOW__AGORA__MODE", mode)
+    assert "[agora] mode is" in fire()
+    assert service.requests == []
+
+
+def test_it_never_fires_before_the_shortest_deferral(service, fire, monkeypatch):
+    slept = []
+
+    async def sleep(seconds):
+        slept.append(seconds)
+
+    monkeypatch.setattr(trigger, "SHORTEST_DEFERRAL_S", 10)
+    monkeypatch.setattr(asyncio, "sleep", sleep)
+    service.answers = [GO]
+    fire()
+    assert slept == [10]
+
+
+def test_it_passes_on_the_states_that_the_service_asks_for(service, fire):
+    runs = [{"dag_id": "dag", "run_id": "run"}, {"dag_id": "dag", "run_id": "deleted"}]
+    service.answers = [WAIT | {"check": runs}, GO]
+    fire()
+    held = {"task_id": "job", "map_index": -1, "state": "deferred"}
+    assert service.bodies("admissions")[1]["states"] == [runs[0] | {"tasks": [held]}, runs[1] | {"tasks": []}]
+
+
+def test_a_run_whose_states_cannot_be_read_is_not_called_gone(service, fire, monkeypatch):
+    monkeypatch.setattr(compat.airflow(), "task_states", lambda *run: 1 / 0)
+    service.answers = [WAIT | {"check": [{"dag_id": "dag", "run_id": "run"}]}, GO]
+    fire()
+    assert service.bodies("admissions")[1]["states"] == []
