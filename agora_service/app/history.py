@@ -77,9 +77,12 @@ class StoredHistory:
 
     def review(self, history_id: str, attempt_key: str, types: Catalogue) -> None:
         """Ban an attempt's size if it went wrong."""
+        alone = self.runs.run(history_id, attempt_key)
+        if not (alone and (alone.failed or reason_to_ban(alone, [alone]))):
+            return  # Nearly always, and without loading the history.
         runs = self.evidence(history_id)
-        run = next((run for run in runs if run.run_id == attempt_key), None)
-        if run and run.attempt and (reason := reason_to_ban(run, runs)):
+        run = next((run for run in runs if run.run_id == attempt_key), alone)
+        if run.attempt and (reason := reason_to_ban(run, runs)):
             self.bans.add(history_id, reason, run.attempt.option, *footprint_of(run, types))
 
     def hint(self, history_id: str) -> str:

@@ -43,7 +43,7 @@ def learn(observation: Observation, settings: Settings, database: Database) -> N
     }
     record = _record_of(observation).model_copy(update=_rate_of(observation, size, sizing))
     if history.runs.add_attempt(history_id, key, facts, record):
-        history.review(history_id, key, sizing.catalogue)
+        history.review(history_id, key, sizing.known_types)
 
 
 def size_keys_of(config: Config) -> dict[str, str]:
@@ -89,7 +89,6 @@ def _rate_of(observation: Observation, size: Size | None, sizing: LiveSizing) ->
         per_hour = planned.cost * _HOUR_S / planned.duration_s
         return {"demand": dict(planned.demand), "cost_per_hour": per_hour, "cost_unit": observation.cost_unit}
     with suppress(ProblemError, PredictorError):
-        sizer = sizing.sizer(observation.platform, size)
-        if rate := sizer.rate(Written(size, observation.config)):
-            return asdict(rate) | {"cost_unit": sizer.settings.cost_unit}
+        if rate := sizing.sizer(observation.platform, size).rate(Written(size, observation.config)):
+            return asdict(rate)
     return {"demand": dict(planned.demand) if planned else {}}

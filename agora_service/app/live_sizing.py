@@ -6,7 +6,9 @@ from typing import get_args
 
 from agora_service.app.history import StoredHistory
 from agora_service.app.settings import Settings
+from agora_service.model import ProblemError
 from agora_service.sizing import Catalogue, Size, SizingSettings, catalogue_for
+from agora_service.sizing.catalogue import catalogue
 from agora_service.sizing.platforms import platforms
 from agora_service.sizing.settings import Pin
 from agora_service.sizing.written import WrittenSizer
@@ -20,7 +22,15 @@ class LiveSizing:
         self._history = history
 
     @cached_property
-    def catalogue(self) -> Catalogue:
+    def known_types(self) -> Catalogue:
+        """For the sizes of types. A price list that cannot be used as it is stops only the tasks that rent nodes."""
+        try:
+            return self._service_prices
+        except ProblemError:
+            return catalogue()
+
+    @cached_property
+    def _service_prices(self) -> Catalogue:
         return self._catalogue_for(self._settings.sizing)
 
     @property
@@ -40,8 +50,11 @@ class LiveSizing:
         if bool(size and size.nodes) == sizing.rules.is_fixed:
             changes["platform"] = "vms" if sizing.rules.is_fixed else "fixed"
         has_own_prices = any(each and each.model_fields_set & {"prices", "region"} for each in own)
-        catalogue = self._catalogue_for(sizing) if has_own_prices else self.catalogue
-        return WrittenSizer(sizing.model_copy(update=changes), catalogue, self._history.open_log)
+        if has_own_prices:
+            types = self._catalogue_for(sizing)
+        else:
+            types = self._service_prices if size and size.nodes else self.known_types
+        return WrittenSizer(sizing.model_copy(update=changes), types, self._history.open_log)
 
     def _catalogue_for(self, sizing: SizingSettings) -> Catalogue:
         return catalogue_for(sizing.prices or self._settings.prices, sizing.region)

@@ -37,6 +37,7 @@ class Rate:
 
     demand: Mapping[str, float]
     cost_per_hour: float
+    cost_unit: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,7 +67,7 @@ class WrittenSizer:
         profile = Profile(runs=[MeasuredRun(**written.size.model_dump(), runtime_s=_HOUR_S)])
         sized = self._alone(self._job(profile, written), written)
         option = next(option for option in sized.options if option.name == sized.current)
-        return Rate(option.demand, (option.cost or 0) * _HOUR_S / option.duration_s)
+        return Rate(option.demand, (option.cost or 0) * _HOUR_S / option.duration_s, sized.cost_unit)
 
     def _job(self, profile: Profile, written: Written) -> Job:
         if written.size and not profile.instance_type:
@@ -101,7 +102,9 @@ def _on_nodes(job: Job, size: Size, types: Catalogue) -> Job:
 def _on_executors(job: Job, size: Size, types: Catalogue) -> Job:
     current = cluster_of(size, types=types)
     log = job.latest_log
-    in_effect = Environment({**(log.properties if log else {}), **(job.written or {})}, vendor=log and log.vendor)
+    in_effect = Environment(
+        {**(log.properties if log else {}), **(job.written or {})}, vendor=log.vendor if log else None
+    )
     executor = in_effect.executor(current.cores_per_worker)
     if current.memory_gb:
         executor = replace(executor, heap_mb=round(current.memory_gb * 1024))

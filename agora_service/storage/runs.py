@@ -105,6 +105,12 @@ class RunStore:
         with self._database.reading() as connection:
             return [stored_run(row) for row in reversed(connection.execute(query).all())]
 
+    def run(self, history_id: str, run_id: str) -> StoredRun | None:
+        this = (runs.c.history_key == history_key(history_id), runs.c.run_key == key_of_run_id(run_id))
+        with self._database.reading() as connection:
+            row = connection.execute(STORED_RUNS.where(*this)).first()
+        return stored_run(row) if row else None
+
     def summaries(self) -> list[HistorySummary]:
         """In order of id. They are sorted here, since each back end has an alphabet of its own."""
         totals = (func.count(), func.count(runs.c.log_id), func.max(fact("ended_at")))

@@ -129,3 +129,10 @@ def test_the_service_keeps_ingesting_past_a_missing_folder_and_a_bad_log(client,
     for runs in (1, 2):
         (folder / "logs" / str(runs)).write_bytes(log_bytes(f"watched-{runs}", "watched.task"))
         eventually(lambda: len(client.get("/history?history_id=watched/task").json().get("runs", ())) == runs)  # noqa: B023
+
+
+def test_the_plugins_logs_have_the_same_limit(client):
+    query, headers = {"dag_id": "limits", "task_id": "job"}, {"content-type": "application/octet-stream"}
+    bodies = (log_bytes("of-the-plugin"), bytes(MAX_UPLOAD_BYTES + 1))
+    replies = [client.post("/v1/logs", params=query, content=body, headers=headers) for body in bodies]
+    assert [reply.status_code for reply in replies] == [200, 413]

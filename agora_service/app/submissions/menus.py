@@ -1,5 +1,6 @@
 """Every way in which a task could run, before any is judged for safety."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -34,18 +35,24 @@ class Menu:
         return replace(self, options=(self.today,))
 
 
-def sized_menu(sizer: WrittenSizer, profile: Profile, written: Written, *, may_cut_heap: bool) -> Menu:
+def sized_menu(sizer: WrittenSizer, profile: Profile, written: Written, capacity: Mapping[str, float]) -> Menu:
     """A rented cluster's jobs keep their own executors, which the task that creates it cannot reach."""
     sized = sizer.size(profile, written)
-    today = sized.layouts[sized.current].executor
+    menu = Menu(sized.options, sized.current, sized.intervals, sized.cost_unit, sized.warnings)
+    today, may_cut_heap = sized.layouts[sized.current].executor, _is_held_back_by_memory(menu.today, capacity)
 
     def is_offered(option: Option) -> bool:
         layout = sized.layouts[option.name]
         is_cut = layout.executor.cores == today.cores
         return not layout.is_reshaped or (layout.node is None and (may_cut_heap or not is_cut))
 
-    options = tuple(filter(is_offered, sized.options))
-    return Menu(options, sized.current, sized.intervals, sized.cost_unit, sized.warnings)
+    return replace(menu, options=tuple(filter(is_offered, sized.options)))
+
+
+def _is_held_back_by_memory(option: Option, capacity: Mapping[str, float]) -> bool:
+    """Unless it takes a larger share of the memory than of the cores, a smaller heap is a risk for nothing."""
+    cores, memory = (option.demand.get(name, 0) / (capacity.get(name) or math.inf) for name in ("vcpus", "memory_gb"))
+    return memory > cores
 
 
 def tier_menu(sizer: WrittenSizer, profile: Profile, tiers: Mapping[str, Written], current: object) -> Menu:
@@ -60,7 +67,7 @@ def tier_menu(sizer: WrittenSizer, profile: Profile, tiers: Mapping[str, Written
     return Menu(tuple(options), current, intervals, sizer.settings.cost_unit)
 
 
-def fixed_menu(runs: Sequence[StoredRun], rate: Rate | None, cost_unit: str) -> Menu:
+def fixed_menu(runs: Sequence[StoredRun], rate: Rate | None) -> Menu:
     """One option, from the times of the runs that AGORA did not resize."""
     demand = rate.demand if rate else {}
     timed = [run for run in runs if run.is_good and not (run.attempt and run.attempt.resized)]
@@ -71,6 +78,6 @@ def fixed_menu(runs: Sequence[StoredRun], rate: Rate | None, cost_unit: str) -> 
         for run in timed[-_RUNS_OF_A_FIXED_TASK:]
     ]
     predicted = predict_from_runs(measured, [Size(nodes=1)], None, "agora")[0][0].rounded()
-    cost = rate and rate.cost_per_hour * predicted.runtime_s / _HOUR_S
+    cost, unit = (rate.cost_per_hour * predicted.runtime_s / _HOUR_S, rate.cost_unit) if rate else (None, None)
     option = Option(FIXED_OPTION, predicted.runtime_s, cost, demand)
-    return Menu((option,), FIXED_OPTION, {FIXED_OPTION: (predicted.low_s, predicted.high_s)}, rate and cost_unit)
+    return Menu((option,), FIXED_OPTION, {FIXED_OPTION: (predicted.low_s, predicted.high_s)}, unit)

@@ -81,7 +81,7 @@ class _Preparer:
     def _prepare(self, task: SubmittedTask) -> tuple[Menu, TaskTraits]:
         if task.id in self._shape.tangled:
             menu = Menu((Option(UNMEASURED, 0),), UNMEASURED, warnings=(_TANGLED,))
-            return menu, self._traits(task, menu, frozenset())
+            return menu, self._traits(task, menu)
         live = LiveTask(
             self._submission.dag_id, task, self._runs(task), self._sizing, self._wishes.sizing, self._settings.capacity
         )
@@ -92,12 +92,12 @@ class _Preparer:
             menu = menu.as_written()
         if task.gated and menu.current == UNMEASURED and not menu.warnings:
             menu = replace(menu, warnings=(_UNKNOWN,))
-        if len(menu.options) == 1:
-            return menu, self._traits(task, menu, frozenset())
         footprints = {option.name: live.footprint(option) for option in menu.options}
-        menu = without_banned(menu, self._history.bans.of(self._submission.history_id(task)), footprints)
-        menu = within_timeout(menu, self._timeout_s(task))
-        return menu, self._traits(task, menu, cutting_memory(menu, footprints))
+        if len(menu.options) > 1:
+            menu = without_banned(menu, self._history.bans.of(self._submission.history_id(task)), footprints)
+            menu = within_timeout(menu, self._timeout_s(task))
+        traits = self._traits(task, menu)
+        return menu, replace(traits, written=live.written, cuts_memory=cutting_memory(menu, footprints))
 
     def _runs(self, task: SubmittedTask) -> list[StoredRun]:
         if not self._has_history:
@@ -112,7 +112,7 @@ class _Preparer:
         timed_tasks = [each for each in members if each.id != task.cluster_end or not each.gated] or [task, *members]
         return min((each.timeout_s for each in timed_tasks if each.timeout_s is not None), default=None)
 
-    def _traits(self, task: SubmittedTask, menu: Menu, cuts_memory: frozenset[str]) -> TaskTraits:
+    def _traits(self, task: SubmittedTask, menu: Menu) -> TaskTraits:
         members, map_count = self._shape.members.get(task.id, []), task.map_count
         if task.mapped and map_count is None and self._has_history:
             map_count = usual_map_count(self._database, self._submission.history_id(task))
@@ -126,8 +126,6 @@ class _Preparer:
             trigger_rule=task.trigger_rule,
             pool=task.pool,
             max_active=task.max_active,
-            written=task.written,
-            cuts_memory=cuts_memory,
             intervals={name: Interval(*menu.intervals[name]) for name in offered},
         )
 

@@ -52,18 +52,17 @@ class LiveTask:
         return replace(self.fixed_menu(), warnings=(f"It runs as written. {cause}",))
 
     def fixed_menu(self, own: SizingSettings | None = None) -> Menu:
-        rate, sizer = self._rate(own)
-        return fixed_menu(self.runs, rate, sizer.settings.cost_unit)
+        return fixed_menu(self.runs, self._rate(own))
 
     def footprint(self, option: Option) -> Footprint:
         config = {**self._on_tier(option.config.get("tier")), **option.config}
-        size = size_in(config, self.task.platform, self._size, is_resized=config != self._config)
-        return footprint_of(size, self.sizing.catalogue)
+        size = size_in(config, self.task.platform, self._size, is_resized=config != self.written)
+        return footprint_of(size, self.sizing.known_types)
 
     def _menu(self, document: TaskDocument) -> Menu:
         if document.options is not None or document.duration_s is not None:
-            menu = stated_menu(self.dag_id, document, self._config, self.capacity)
-            if document.duration_s is not None and (rate := self._rate(document.sizing)[0]):
+            menu = stated_menu(self.dag_id, document, self.written, self.capacity)
+            if document.duration_s is not None and (rate := self._rate(document.sizing)):
                 menu = replace(menu, options=(replace(menu.today, demand=rate.demand),))
         elif document.profile:
             menu = self._predicted(self._sizer(document.sizing), document.profile)
@@ -94,40 +93,40 @@ class LiveTask:
         if self.task.tiers:
             configs = {name: self._on_tier(name) for name in self.task.tiers}
             tiers = {name: Written(self._size_in(config), config) for name, config in configs.items()}
-            return tier_menu(sizer, profile, tiers, self.task.written.get("tier"))
-        # Where memory is not scarce, a smaller heap is a risk for nothing.
-        may_cut_heap = "memory_gb" in self.capacity
-        return sized_menu(sizer, profile, Written(self._size, self._config), may_cut_heap=may_cut_heap)
+            return tier_menu(sizer, profile, tiers, self.written.get("tier"))
+        return sized_menu(sizer, profile, Written(self._size, self.written), self.capacity)
 
     def _sizer(self, own: SizingSettings | None) -> WrittenSizer:
         return self.sizing.sizer(self.task.platform, self._size, self.task.pinned, self.dag_sizing, own)
 
-    def _rate(self, own: SizingSettings | None) -> tuple[Rate | None, WrittenSizer]:
+    def _rate(self, own: SizingSettings | None) -> Rate | None:
         """A size that its own platform cannot price, as on Databricks with no rate, still holds its machines."""
-        written = Written(self._size, self._config)
+        written = Written(self._size, self.written)
         with suppress(ProblemError, PredictorError):
-            return (sizer := self._sizer(own)).rate(written), sizer
-        sizer = self.sizing.sizer("vms", self._size)
+            return self._sizer(own).rate(written)
         with suppress(ProblemError, PredictorError):
-            return sizer.rate(written), sizer
-        return None, sizer
+            return self.sizing.sizer("vms", self._size).rate(written)
+        return None
 
     def _on_tier(self, name: object) -> Config:
         """What is written, with another tier in place of its own."""
-        tiers, written = self.task.tiers, self.task.written
+        tiers, written = self.task.tiers, self.written
         if not isinstance(name, str) or name not in tiers or name == written.get("tier"):
-            return self._config
+            return written
         own = tiers.get(str(written.get("tier")), {})
         return {key: value for key, value in written.items() if key not in own} | tiers[name] | {"tier": name}
 
     @cached_property
-    def _config(self) -> Config:
-        return {**self.task.tiers.get(str(self.task.written.get("tier")), {}), **self.task.written}
+    def written(self) -> Config:
+        """What its author wrote. A value that is still a template is taken to be as it was in the latest try."""
+        written = {**self.task.tiers.get(str(self.task.written.get("tier")), {}), **self.task.written}
+        latest = next((run.attempt.written for run in reversed(self.runs) if run.attempt), {})
+        return latest | written if size_keys_of(written).items() <= latest.items() else written
 
     @cached_property
     def _size(self) -> Size | None:
         """What its author wrote. Runs that were left as written show the rest, such as the cluster's defaults."""
-        return self._size_in(self._config)
+        return self._size_in(self.written)
 
     def _size_in(self, config: Config) -> Size | None:
         written = size_keys_of(config)

@@ -70,6 +70,23 @@ def test_a_log_shows_what_the_author_left_to_the_cluster(site):
     assert options["6 executors"].config[CAP] == "6"
 
 
+def test_a_template_is_taken_to_be_as_it_last_was(site):
+    site.ran(executors(4), 1000)
+    site.ran(executors(2), 1800, option="2 executors", written=executors(6))
+    prepared = site.prepare({"id": "job", "written": {"spark.executor.cores": "2"}})
+    assert (prepared.dag.tasks[0].current, prepared.traits["job"].written) == ("6 executors", executors(6))
+
+
+def test_prices_that_need_a_region_stop_only_what_is_rented(site):
+    prices = [{"instance_type": "m5.2xlarge", "price_per_hour": 1, "region": region} for region in ("east", "west")]
+    site = Site(site.database, prices=prices)
+    site.ran(executors(4), 1000)
+    site.ran(nodes(4), 3000, platform="emr", task="rented")
+    prepared = site.prepare({"id": "job", **JOB}, {"id": "rented", "written": nodes(4), "platform": "emr"})
+    assert [len(task.options) > 1 for task in prepared.dag.tasks] == [True, False]
+    assert "'sizing.region'" in prepared.warnings[-1]
+
+
 def test_a_smaller_heap_needs_evidence_and_scarce_memory(site):
     def heaps(**task):
         prepared = site.prepare({"id": "job", "written": executors(2), **task})
@@ -78,8 +95,7 @@ def test_a_smaller_heap_needs_evidence_and_scarce_memory(site):
         assert prepared.traits["job"].cuts_memory == reshaped.keys()
         return set(reshaped.values())
 
-    scarce = site.settings.model_copy(update={"capacity": {"memory_gb": 64}})
-    plenty, site.settings = site.settings, scarce
+    site.settings.capacity.update(vcpus=64, memory_gb=64)
     site.ran(executors(2), 100, key="nightly/job#1")
     assert heaps() == set()
     events = keyed_events("nightly/job#1")
@@ -87,7 +103,7 @@ def test_a_smaller_heap_needs_evidence_and_scarce_memory(site):
     site.logged(events)
     assert heaps() == {"1536m"}
     assert heaps(pinned=["executor_memory", "a pin of tomorrow"]) == set()
-    site.settings = plenty
+    site.settings.capacity.update(memory_gb=256)
     assert heaps() == set()
 
 
