@@ -47,7 +47,7 @@ STORED_RUNS = select(
 ).select_from(runs_in_full)
 
 
-def stored_run(row: Row[Any]) -> StoredRun:
+def stored_run(row: Row[*tuple[Any, ...]]) -> StoredRun:
     fields = row._asdict()
     attempt = {name: fields[f"attempt_{name}"] for name in StoredAttempt.model_fields}
     known = {"ended_at": moment_of(row.ended_at), "attempt": None if attempt["dag_run_id"] is None else attempt}
