@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from agora_airflow.adapters import hide_params
 from agora_airflow.attachment import Attachment
 from agora_airflow.client import Attempt, Client
-from agora_airflow.compat import Context
+from agora_airflow.compat import Context, running_task
 from agora_airflow.event_logs import upload_event_log
 from agora_airflow.execution import Execution
 from agora_airflow.log import tolerated
@@ -43,7 +43,7 @@ class UploadLog(Callback):
     def __call__(self, context: Context) -> None:
         with tolerated("this try's event log was not sent"):
             if _has_ended_as(self.outcome, context) and (execution := Execution.find(context)):
-                upload_event_log(context["task"], execution, failed=self.outcome == "failed")
+                upload_event_log(running_task(context), execution, failed=self.outcome == "failed")
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class HideParams(Callback):
 
     def __call__(self, context: Context) -> None:
         with tolerated("the job may be given params['agora']"):
-            hide_params(context["task"])
+            hide_params(running_task(context))
 
 
 def _has_ended_as(outcome: str, context: Context) -> bool:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from agora_airflow import compat
 from agora_airflow.adapters import adapter_for
 from agora_airflow.client import Attempt, Client
-from agora_airflow.compat import Context
+from agora_airflow.compat import Context, running_task
 from agora_airflow.log import tolerated
 from agora_airflow.marker import Marker
 from agora_airflow.out_of_memory import MemoryWatch
@@ -18,7 +18,7 @@ _executions: dict[Attempt, "Execution"] = {}
 
 class Execution:
     def __init__(self, context: Context, client: Client, marker: Marker) -> None:
-        task = context["task"]
+        task = running_task(context)
         self.attempt = Attempt.of(context["ti"])
         self.client = client
         self.marker = marker

@@ -8,7 +8,7 @@ from agora_airflow import compat
 from agora_airflow.adapters import adapter_for
 from agora_airflow.attachment import Attachment
 from agora_airflow.client import Admission, Client
-from agora_airflow.compat import Context, Hook, Operator, operators
+from agora_airflow.compat import Context, Hook, Operator, operators, running_task
 from agora_airflow.execution import Execution
 from agora_airflow.log import task_log, tolerated
 from agora_airflow.marker import Marker
@@ -84,7 +84,7 @@ def resume(task: Operator, context: Context, event: object = None) -> object:
 
 def _start(context: Context, settings: Settings, admission: Admission | None) -> None:
     """A task is followed even without an admission, since the service may be back before it ends."""
-    task, marker = context["task"], Marker(context["ti"].try_number)
+    task, marker = running_task(context), Marker(context["ti"].try_number)
     if admission is not None:
         if settings.mode_for(context["dag"].tags) != APPLY:
             task_log.info("AGORA: %s, since this run is only observed.", _AS_WRITTEN)
@@ -113,7 +113,7 @@ def _tag(task: Operator) -> str | None:
 
 def _continue_after_own_deferral(context: Context, marker: Marker) -> None:
     """The operator is a fresh copy, so it is given again what it started with."""
-    task = context["task"]
+    task = running_task(context)
     resize(task, marker.option_config)
     if marker.key and (adapter := adapter_for(task)):
         adapter.tag(task, marker.key)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from agora_airflow.adapters import RefusedError, adapter_for
 from agora_airflow.client import Admission
-from agora_airflow.compat import Context, Operator
+from agora_airflow.compat import Context, Operator, running_task
 from agora_airflow.log import task_log, tolerated
 from agora_airflow.memory import cuts_memory
 
@@ -20,7 +20,7 @@ def take_option(context: Context, admission: Admission) -> bool:
         return False
     with tolerated(f"this task runs as written, and not on option {admission.option!r}"):
         _refuse_risks(context, admission.config)
-        changes = resize(context["task"], admission.config)
+        changes = resize(running_task(context), admission.config)
         task_log.info("AGORA: the plan gives this task option %r, %s.", admission.option, admission.reason)
         for change in changes:  # Airflow's rendered fields do not show them.
             task_log.info("AGORA: %s", change)
@@ -38,7 +38,7 @@ def resize(task: Operator, config: Mapping[str, object]) -> list[str]:
 
 def _refuse_risks(context: Context, config: Mapping[str, object]) -> None:
     """The service keeps these rules too. They are kept here as well because it may be of any version."""
-    task = context["task"]
+    task = running_task(context)
     if not config or (adapter := adapter_for(task)) is None:
         return
     if context["ti"].try_number > 1:

@@ -7,7 +7,7 @@ from datetime import timedelta
 from agora_airflow import compat
 from agora_airflow.adapters import adapter_for
 from agora_airflow.client import SUBMIT, WAIT, Admission, Attempt, Client
-from agora_airflow.compat import Context, operators
+from agora_airflow.compat import Context, operators, running_task
 from agora_airflow.inquiry import Inquiry, read_states
 from agora_airflow.log import task_log
 from agora_airflow.resizing import is_last_try
@@ -33,7 +33,7 @@ def seek_admission(
 ) -> Admission | BaseException:
     """The answer with which the task starts, or the exception that defers it."""
     mode = settings.mode_for(context["dag"].tags)
-    may_hold = may_hold and mode == APPLY and may_be_held(context["task"])
+    may_hold = may_hold and mode == APPLY and may_be_held(running_task(context))
     inquiry = _open_inquiry(context, settings, _longest_hold_s(context, settings) if may_hold else 0.0)
     own_states = inquiry.states
     admission = inquiry.ask()
@@ -51,7 +51,7 @@ def seek_admission(
 
 def _longest_hold_s(context: Context, settings: Settings) -> float:
     limits = [settings.max_hold_s]
-    if timeout := context["task"].execution_timeout:
+    if timeout := running_task(context).execution_timeout:
         limits.append(_SHARE_OF_TASK_TIMEOUT * timeout.total_seconds())
     if timeout := context["dag"].dagrun_timeout:
         # Counted from the run's start, so that the holds of a chain of tasks cannot add up to more.
@@ -60,7 +60,7 @@ def _longest_hold_s(context: Context, settings: Settings) -> float:
 
 
 def _open_inquiry(context: Context, settings: Settings, hold_s: float) -> Inquiry:
-    task, attempt = context["task"], Attempt.of(context["ti"])
+    task, attempt = running_task(context), Attempt.of(context["ti"])
     hold_until_s = time.time() + hold_s
     states = [run for run in read_states([(attempt.dag_id, attempt.run_id)]) if run["tasks"]]  # It is not gone.
     instances = sum(each["task_id"] == attempt.task_id for run in states for each in run["tasks"])

@@ -104,6 +104,11 @@ def unsupported_reason() -> str | None:
     return f"{name} lacks {missing}, which the plugin uses" if missing else None
 
 
+def running_task(context: Context) -> Operator:
+    """The rendered copy that will be executed. In Airflow 3.1, `context["task"]` is the DAG's own task instead."""
+    return context["ti"].task
+
+
 def policy_manager() -> Any:
     """The pluggy manager of the cluster policies that Airflow has loaded."""
     settings = import_module("airflow.settings")
