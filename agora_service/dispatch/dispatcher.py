@@ -99,7 +99,8 @@ class Dispatcher:
 
     def start_held(self, now_s: float) -> list[tuple[Attempt, Admission]]:
         """Admit the held tasks that may start now, for a caller whose tasks do not ask again."""
-        board, started = self._board, []
+        board = self._board
+        started: list[tuple[Attempt, Admission]] = []
         pass_time(board, now_s)
 
         def try_to_start(keys: Iterable[InstanceKey]) -> bool:

@@ -66,7 +66,7 @@ class LiveRuns(RuleBasedStateMachine):
         super().__init__()
         self.dispatcher, self.now_s = Dispatcher(CAPACITY), START_S
         self.runs, self.instances, self.sent, self.saved = {}, [], [], {}
-        self.plan = None
+        self.plan, self.reads_states = None, True
 
     # What Airflow and the plugin do.
 
@@ -112,7 +112,7 @@ class LiveRuns(RuleBasedStateMachine):
             self.submit(instance.run)
         elif answer and answer.decision == "wait":
             assert hold_s > 0
-            for key in answer.check:
+            for key in answer.check if self.reads_states else ():
                 self.tell_states(key)
         else:
             instance.state, instance.is_known_to_run = "running", answer is not None
@@ -139,8 +139,9 @@ class LiveRuns(RuleBasedStateMachine):
 
     # What may happen.
 
-    @initialize(first=runs(), second=runs())
-    def two_runs_are_planned(self, first, second):
+    @initialize(first=runs(), second=runs(), reads_states=st.booleans())
+    def two_runs_are_planned(self, first, second, reads_states):
+        self.reads_states = reads_states
         self.a_run_starts(first)
         self.a_run_starts(second)
         self.planning_moves_on()
@@ -176,7 +177,7 @@ class LiveRuns(RuleBasedStateMachine):
     @rule()
     def tasks_leave_their_workers(self):
         for instance in self.having("running"):
-            if instance.task_id == "x" and instance.is_known_to_run:
+            if instance.task_id == "x" and instance.is_known_to_run and self.reads_states:
                 instance.state = "deferred"
 
     @precondition(lambda self: self.having(None, "queued"))
@@ -195,6 +196,15 @@ class LiveRuns(RuleBasedStateMachine):
     @rule(pick=picks)
     def an_old_message_comes(self, pick):
         self.deliver(*one_of(self.sent, pick))
+
+    @rule(fate=fates)
+    def running_tasks_fail_and_come_back_before_their_outcomes_are_repeated(self, fate):
+        for instance in self.having("running"):
+            if instance.try_number == 1 and instance.kind not in ("cluster", "member", "sensor"):
+                first_try = instance.attempt
+                self.end(instance, "failed", fate)
+                self.ask(instance)
+                self.send("finish", first_try, Report("failed"))
 
     @rule(pick=picks)
     def states_are_told(self, pick):
@@ -250,7 +260,7 @@ class LiveRuns(RuleBasedStateMachine):
         assert (self.dispatcher.load.in_use, self.dispatcher.load.held) == ({"vcpus": 0}, 0)
 
     def finish_everything(self):
-        for _ in range(150):
+        for _ in range(500):
             if all(instance.state in OVER for instance in self.instances):
                 return
             self.planning_moves_on()
