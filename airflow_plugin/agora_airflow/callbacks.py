@@ -10,6 +10,7 @@ from agora_airflow.event_logs import upload_event_log
 from agora_airflow.execution import Execution
 from agora_airflow.log import tolerated
 from agora_airflow.marker import Marker
+from agora_airflow.roles import ends_cluster
 from agora_airflow.settings import OFF, load_settings
 
 
@@ -32,6 +33,15 @@ class ReportOutcome(Callback):
                 _report_from_worker(context, execution, self.outcome)
             else:
                 _report_from_elsewhere(context, self.outcome)
+
+
+class ReportClusterEnd(ReportOutcome):
+    """For a sensor, which reports only if a cluster's life is measured up to its end."""
+
+    def __call__(self, context: Context) -> None:
+        with tolerated("the end of the cluster was not reported"):
+            if ends_cluster(running_task(context)):
+                super().__call__(context)
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ _log = logging.getLogger(__name__)
 # Last, so that the gate wraps the hooks and keeps the callbacks that other policies set.
 @hookimpl(trylast=True)
 def task_policy(task: Operator) -> None:
-    for step in (_hide_params, _gate):
+    for step in (_hide_params, _gate, _follow_sensor):
         try:
             step(task)
         except Exception as error:
@@ -52,7 +52,7 @@ def _hide_params(task: Operator) -> None:
 
 
 def _gate(task: Operator) -> None:
-    if not _prepare_airflow() or mode_of_tags(task.dag.tags or ()) == OFF:
+    if not _is_managed(task):
         return
     from agora_airflow.callbacks import ReportOutcome, UploadLog
     from agora_airflow.gate import Gate
@@ -66,3 +66,18 @@ def _gate(task: Operator) -> None:
         own = operators.callbacks(task, name)
         operators.set_argument(task, name, [ReportOutcome(outcome), *own, UploadLog(outcome)])
     operators.set_argument(task, operators.HOOK, gate)
+
+
+def _follow_sensor(task: Operator) -> None:
+    if not _is_managed(task):
+        return
+    from agora_airflow.callbacks import ReportClusterEnd
+    from agora_airflow.roles import OUTCOME_OF_CALLBACK, may_end_cluster
+
+    for name, outcome in OUTCOME_OF_CALLBACK.items() if may_end_cluster(task) else ():
+        own = [each for each in operators.callbacks(task, name) if not isinstance(each, ReportClusterEnd)]
+        operators.set_argument(task, name, [ReportClusterEnd(outcome), *own])
+
+
+def _is_managed(task: Operator) -> bool:
+    return _prepare_airflow() and mode_of_tags(task.dag.tags or ()) != OFF

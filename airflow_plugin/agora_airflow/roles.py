@@ -24,6 +24,17 @@ def is_gated(task: Operator) -> bool:
     )
 
 
+def may_end_cluster(task: Operator) -> bool:
+    """Whether it is a sensor of the kind that sees a job flow end by itself. Unlike `ends_cluster`, safe to parse."""
+    modules = (each.__module__ for each in type(task).__mro__)
+    return "airflow.providers.amazon.aws.sensors.emr" in modules
+
+
+def ends_cluster(task: Operator) -> bool:
+    ancestors = task.get_flat_relatives(upstream=True)
+    return any((adapter := adapter_for(each)) and adapter.cluster_end(each) == task.task_id for each in ancestors)
+
+
 def may_be_held(task: Operator) -> bool:
     """Not while a cluster waits for the task: it would be paid for meanwhile, or might end itself for being idle."""
     if task.is_teardown or (task.is_setup and not _leaves_cluster(task)):

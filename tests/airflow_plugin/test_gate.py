@@ -3,6 +3,7 @@ from datetime import timedelta
 import pytest
 
 from agora_airflow import waiting
+from agora_airflow.gate import Gate
 from tests.airflow_plugin.support import (
     ATTEMPT,
     GO,
@@ -30,6 +31,13 @@ def test_an_admitted_task_gets_its_planned_settings_and_its_log_says_why(service
     assert size_of(run_job()) == PLANNED
     assert "option 'lean', it is faster" in said()
     assert "spark.executor.memory is 4g (was 8g)" in said()
+
+
+def test_it_is_the_executed_copy_that_is_resized_when_the_context_holds_another_as_in_3_1(service, monkeypatch):
+    job, enter = new_job(), Gate.__call__
+    monkeypatch.setattr(Gate, "__call__", lambda gate, context: context.update(task=job) or enter(gate, context))
+    service.answers = [GO]
+    assert (size_of(Worker(job).start()), job.conf) == (PLANNED, WRITTEN)
 
 
 def test_the_question_has_the_rendered_size_and_the_states_of_the_run(service):

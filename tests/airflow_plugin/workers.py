@@ -116,14 +116,6 @@ class Worker2(_Worker):
                 self.trigger_arguments = session.get(Trigger, saved.trigger_id).kwargs
 
 
-class _ContextAsIn31(dict):
-    """Airflow 3.1 does not put the copy of a plain task that it executes into the context."""
-
-    def __setitem__(self, name, value):
-        if name != "task" or self["task"].is_mapped:
-            super().__setitem__(name, value)
-
-
 class Worker3(_Worker):
     """Also stands in for the supervisor, which passes a task's messages on to the API server."""
 
@@ -212,7 +204,7 @@ class Worker3(_Worker):
             self.xcoms.clear()
         self.states[self.definition.task_id, self.map_index] = "running"
         ti, log = self._instance(method, arguments), structlog.get_logger("task")
-        context = _ContextAsIn31(ti.get_template_context())
+        context = ti.get_template_context()
         state, _, self.error = task_runner.run(ti, context, log)
         context["exception"] = self.error
         task_runner.finalize(ti, state, context, log, self.error)
