@@ -20,6 +20,9 @@ POLL_INTERVAL_S = 0.2
 
 T = TypeVar("T")
 
+# Made once. Otherwise every poll would load the certificates again, though it uses none.
+_TLS = httpx.create_ssl_context(trust_env=False)
+
 # Below the ports that the system hands out by itself, which any connection could take before a slow server binds.
 _PORTS = range(20_000, 32_000)
 
@@ -40,7 +43,7 @@ def free_port() -> int:
 def answers(url: str) -> bool:
     """Whether a GET of the URL gives 200."""
     try:
-        return httpx.get(url, timeout=5, trust_env=False).status_code == httpx.codes.OK
+        return httpx.get(url, timeout=5, trust_env=False, verify=_TLS).status_code == httpx.codes.OK
     except httpx.TransportError:
         return False
 
