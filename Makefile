@@ -90,7 +90,7 @@ constraints: | $(UV) ## Pin new dependencies; with UPGRADE=1, move every pin to 
 	$(COMPILE) constraints/airflow2.in airflow_plugin/pyproject.toml -o constraints/airflow2.txt
 	$(COMPILE) constraints/spark.in -o constraints/spark.txt
 
-demo-logs: $(DEV_READY) $(SPARK_READY) ## Run the example jobs to record their event logs and runtimes again (needs Java)
+demo-logs: $(DEV_READY) $(SPARK_READY) ## Run the example jobs to record their event logs again (needs Java)
 	$(BIN)/python -m tests.dags.record
 
 keep-database: $(DEV_READY) ## Keep a populated database of a new schema version, for the upgrade tests (needs PostgreSQL)
