@@ -32,3 +32,8 @@ def count(number: int, noun: str) -> str:
 def printable(text: str) -> str:
     """Escape control characters, so that a name cannot move the cursor or recolour a terminal."""
     return "".join(character if character.isprintable() else repr(character)[1:-1] for character in text)
+
+
+def chance(probability: float) -> str:
+    """Write a simulated chance, which is never a certainty."""
+    return ">99%" if probability > 0.99 else "<1%" if probability < 0.01 else f"{probability:.0%}"

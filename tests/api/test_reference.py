@@ -1,21 +1,9 @@
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from tests.api.known import TOKEN
-from tests.support.programs import require_program
-
-ONLY_LOOPBACK = ["--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
 
 pytestmark = pytest.mark.slow
-
-
-@pytest.fixture
-def page():
-    chromium = require_program("chromium")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=ONLY_LOOPBACK)
-        yield browser.new_page()
-        browser.close()
 
 
 def test_the_reference_asks_for_the_token_loads_nothing_from_elsewhere_and_can_call_the_service(page, guarded):
