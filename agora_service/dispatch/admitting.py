@@ -1,16 +1,21 @@
 """Whether a task may start now."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from agora_service.dispatch import progress
 from agora_service.dispatch.board import Board
 from agora_service.dispatch.choice import booked_as_written, choose, why_unplanned
+from agora_service.dispatch.indexes import Timeline
 from agora_service.dispatch.ledger import InstanceKey
-from agora_service.dispatch.messages import Admission, Ask, TaskKey
+from agora_service.dispatch.messages import Admission, Ask, Attempt, TaskKey
 from agora_service.dispatch.order import awaited_by, delays_other_runs, delays_those_ahead, is_planned_before
 from agora_service.dispatch.run import AttemptRecord, Run
+from agora_service.model import Option
 
 _MOST_NAMED = 3
+_TRIED_IN_TURN = 32
+_TRIED_EARLY = 4
 
 
 def hear(board: Board, run: Run, key: InstanceKey, record: AttemptRecord, ask: Ask) -> None:
@@ -31,13 +36,14 @@ def hear(board: Board, run: Run, key: InstanceKey, record: AttemptRecord, ask: A
 def answer(board: Board, run: Run, key: InstanceKey, record: AttemptRecord) -> Admission:
     """Start a held task, or say what it waits for."""
     awaited = awaited_by(board, run, key.task_id)
-    admission, booked = _decide(board, run, key.task_id, record, awaited)
+    admission, option = _decide(board, run, key.task_id, record, awaited)
+    booked = option.name if option else None
     is_overdraft = admission.decision == "wait"
     if is_overdraft:
         if board.now_s < hold_end_s(board, record):
             # Its `go` may reach a trigger, and nothing beats until the task is back on a worker.
             record.admission, record.may_be_silent = admission, True
-            board.holds.file(run, key, awaited)
+            board.holds.file(run, key, awaited, option)
             return admission
         admission = Admission("go", f"it could not be held any longer, though {admission.reason}")
         booked = booked_as_written(run, key.task_id, record)
@@ -46,14 +52,43 @@ def answer(board: Board, run: Run, key: InstanceKey, record: AttemptRecord) -> A
     return admission
 
 
+def start_held(board: Board) -> list[tuple[Attempt, Admission]]:
+    """Look at the held tasks for which something has changed and, if capacity was freed, at the first in line."""
+    holds, has_freed = board.holds, board.ledger.has_freed
+    started = _start_first(board, holds.in_turn, _TRIED_IN_TURN) if has_freed else []
+    while holds.to_review:
+        started += _start_any(board, holds.in_planned_order(board.runs))
+    if has_freed:
+        started += _start_first(board, holds.behind, _TRIED_EARLY)
+    board.ledger.has_freed = False
+    return started
+
+
+def _start_first(board: Board, line: Timeline[InstanceKey], most: int) -> list[tuple[Attempt, Admission]]:
+    started = []
+    while more := _start_any(board, (key for key in line.first(most) if board.holds.might_fit(key, board.ledger))):
+        started += more
+    return started
+
+
+def _start_any(board: Board, keys: Iterable[InstanceKey]) -> list[tuple[Attempt, Admission]]:
+    started = []
+    for key in keys:
+        run = board.runs[key.run]
+        record = run.attempts[key.task_id][key.map_index]
+        if (admission := answer(board, run, key, record)).decision == "go":
+            started.append((Attempt(*key.run, key.task_id, key.map_index, record.try_number), admission))
+    return started
+
+
 def hold_end_s(board: Board, record: AttemptRecord) -> float:
     return record.first_asked_s + board.timing.longest_hold_s if record.hold_until_s is None else record.hold_until_s
 
 
 def _decide(
     board: Board, run: Run, task_id: str, record: AttemptRecord, awaited: list[TaskKey]
-) -> tuple[Admission, str | None]:
-    """Return the answer, and the option to book."""
+) -> tuple[Admission, Option | None]:
+    """Return the answer, and the option that it is about."""
     if reason := _why_never_held(run, task_id):
         return Admission("go", reason), None
     if run.awaits_plan and board.now_s < run.submitted_s + board.timing.patience_s:
@@ -63,14 +98,14 @@ def _decide(
     option, is_applied, reason = choose(run, task_id, record)
     short = board.ledger.short_of(option)
     if awaited and (short or delays_those_ahead(board, run, task_id, option)):
-        return Admission("wait", f"it is planned after {_named(run, awaited)}"), None
+        return Admission("wait", f"it is planned after {_named(run, awaited)}"), option
     if short:
-        return Admission("wait", f"the cluster is short of {', '.join(short)}"), None
+        return Admission("wait", f"the cluster is short of {', '.join(short)}"), option
     if board.now_s < run.unsettled_until_s and delays_other_runs(board, run, task_id, option):
-        return Admission("wait", "its run is being planned together with others"), None
+        return Admission("wait", "its run is being planned together with others"), option
     if awaited:
         reason += f"; it need not wait for {_named(run, awaited)}, since it delays nobody"
-    return Admission("go", reason, *((option.name, option.config) if is_applied else ())), option.name
+    return Admission("go", reason, *((option.name, option.config) if is_applied else ())), option
 
 
 def _why_never_held(run: Run, task_id: str) -> str | None:

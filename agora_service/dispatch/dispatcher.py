@@ -31,8 +31,6 @@ from agora_service.dispatch.watching import pass_time, runs_to_check
 _SUBMIT = Admission("submit", "the service does not know this run")
 _PLAIN_ASK = Ask()
 _USUAL_TIMING = Timing()
-_TRIED_IN_TURN = 32
-_TRIED_EARLY = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,24 +97,8 @@ class Dispatcher:
 
     def start_held(self, now_s: float) -> list[tuple[Attempt, Admission]]:
         """Admit the held tasks that may start now, for a caller whose tasks do not ask again."""
-        board = self._board
-        started: list[tuple[Attempt, Admission]] = []
-        pass_time(board, now_s)
-
-        def try_to_start(keys: Iterable[InstanceKey]) -> bool:
-            before = len(started)
-            for key in keys:
-                if (record := board.record(key)) and record.held:
-                    admission = admitting.answer(board, board.runs[key.run], key, record)
-                    if admission.decision == "go":
-                        started.append((Attempt(*key.run, key.task_id, key.map_index, record.try_number), admission))
-            return len(started) > before
-
-        while try_to_start(board.holds.in_turn.first(_TRIED_IN_TURN)) or board.holds.to_review:
-            try_to_start(board.holds.in_planned_order(board.runs))
-        while try_to_start(board.holds.behind.first(_TRIED_EARLY)):
-            pass
-        return started
+        pass_time(self._board, now_s)
+        return admitting.start_held(self._board)
 
     def heartbeat(self, attempt: Attempt, now_s: float, running_s: float = 0.0, config: Config | None = None) -> None:
         """A task is running. It is booked even if it was never admitted, or its lease has lapsed."""

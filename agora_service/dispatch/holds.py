@@ -5,9 +5,10 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Mapping
 
 from agora_service.dispatch.indexes import Timeline
-from agora_service.dispatch.ledger import InstanceKey
+from agora_service.dispatch.ledger import InstanceKey, Ledger
 from agora_service.dispatch.messages import RunKey, TaskKey
 from agora_service.dispatch.run import Run
+from agora_service.model import Option
 
 
 class Holds:
@@ -18,6 +19,7 @@ class Holds:
         self.in_turn: Timeline[InstanceKey] = Timeline()
         self.behind: Timeline[InstanceKey] = Timeline()
         self._waiters: defaultdict[TaskKey, dict[InstanceKey, None]] = defaultdict(dict)
+        self._wanted: dict[InstanceKey, Option] = {}
         self._slots: dict[InstanceKey, list[Hashable]] = {}
         self._taken: Counter[Hashable] = Counter()
 
@@ -38,14 +40,20 @@ class Holds:
                 if not self._taken[limit]:
                     del self._taken[limit]
 
-    def file(self, run: Run, key: InstanceKey, awaited: Iterable[TaskKey]) -> None:
+    def file(self, run: Run, key: InstanceKey, awaited: Iterable[TaskKey], wanted: Option | None) -> None:
         self._unfile(key)
+        if wanted is None:
+            return  # It waits for a plan, which will bring it up for review.
+        self._wanted[key] = wanted
         start_s = _planned_start_s(run, key)
         if blocker := next(iter(awaited), None):
             self._waiters[blocker][key] = None
             self.behind.put(key, start_s)
         else:
             self.in_turn.put(key, start_s)
+
+    def might_fit(self, key: InstanceKey, ledger: Ledger) -> bool:
+        return not ledger.short_of(self._wanted[key])
 
     def review(self, key: InstanceKey) -> None:
         if key in self._slots:
@@ -65,6 +73,7 @@ class Holds:
 
     def _unfile(self, key: InstanceKey) -> None:
         self.to_review.pop(key, None)
+        self._wanted.pop(key, None)
         self.in_turn.discard(key)
         self.behind.discard(key)
 

@@ -34,6 +34,8 @@ class Ledger:
         self.in_use = dict.fromkeys(capacity, 0.0)
         self.grants: dict[InstanceKey, Amounts] = {}
         self.ends: Timeline[InstanceKey] = Timeline()
+        self.has_freed = False
+        """Whether anything has been released since this was last reset."""
 
     def grant(self, key: InstanceKey, option: Option, start_s: float) -> None:
         self.release(key)
@@ -44,6 +46,7 @@ class Ledger:
 
     def release(self, key: InstanceKey) -> None:
         self.ends.discard(key)
+        self.has_freed |= key in self.grants
         for name, amount in self.grants.pop(key, {}).items():
             # Rounding keeps the dust of fractions from adding up.
             self.in_use[name] = round(self.in_use[name] - amount, 9) if self.grants else 0.0
