@@ -5,6 +5,7 @@ import os
 import secrets
 import subprocess
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -41,6 +42,8 @@ class Airflow:
         self.processes: dict[str, Process] = {}
         self._stack = stack
         self._launch = stack.enter_context(running_launcher(self.python, home, self.env))
+        self._started: list[Process] = []
+        stack.callback(self._stop_all)
 
     def command(self, *arguments: str) -> str:
         """Run an `airflow` command to its end, and return its output."""
@@ -57,7 +60,7 @@ class Airflow:
         """Leave an `airflow` command running, such as `triggerer`. It is kept in `processes` by its first word."""
         name = arguments[0]
         process = self._launch([*arguments, *_LOOPBACK_FLAGS.get(name, ())], self.home / f"{name}.log")
-        self._stack.callback(process.stop)
+        self._started.append(process)
         self.processes[name] = process
         return process
 
@@ -90,6 +93,10 @@ class Airflow:
             client.headers["Authorization"] = f"Bearer {login.raise_for_status().json()['access_token']}"
         return client
 
+    def _stop_all(self) -> None:
+        with ThreadPoolExecutor(len(self._started) or 1) as pool:
+            list(pool.map(Process.stop, self._started))
+
     def _start_web_server(self) -> None:
         names = ["--username", USER, "--firstname", USER, "--lastname", USER, "--email", f"{USER}@example.com"]
         self.command("users", "create", *names, "--role", "Admin", "--password", self.password)
@@ -105,8 +112,12 @@ class Airflow:
             "CORE__LOAD_EXAMPLES": False,
             "CORE__MIN_SERIALIZED_DAG_UPDATE_INTERVAL": 0,
             "CORE__PARALLELISM": 12,
+            "DATABASE__CHECK_MIGRATIONS": False,
             "DATABASE__SQL_ALCHEMY_CONN": database_url.replace("postgresql:", "postgresql+psycopg2:"),
             "SCHEDULER__TRIGGER_TIMEOUT_CHECK_INTERVAL": 2,
+            # On a loaded machine, a server that is slow to beat is still alive.
+            "SCHEDULER__SCHEDULER_HEALTH_CHECK_THRESHOLD": TIMEOUT_S,
+            "TRIGGERER__TRIGGERER_HEALTH_CHECK_THRESHOLD": TIMEOUT_S,
         }
         if self.version == 2:
             options |= {
@@ -128,6 +139,7 @@ class Airflow:
                 "CORE__SIMPLE_AUTH_MANAGER_PASSWORDS_FILE": self.home / "passwords.json",
                 "CORE__SIMPLE_AUTH_MANAGER_USERS": f"{USER}:admin",
                 "DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL": 600,
+                "TRIGGERER__RUNNER_HEALTH_CHECK_THRESHOLD": TIMEOUT_S,
                 "WORKERS__EXECUTION_API_TIMEOUT": 60,
             }
         environment = {"AIRFLOW_HOME": str(self.home), "NO_PROXY": LOOPBACK, "no_proxy": LOOPBACK}

@@ -9,17 +9,29 @@ import os
 import signal
 import sys
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
+
+# What every command, or every task, would otherwise import for itself.
+MODULES = ["airflow.cli.commands.dag_command", "airflow.providers.apache.spark.operators.spark_submit"]
+# The triggerer stands still while it imports these, the first time that a trigger asks Airflow something.
+AIRFLOW3_MODULES = ["airflow.api_fastapi.execution_api.app", "airflow.api_fastapi.execution_api.routes"]
 
 
 def import_airflow():
     gc.disable()
-    import airflow.__main__
-    import airflow.providers.apache.spark.operators.spark_submit  # Or every task would import it.
+    from airflow import __version__
+    from airflow.__main__ import main
+    from airflow.providers_manager import ProvidersManager
+    from sqlalchemy.orm import configure_mappers
 
+    for name in MODULES if __version__.startswith("2.") else MODULES + AIRFLOW3_MODULES:
+        import_module(name)
+    ProvidersManager().initialize_providers_configuration()
+    configure_mappers()
     gc.freeze()
     gc.enable()
-    return airflow.__main__.main
+    return main
 
 
 def record_exits(*_):
