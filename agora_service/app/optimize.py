@@ -34,10 +34,15 @@ def plan_until_interrupted(
 
 
 def _wait_through_one_interrupt(solving: Future[Plan], cancel: Event) -> None:
+    try:
+        _wait_for(solving)
+    except KeyboardInterrupt:
+        if cancel.is_set():
+            raise
+        cancel.set()
+        _wait_for(solving)
+
+
+def _wait_for(solving: Future[Plan]) -> None:
     while not solving.done():
-        try:
-            wait([solving], timeout=_SIGNAL_CHECK_S)
-        except KeyboardInterrupt:
-            if cancel.is_set():
-                raise
-            cancel.set()
+        wait([solving], timeout=_SIGNAL_CHECK_S)

@@ -3,6 +3,7 @@ import signal
 import subprocess
 import sys
 import threading
+from concurrent import futures
 
 import pytest
 
@@ -61,11 +62,19 @@ def test_a_warm_start_that_plans_nothing_here_is_warned_of():
 
 
 def test_ctrl_c_returns_the_best_plan_so_far(monkeypatch):
+    caller_waits = threading.Event()
+
+    def wait(*arguments, **keywords):
+        caller_waits.set()
+        return futures.wait(*arguments, **keywords)
+
     def interrupted(search):
+        assert caller_waits.wait(60)  # On a busy machine, the solver's thread can get here first.
         os.kill(os.getpid(), signal.SIGINT)
         assert search.allowance.cancel.wait(60)
         return SOLVERS["agora"](search)
 
+    monkeypatch.setattr("agora_service.app.optimize.wait", wait)
     monkeypatch.setitem(SOLVERS, "interrupted", interrupted)
     cancel, previous = threading.Event(), signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
