@@ -40,9 +40,10 @@ def size_profiles(
     prices: Sequence[Price] | None,
     open_history: OpenHistory | None,
     history: HistoryReader,
+    data_scale: float = 1.0,
 ) -> dict[Location, SizedTask]:
     """Each task that has no options or duration, by its place in the document. Raises `ProblemError`."""
-    sizer = _Sizer(written.sizing, open_log, open_prices, prices)
+    sizer = _Sizer(written.sizing, open_log, open_prices, prices, data_scale)
     entries = list(_entries(written))
     open_history = cache(open_history) if open_history else None
     profiles = [(entry, _with_runs(entry, entry.task.profile, open_history)) for entry in entries if entry.task.profile]
@@ -119,8 +120,9 @@ class _Sizer:
         open_log: OpenLog,
         open_prices: OpenPrices | None,
         prices: Sequence[Price] | None,
+        data_scale: float,
     ) -> None:
-        self._settings = settings
+        self._settings, self._data_scale = settings, data_scale
         self._open_log = lru_cache(_LOGS_KEPT_OPEN)(open_log)
         self._open_prices = cache(open_prices) if open_prices else None
         self._default_prices = prices
@@ -141,7 +143,9 @@ class _Sizer:
             if own.model_fields_set & {"prices", "region"}:
                 catalogue = self._read_catalogue(settings, (*entry.location, "sizing"))
         try:
-            return size_task(profile, settings, open_log=self._open_log, catalogue=catalogue, keep=keep)
+            return size_task(
+                profile, settings, open_log=self._open_log, catalogue=catalogue, keep=keep, data_scale=self._data_scale
+            )
         except (ProblemError, PredictorError) as error:
             source, key = ("profile", ("profile",)) if entry.task.profile else ("stored history", ())
             fault = f"The {source} of {entry.ref} cannot be used. {error}"

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from agora_service.model.problem import TaskRef
+from agora_service.model.problem import TaskRef, TimeMeasure
 
 Status = Literal["optimal", "feasible", "infeasible", "unknown"]
 
@@ -59,3 +59,19 @@ class Plan(_Frozen):
     warnings: tuple[str, ...] = ()
     baseline: Totals | None = None
     tasks: tuple[PlannedTask, ...] = Field(default=(), description="In start order.")
+
+    @property
+    def totals(self) -> Totals:
+        """All zero if there are no tasks."""
+        return Totals(
+            makespan_s=self.makespan_s or 0.0, mean_completion_s=self.mean_completion_s or 0.0, cost=self.cost or 0.0
+        )
+
+    def time_s(self, measure: TimeMeasure) -> float:
+        return (self.makespan_s if measure == "makespan" else self.mean_completion_s) or 0.0
+
+    def dag_ends_s(self) -> dict[str, float]:
+        ends_s: dict[str, float] = {}
+        for task in self.tasks:
+            ends_s[task.dag] = max(ends_s.get(task.dag, 0.0), task.end_s)
+        return ends_s

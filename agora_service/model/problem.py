@@ -12,6 +12,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from agora_service.model.quantities import Amount, Effort, Name, Seconds, Seed, Weight
+from agora_service.model.window import Window
 
 TimeMeasure = Literal["makespan", "mean_completion"]
 
@@ -33,7 +34,10 @@ WarmStart = Mapping[TaskRef, str]
 
 @dataclass(frozen=True, slots=True)
 class Option:
-    """One way to run a task. `demand` is held while it runs; `consumes` is used up."""
+    """One way to run a task. `demand` is held while it runs; `consumes` is used up.
+
+    Plans use `duration_s` alone. Risk also uses its 10th and 90th percentiles, and its median if that is another.
+    """
 
     name: Name
     duration_s: Seconds
@@ -41,6 +45,13 @@ class Option:
     demand: Mapping[Name, Amount] = field(default_factory=dict)
     consumes: Mapping[Name, Amount] = field(default_factory=dict)
     config: Mapping[str, object] = field(default_factory=dict)
+    low_s: Seconds | None = None
+    high_s: Seconds | None = None
+    median_s: Seconds | None = None
+
+    def holds(self, resource: str) -> float:
+        """What takes no time holds nothing."""
+        return self.demand.get(resource, 0.0) if self.duration_s > 0 else 0.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,6 +86,12 @@ class Dag:
     tasks: tuple[Task, ...]
     release_s: float = 0.0
     deadline_s: float | None = None
+    latest_end_s: float | None = None
+    """It is not planned to end after both this and its end in the baseline."""
+    run_of: str | None = None
+    """For one run of a recurring DAG, that DAG's id."""
+    structure: str | None = None
+    """The fingerprint of the DAG in Airflow, if its tasks here do not give it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -128,8 +145,17 @@ class Problem:
     warm_start: WarmStart | None = None
     cost_unit: str = "USD"
     warnings: tuple[str, ...] = ()
+    window: Window | None = None
 
     @cached_property
     def tasks(self) -> Mapping[TaskRef, Task]:
         """Every task, in file order."""
         return {TaskRef(dag.id, task.id): task for dag in self.dags for task in dag.tasks}
+
+    def option_of(self, ref: TaskRef, name: str) -> Option:
+        """An option that the task is known to have, such as the one in a checked plan."""
+        return next(option for option in self.tasks[ref].options if option.name == name)
+
+    def due_s(self, dag: Dag) -> float | None:
+        """When a DAG must end: by its deadline, and within the budget for the makespan."""
+        return min((limit for limit in (dag.deadline_s, self.budgets.makespan_s) if limit is not None), default=None)

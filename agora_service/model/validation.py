@@ -19,6 +19,7 @@ def validate_problem(problem: Problem) -> None:
     _ids_are_unique(problem)
     for ref, task in problem.tasks.items():
         _options_are_sound(problem, ref, task)
+        _intervals_are_in_order(problem, ref, task)
         _configs_are_finite(problem, ref, task)
         _upstreams_exist(problem, ref, task)
     _has_no_cycle(problem)
@@ -102,6 +103,23 @@ def _options_are_sound(problem: Problem, ref: TaskRef, task: Task) -> None:
                 "Name one of them, or add that option.",
                 _in_task(problem, ref, *key.split(".")),
             )
+
+
+def _intervals_are_in_order(problem: Problem, ref: TaskRef, task: Task) -> None:
+    for index, option in enumerate(task.options):
+        low_s, high_s = option.low_s, option.high_s
+        if low_s is None and high_s is None and option.median_s is None:
+            continue
+        key, middle_s = ("duration_s", option.duration_s) if option.median_s is None else ("median_s", option.median_s)
+        if low_s is None or high_s is None:
+            fault = "has only part of an interval. Give both 'low_s' and 'high_s', its 10th and 90th percentiles"
+        elif not low_s <= middle_s <= high_s:
+            fault = f"has {key!r} {middle_s:g}, which is not from 'low_s' {low_s:g} to 'high_s' {high_s:g}. Order them"
+        elif low_s == 0 < high_s:
+            fault = "has a 'low_s' of 0, but nothing that runs takes no time. Give its 10th percentile"
+        else:
+            continue
+        raise DocumentError(f"Option {option.name!r} of {ref} {fault}.", _in_task(problem, ref, "options", index))
 
 
 def _configs_are_finite(problem: Problem, ref: TaskRef, task: Task) -> None:

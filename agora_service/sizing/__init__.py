@@ -2,6 +2,7 @@
 
 from agora_service.sizing.billing import Bill
 from agora_service.sizing.catalogue import Catalogue
+from agora_service.sizing.evidence import Evidence
 from agora_service.sizing.layouts import Layout
 from agora_service.sizing.options import SizedTask, size_task
 from agora_service.sizing.prices import MAX_PRICES, Price, catalogue_for
@@ -13,6 +14,7 @@ __all__ = [
     "MAX_PRICES",
     "Bill",
     "Catalogue",
+    "Evidence",
     "Layout",
     "MeasuredRun",
     "Price",

@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import astuple, dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from agora_service.sizing import rates
-from agora_service.sizing.candidates import Candidates, Floats
+from agora_service.sizing.candidates import Candidates, Floats, Ints
 from agora_service.sizing.catalogue import InstanceType
 from agora_service.sizing.deployment import Deployment
 
@@ -51,17 +52,30 @@ class Quotes:
         return total.round(_COST_DIGITS)
 
 
-def quote(deployment: Deployment, candidates: Candidates, runtime_s: Floats) -> Quotes:
+class Timing(NamedTuple):
+    """What comes on top of the job's own runtime, and the duration that they make together."""
+
+    spot_nodes: Floats
+    startup_s: float
+    rework_s: Floats
+    duration_s: Floats
+
+
+def timing(deployment: Deployment, workers: Ints, runtime_s: Floats) -> Timing:
     settings, rules = deployment.settings, deployment.settings.rules
-    drivers = rates.driver_nodes(deployment, [offer.node for offer in candidates.offers])
     spot = settings.spot if deployment.node and not rules.is_fixed else None
-    spot_nodes = np.floor(candidates.workers * (spot.share if spot else 0.0) + 1e-9)
+    spot_nodes = np.floor(workers * (spot.share if spot else 0.0) + 1e-9)
     startup_s = rules.startup_s if settings.startup_s is None else settings.startup_s
     # An interrupted node loses what it had done, half of its share on average, and a replacement has to start.
     interruptions = spot_nodes * (spot.interruptions_per_hour if spot else 0.0) * runtime_s / _HOUR_S
-    rework_s = (interruptions * (runtime_s / 2 + startup_s) / candidates.workers).round(1)
-    duration_s = (startup_s + runtime_s + rework_s).round(1)
-    billed_s = np.maximum(duration_s, rules.minimum_s)
+    rework_s = (interruptions * (runtime_s / 2 + startup_s) / workers).round(1)
+    return Timing(spot_nodes, startup_s, rework_s, (startup_s + runtime_s + rework_s).round(1))
+
+
+def quote(deployment: Deployment, candidates: Candidates, runtime_s: Floats) -> Quotes:
+    drivers = rates.driver_nodes(deployment, [offer.node for offer in candidates.offers])
+    spot_nodes, startup_s, rework_s, duration_s = timing(deployment, candidates.workers, runtime_s)
+    billed_s = np.maximum(duration_s, deployment.settings.rules.minimum_s)
 
     per_s = np.array(_hourly(deployment, candidates, drivers, spot_nodes)) / _HOUR_S
     whole = per_s.sum(axis=0)

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
+from agora_predictor import Predictions
 from agora_service.sizing.deployment import Deployment
 from agora_service.sizing.offers import Offer
 
@@ -70,10 +71,10 @@ def candidates_of(deployment: Deployment, today: Offer, offers: Sequence[Offer])
     )
 
 
-def runtimes_s(deployment: Deployment, candidates: Candidates) -> Floats:
+def predict(deployment: Deployment, candidates: Candidates) -> Predictions:
     # The predictor's matrices are long and thin. Threads gain nothing on them, and on a busy machine cost threefold.
     with _thread_pools().limit(limits=1, user_api="blas"):
-        return _predicted_s(deployment, candidates)
+        return _ask_predictor(deployment, candidates)
 
 
 @cache
@@ -81,21 +82,21 @@ def _thread_pools() -> ThreadpoolController:
     return ThreadpoolController()
 
 
-def _predicted_s(deployment: Deployment, candidates: Candidates) -> Floats:
+def _ask_predictor(deployment: Deployment, candidates: Candidates) -> Predictions:
     """Ask the predictor in the terms of the job's evidence: in nodes, or in executors."""
     job, offers, column = deployment.job, candidates.offers, candidates.column
     nodes = [offer.node for offer in offers if offer.node]
     types = np.array([node.name for node in nodes])[candidates.offer] if nodes else None
     if job.executor is None:
         vcpus = column([node.vcpus for node in nodes]).astype(np.int64)
-        return job.runtimes_s(candidates.workers, vcpus, column([node.memory_gb for node in nodes]), types)
+        return job.predict(candidates.workers, vcpus, column([node.memory_gb for node in nodes]), types)
     cores = column([offer.executor.cores for offer in offers]).astype(np.int64)
     # Scaled, so that today's is the heap of the evidence also where the platform sizes the executors.
     per_core_gb = job.executor.heap_mb / 1024 / job.executor.cores
     today = offers[TODAY].executor
     gb_per_mb = per_core_gb * today.cores / max(today.heap_mb, 1)
     heap_gb = column([offer.executor.heap_mb * gb_per_mb for offer in offers])
-    return job.runtimes_s(candidates.executors, cores, heap_gb, types)
+    return job.predict(candidates.executors, cores, heap_gb, types)
 
 
 def _todays_size(deployment: Deployment, today: Offer) -> tuple[int, int]:

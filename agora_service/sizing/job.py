@@ -6,7 +6,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from agora_predictor import Cluster, Clusters, EventLog, ExecutorShape, History, Predictor, Run, fit_predictor
+from agora_predictor import (
+    Cluster,
+    Clusters,
+    EventLog,
+    ExecutorShape,
+    History,
+    Predictions,
+    Predictor,
+    Run,
+    fit_predictor,
+)
 from agora_predictor.memory import peak_heap_mb
 from agora_predictor.usl import StatedUsl
 from agora_service.model import ProblemError
@@ -53,15 +63,16 @@ class Job:
     written: Mapping[str, str] | None = None
     """The properties that its author wrote, where options are to be set over them."""
     written_nodes: int | None = None
+    history: History | None = None
 
-    def runtimes_s(
+    def predict(
         self,
         workers: ArrayLike,
         cores_per_worker: ArrayLike,
         memory_gb: ArrayLike | None = None,
         instance_type: ArrayLike | None = None,
-    ) -> NDArray[np.float64]:
-        """The runtimes to plan with, at the problem's confidence and to a tenth of a second.
+    ) -> Predictions:
+        """One prediction for each cluster, in a flat list.
 
         The arguments broadcast, so types may be a column and counts a row. `memory_gb` is one worker's: an executor's
         heap, or a node's memory. Without it, or without `instance_type`, the workers are like today's in that respect.
@@ -77,15 +88,25 @@ class Job:
             np.asarray(np.nan if memory_gb is None else memory_gb, dtype=np.float64),
         )
         if not counts.size:
-            return np.zeros(counts.shape)
-        predictions = self.predictor.predict(Clusters(counts.ravel(), cores.ravel(), names.ravel(), memory.ravel()))
-        return np.maximum(predictions.quantile_s(self.confidence).round(1), 0.1).reshape(counts.shape)
+            return Predictions(*np.zeros((3, 0)))
+        return self.predictor.predict(Clusters(counts.ravel(), cores.ravel(), names.ravel(), memory.ravel()))
+
+    def runtimes_s(self, predictions: Predictions, confidence: float | None = None) -> NDArray[np.float64]:
+        """The runtimes to plan with: by default at the problem's confidence, and to a tenth of a second."""
+        return np.maximum(predictions.quantile_s(confidence or self.confidence).round(1), 0.1)
 
 
 def read_profile(
-    profile: Profile, settings: SizingSettings, open_log: Callable[[str], EventLog], types: Catalogue | None = None
+    profile: Profile,
+    settings: SizingSettings,
+    open_log: Callable[[str], EventLog],
+    types: Catalogue | None = None,
+    data_scale: float = 1.0,
 ) -> Job:
-    """A profile's `runs_csv` must have been read already, by `with_runs_from_file`."""
+    """A profile's `runs_csv` must have been read already, by `with_runs_from_file`.
+
+    `data_scale` multiplies the next run's input, if that is known.
+    """
     types = types or catalogue()
     if profile.usl:
         job = _from_coefficients(profile.usl, profile.instance_type, types)
@@ -95,12 +116,17 @@ def read_profile(
         is_alone = not (profile.event_logs or measured)
         logged = [logged_run(written, open_log(written.path), even_if_failed=is_alone) for written in profile.logs]
         if not logged and measured and measured[-1].nodes:
-            job = _on_nodes(profile, settings, types)
+            job = _on_nodes(profile, settings, types, data_scale)
         else:
             runs = [*logged, *(run_of(run, _in_executors(run, profile, logged, types)) for run in measured)]
-            history = History.of((_with_type(run, profile.instance_type, types) for run in runs), profile.input_gb)
+            history = _history([_with_type(run, profile.instance_type, types) for run in runs], profile, data_scale)
             job = _on_executors(history, profile.instance_type, settings, types)
     return replace(job, confidence=settings.confidence)
+
+
+def _history(runs: Sequence[Run], profile: Profile, data_scale: float) -> History:
+    history = History.of(runs, profile.input_gb)
+    return History.of(runs, history.input_gb * data_scale) if history.input_gb and data_scale != 1 else history
 
 
 def _in_executors(run: MeasuredRun, profile: Profile, logged: Sequence[Run], types: Catalogue) -> Cluster:
@@ -142,6 +168,7 @@ def _on_executors(history: History, named_type: str | None, settings: SizingSett
         warnings=(*(log.warnings if log else ()), *warnings, *_history_warnings(history)),
         peak_heap_mb=peak_heap_mb(history),
         latest_log=log,
+        history=history,
     )
 
 
@@ -153,12 +180,12 @@ def _executor_of(cluster: Cluster, log: EventLog | None) -> tuple[ExecutorShape,
     return executor, bool(log and "spark.executor.memory" in log.properties)
 
 
-def _on_nodes(profile: Profile, settings: SizingSettings, types: Catalogue) -> Job:
+def _on_nodes(profile: Profile, settings: SizingSettings, types: Catalogue, data_scale: float) -> Job:
     runs, named_type = profile.runs or [], profile.instance_type
     warnings: tuple[str, ...] = ()
     if not any(run.instance_type for run in runs):
         named_type, warnings = _named_or_default(named_type)
-    history = History.of((run_of(run, cluster_of(run, named_type, types)) for run in runs), profile.input_gb)
+    history = _history([run_of(run, cluster_of(run, named_type, types)) for run in runs], profile, data_scale)
     current = history.runs[-1].cluster
     return Job(
         fit_predictor(history, settings.predictor),
@@ -166,6 +193,7 @@ def _on_nodes(profile: Profile, settings: SizingSettings, types: Catalogue) -> J
         _core_range(history),
         types.named(str(current.instance_type)),
         warnings=(*warnings, *_history_warnings(history)),
+        history=history,
     )
 
 

@@ -1,18 +1,19 @@
 """From a profile to priced options."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from agora_predictor import EventLog
+from agora_predictor import EventLog, Predictions
 from agora_service.model import Option, ProblemError
 from agora_service.sizing import rates
-from agora_service.sizing.billing import Bill, Quotes, quote
-from agora_service.sizing.candidates import TODAY, Candidates, Floats, Ints, candidates_of, runtimes_s
+from agora_service.sizing.billing import Bill, Quotes, quote, timing
+from agora_service.sizing.candidates import TODAY, Candidates, Floats, Ints, candidates_of, predict
 from agora_service.sizing.catalogue import Catalogue
 from agora_service.sizing.deployment import Deployment, deploy
 from agora_service.sizing.doubts import doubts_about
+from agora_service.sizing.evidence import Evidence, evidence_of
 from agora_service.sizing.job import read_profile
 from agora_service.sizing.layouts import Layout
 from agora_service.sizing.offers import allowed_offers, todays_offer
@@ -36,9 +37,13 @@ class SizedTask:
     cost_unit: str
     candidates: int
     """How many clusters were within the guard rails, before pruning left these options."""
+    evidence: Evidence
     warnings: tuple[str, ...] = ()
-    intervals: Mapping[str, tuple[float, float]] = field(default_factory=dict)
-    """The 10th and 90th percentiles of each option's duration. Only for a task that is sized as it is written."""
+
+    @property
+    def intervals(self) -> Mapping[str, tuple[float, float]]:
+        """The 10th and 90th percentiles of each option's duration."""
+        return {option.name: (option.low_s, option.high_s) for option in self.options if option.low_s and option.high_s}
 
 
 def size_task(
@@ -48,20 +53,23 @@ def size_task(
     open_log: Callable[[str], EventLog],
     catalogue: Catalogue | None = None,
     keep: Collection[str] = (),
+    data_scale: float = 1.0,
 ) -> SizedTask:
     """Make the options of one task. `open_log` is given the profile's `event_log`; nothing else is ever opened.
 
     `catalogue` stands for the settings' `prices`, and is needed if those are in a file. An option that `keep` names is
-    not pruned. Raises `ProblemError` or `PredictorError` for a profile that cannot be used.
+    not pruned. `data_scale` multiplies the input. Raises `ProblemError` or `PredictorError` for an unusable profile.
     """
     catalogue = catalogue or catalogue_for(settings.prices, settings.region)
-    return size_deployment(deploy(read_profile(profile, settings, open_log, catalogue), settings, catalogue), keep)
+    job = read_profile(profile, settings, open_log, catalogue, data_scale)
+    return size_deployment(deploy(job, settings, catalogue), keep)
 
 
 def size_deployment(deployment: Deployment, keep: Collection[str] = ()) -> SizedTask:
     allowed = _billable_candidates(deployment)
     candidates = without_dearer_twins(deployment, allowed, keep)
-    quotes = quote(deployment, candidates, runtimes_s(deployment, candidates))
+    predictions = predict(deployment, candidates)
+    quotes = quote(deployment, candidates, deployment.job.runtimes_s(predictions))
     rows = chosen_rows(candidates, quotes, keep)
     layouts = {name: _layout(candidates, quotes, row) for name, row in rows.items()}
     index = np.array(list(rows.values()))
@@ -72,9 +80,10 @@ def size_deployment(deployment: Deployment, keep: Collection[str] = ()) -> Sized
         _amounts(quotes.consumes, index),
         strict=True,
     )
+    intervals = _intervals(deployment, candidates, predictions, index)
     options = tuple(
-        Option(name, *own, config=spark_properties(deployment, layout, is_current=rows[name] == TODAY))
-        for (name, layout), own in zip(layouts.items(), figures, strict=True)
+        Option(name, *own, spark_properties(deployment, layout, is_current=rows[name] == TODAY), *interval)
+        for (name, layout), own, interval in zip(layouts.items(), figures, intervals, strict=True)
     )
     return SizedTask(
         options=options,
@@ -83,18 +92,19 @@ def size_deployment(deployment: Deployment, keep: Collection[str] = ()) -> Sized
         bills={name: Bill(*parts) for name, parts in zip(rows, quotes.parts[:, index].T.tolist(), strict=True)},
         cost_unit=deployment.settings.cost_unit,
         candidates=len(allowed.workers),
+        evidence=evidence_of(deployment.job),
         warnings=doubts_about(deployment, allowed, layouts.values()),
-        intervals={} if deployment.job.written is None else _intervals(deployment, candidates, rows),
     )
 
 
 def _intervals(
-    deployment: Deployment, candidates: Candidates, rows: Mapping[str, int]
-) -> dict[str, tuple[float, float]]:
-    chosen = candidates.take(np.array(list(rows.values())))
-    edges = (replace(deployment, job=replace(deployment.job, confidence=share)) for share in (0.1, 0.9))
-    lows_s, highs_s = (quote(edge, chosen, runtimes_s(edge, chosen)).duration_s.tolist() for edge in edges)
-    return dict(zip(rows, zip(lows_s, highs_s, strict=True), strict=True))
+    deployment: Deployment, candidates: Candidates, predictions: Predictions, rows: Ints
+) -> list[tuple[float, float, float | None]]:
+    """Each row's `low_s`, `high_s` and, unless that is what is planned with, `median_s`."""
+    job = deployment.job
+    runtimes_s = np.array([job.runtimes_s(predictions, share)[rows] for share in (0.1, 0.9, 0.5)])
+    durations_s = timing(deployment, candidates.workers[rows], runtimes_s).duration_s.T.tolist()
+    return [(low_s, high_s, None if job.confidence == 0.5 else median_s) for low_s, high_s, median_s in durations_s]
 
 
 def _billable_candidates(deployment: Deployment) -> Candidates:

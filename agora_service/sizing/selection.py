@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 import numpy as np
 
 from agora_service.sizing.billing import Quotes, quote
-from agora_service.sizing.candidates import TODAY, Candidates, Floats, runtimes_s
+from agora_service.sizing.candidates import TODAY, Candidates, Floats, predict
 from agora_service.sizing.deployment import Deployment
 from agora_service.sizing.layouts import option_name
 from agora_service.sizing.pruning import cheapest_of_twins, worth_keeping
@@ -23,7 +23,7 @@ def without_dearer_twins(deployment: Deployment, candidates: Candidates, keep: C
         return candidates
     offers, first, sizes = np.unique(candidates.offer, return_index=True, return_counts=True)
     samples = candidates.take(np.concatenate([first, first + sizes // 2, first + sizes - 1]))
-    quotes = quote(deployment, samples, runtimes_s(deployment, samples))
+    quotes = quote(deployment, samples, deployment.job.runtimes_s(predict(deployment, samples)))
     traits = np.array([samples.workers, samples.executors, quotes.duration_s, *_amounts(samples, quotes)])
     kept = offers[cheapest_of_twins(traits.reshape(-1, len(offers)), quotes.cost.reshape(-1, len(offers)))]
     is_kept = np.isin(candidates.offer, kept)
