@@ -1,12 +1,38 @@
 """Today's set-up: every task on its current option, started as Airflow would."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
-from agora_service.model import Problem, TaskRef
-from agora_service.solve.instance import Instance
+from agora_service.model import Option, PlannedTask, Problem, TaskRef
+from agora_service.solve.instance import Instance, dependency_order, make_instance
 from agora_service.solve.kernels.dispatching import dispatch_by_rank
 from agora_service.solve.kernels.generation import new_workspace
 from agora_service.solve.kernels.tables import Ints, Schedule
+from agora_service.solve.menus import NoOptionError, make_menus
+from agora_service.solve.pins import Pins, find_pins
+from agora_service.solve.timetable import planned_tasks, slots_of
+
+
+def baseline_timetable(problem: Problem) -> tuple[PlannedTask, ...]:
+    """Every task as it runs today, in start order, whatever the deadlines. Empty if some task cannot fit."""
+    order = dependency_order(problem)
+    pins = find_pins(problem, order)
+    try:
+        options = make_menus(problem).baseline
+    except NoOptionError:
+        return ()
+    slots = slots_of(*schedule_baseline(problem, pins, order, options)) if options else list(pins.by_ref.values())
+    return planned_tasks(slots, {}, options)
+
+
+def schedule_baseline(
+    problem: Problem, pins: Pins, in_dependency_order: list[TaskRef], options: Mapping[TaskRef, Option]
+) -> tuple[Instance, Schedule]:
+    """`options` has today's option of each task that is still to start, of which there is at least one."""
+    refs = [ref for ref in in_dependency_order if ref in options]
+    today = make_instance(problem, pins, refs, {ref: [options[ref]] for ref in refs})
+    return today, dispatch(today, np.arange(len(refs)), rank_as_airflow(problem, in_dependency_order, refs))
 
 
 def dispatch(instance: Instance, option: Ints, ranked: Ints) -> Schedule:

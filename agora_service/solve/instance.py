@@ -192,9 +192,8 @@ def _choose_tick(duration_s: Floats, first_option: Ints, moments_s: Floats) -> U
 def _deadlines(problem: Problem, dag_of_task: Ints, origin_s: float, tick: Unit) -> Ints:
     deadline = np.full(len(problem.dags), NEVER)
     for number in np.unique(dag_of_task).tolist():
-        limits = [limit for limit in (problem.dags[number].deadline_s, problem.budgets.makespan_s) if limit is not None]
-        if limits:
-            deadline[number] = tick.count_within(min(limits) - origin_s)
+        if (due_s := problem.due_s(problem.dags[number])) is not None:
+            deadline[number] = tick.count_within(due_s - origin_s)
     return deadline
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from agora_service.model import Option, Plan, Problem, Status, TaskRef, Totals, WarmStart, check_plan
 from agora_service.solve.after_edges import find_after_edges
 from agora_service.solve.allowance import Allowance
-from agora_service.solve.baseline import dispatch, rank_as_airflow
+from agora_service.solve.baseline import schedule_baseline
 from agora_service.solve.instance import Instance, dependency_order, make_instance
 from agora_service.solve.kernels.scoring import is_better
 from agora_service.solve.kernels.tables import Ints, Schedule
@@ -79,8 +79,7 @@ class _Planning:
         self._baseline_options = menus.baseline
         refs = [ref for ref in self._order if ref in menus.options]
         if refs:
-            today = make_instance(problem, self._pins, refs, {ref: [menus.baseline[ref]] for ref in refs})
-            todays = dispatch(today, np.arange(len(refs)), rank_as_airflow(problem, self._order, refs))
+            today, todays = schedule_baseline(problem, self._pins, self._order, menus.baseline)
         baseline = self._baseline = totals_of(problem, slots_of(today, todays) if refs else pinned)
         if missed := missed_limits(problem, pinned):
             return self._no_plan("infeasible", f"The tasks that have started already need {listed(missed)}.")

@@ -54,13 +54,14 @@ class Predictions:
     def __iter__(self) -> Iterator[Prediction]:
         return map(Prediction, self.runtime_s.tolist(), self.low_s.tolist(), self.high_s.tolist())
 
-    def quantile_s(self, confidence: float) -> Floats:
+    def quantile_s(self, confidence: float | Floats) -> Floats:
         """The runtimes that this share of runs stay within. The tails are log-logistic, as slow runs are not rare."""
-        if not 0 < confidence < 1:
+        if not np.all((confidence > 0) & (confidence < 1)):
             raise PredictorError(f"A confidence of {confidence} is not possible. Give a share between 0 and 1.")
-        reach = math.log(confidence / (1 - confidence)) / math.log(9)
-        edge_s = self.high_s if reach > 0 else self.low_s
-        return self.runtime_s * (edge_s / self.runtime_s) ** abs(reach)
+        reach = np.log(confidence / (1 - confidence)) / math.log(9)
+        edge_s = np.where(reach > 0, self.high_s, self.low_s)
+        quantiles_s: Floats = self.runtime_s * (edge_s / self.runtime_s) ** np.abs(reach)
+        return quantiles_s
 
 
 class Predictor(Protocol):
