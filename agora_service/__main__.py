@@ -2,4 +2,5 @@
 
 from agora_service.cli import main
 
-main()
+if __name__ == "__main__":  # A background process imports this too.
+    main()

@@ -23,6 +23,8 @@ BODIES: Mapping[str, type[BaseModel]] = {
 }
 """What each route reads for itself, for the API reference."""
 
+NO_SUCH_RUN = "No such run. A run is known from its first task until a day after its last."
+
 _STORED_PLAN_WAIT_S = 0.25
 
 
@@ -42,7 +44,7 @@ def make_router(live: LiveRuns) -> APIRouter:
         submission = await read_as(Submission, request)
         if look_up := live.submit(submission):
             await asyncio.wait([asyncio.wrap_future(look_up)], timeout=_STORED_PLAN_WAIT_S)
-        return _found(live.status(submission.key))
+        return found_run(live.status(submission.key))
 
     @router.get("/runs")
     async def list_runs(dag_id: str | None = None, limit: Annotated[int, Query(ge=1, le=1000)] = 100) -> RunList:
@@ -52,7 +54,7 @@ def make_router(live: LiveRuns) -> APIRouter:
     @router.get("/runs/{dag_id}/{run_id:path}", responses={404: {"model": Refusal, "description": "No such run."}})
     async def read_run(dag_id: str, run_id: str) -> RunStatus:
         """See a run's plan, and what its tasks did. Times are Unix times."""
-        return _found(live.status(RunKey(dag_id, run_id)))
+        return found_run(live.status(RunKey(dag_id, run_id)))
 
     @router.post("/admissions")
     async def admit_task(request: Request) -> AdmissionAnswer:
@@ -76,9 +78,7 @@ def make_router(live: LiveRuns) -> APIRouter:
     return router
 
 
-def _found(run: RunStatus | None) -> RunStatus:
+def found_run(run: RunStatus | None) -> RunStatus:
     if run is None:
-        raise HTTPException(
-            status.HTTP_404_NOT_FOUND, "No such run. A run is known from its first task until a day after its last."
-        )
+        raise HTTPException(status.HTTP_404_NOT_FOUND, NO_SUCH_RUN)
     return run

@@ -45,6 +45,12 @@ def profile_from(stored: Sequence[StoredRun], startup_s: float | None = None) ->
     )
 
 
+def startup_in(runs: Sequence[StoredRun], usual_s: float) -> float:
+    """A cluster from a warm pool may live for less than the usual start-up takes."""
+    lives_s = (run.runtime_s for run in runs if run.is_good and run.attempt and run.nodes and run.runtime_s)
+    return min([usual_s, *(life_s / 2 for life_s in lives_s if life_s <= usual_s)])
+
+
 def _latest_logged(runs: Sequence[StoredRun]) -> list[StoredRun]:
     """Failed and unfinished runs are counted apart, so that they never crowd out the good ones."""
     kinds: dict[tuple[bool, bool], list[StoredRun]] = {}

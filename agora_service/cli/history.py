@@ -48,7 +48,7 @@ def ingest(
 
     names = {"app_name": app_name, "path": path, "dag": dag, "task": task, "history_id": history_id}
     fields = names | {"instance_type": instance_type, "take_unfinished": take_unfinished or None}
-    settings = _settings()
+    settings = read_settings()
     sources = _sources(locations or (), {key: value for key, value in fields.items() if value is not None}, settings)
     with _opened(settings) as database:
         results = list(_aloud(each for source in sources for each in Ingester(database, source).ingest(reread=reread)))
@@ -77,7 +77,7 @@ def prune(
         raise fail(f"--older-than is {quoted(older_than)}. Give days or hours, such as 90d or 12h.", EXIT_BAD_INPUT)
     if 0 < age_s < _ONE_HOUR_S:  # Whoever writes 6m here most likely means months.
         raise fail(f"--older-than {quoted(older_than)} is under an hour. Write months in days: 180d.", EXIT_BAD_INPUT)
-    settings = _settings()
+    settings = read_settings()
     if not database_exists(settings.database_url):
         raise fail("There is no database to prune. Set AGORA_DATABASE_URL as the service has it.", EXIT_BAD_INPUT)
     with _opened(settings) as database:
@@ -89,7 +89,7 @@ def prune(
         typer.echo(printable(f"{'Would remove' if dry_run else 'Removed'} {counts} from {database.name}."))
 
 
-def _settings() -> "Settings":
+def read_settings() -> "Settings":
     from agora_service.app.settings import SettingsError, load_settings
 
     try:

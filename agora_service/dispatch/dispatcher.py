@@ -24,7 +24,7 @@ from agora_service.dispatch.prepared import PreparedRun
 from agora_service.dispatch.replanning import ReplanRule, when_quiet
 from agora_service.dispatch.run import Run
 from agora_service.dispatch.states import take_states
-from agora_service.dispatch.status import RunStatus, RunSummary, status_of, summary_of
+from agora_service.dispatch.status import RunStatus, RunSummary, is_finished, status_of, summary_of
 from agora_service.dispatch.timing import Timing
 from agora_service.dispatch.watching import pass_time, runs_to_check
 
@@ -170,6 +170,13 @@ class Dispatcher:
         """The newest runs first."""
         runs = (run for run in reversed(self._board.runs.values()) if dag_id in (None, run.key.dag_id))
         return [summary_of(run) for run in islice(runs, limit)]
+
+    def run_keys(self) -> list[RunKey]:
+        """The runs that are under way first, and among equals the newest."""
+        return [run.key for run in sorted(reversed(self._board.runs.values()), key=is_finished)]
+
+    def summaries_of(self, keys: Iterable[RunKey]) -> list[RunSummary]:
+        return [summary_of(run) for key in keys if (run := self._board.runs.get(key))]
 
     @property
     def load(self) -> Load:

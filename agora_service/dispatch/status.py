@@ -85,6 +85,10 @@ class RunStatus(RunSummary):
     tasks: list[TaskStatus]
 
 
+def is_finished(run: Run) -> bool:
+    return run.prepared is not None and run.ended.issuperset(run.shape.tasks)
+
+
 def summary_of(run: Run) -> RunSummary:
     prepared, steps = run.prepared, run.steps or {}
     return RunSummary(
@@ -92,7 +96,7 @@ def summary_of(run: Run) -> RunSummary:
         mode=run.mode,
         state="planning" if run.awaits_plan else "unplanned" if run.steps is None else "planned",
         reason=run.no_plan_reason,
-        finished=prepared is not None and run.ended.issuperset(run.shape.tasks),
+        finished=is_finished(run),
         submitted_s=run.submitted_s,
         deadline_s=prepared.deadline_s if prepared else None,
         baseline_end_s=run.baseline_end_s,

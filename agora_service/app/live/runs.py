@@ -83,6 +83,14 @@ class LiveRuns:
         with self._desk.reading() as dispatcher:
             return dispatcher.summaries(limit, dag_id)
 
+    def run_keys(self) -> list[RunKey]:
+        with self._desk.reading() as dispatcher:
+            return dispatcher.run_keys()
+
+    def summaries_of(self, keys: Iterable[RunKey]) -> list[RunSummary]:
+        with self._desk.reading() as dispatcher:
+            return dispatcher.summaries_of(keys)
+
     def load(self) -> Load:
         with self._desk.reading() as dispatcher:
             return dispatcher.load

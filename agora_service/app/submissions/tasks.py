@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from agora_predictor import PredictorError
-from agora_service.app.history_profiles import profile_from
+from agora_service.app.history_profiles import profile_from, startup_in
 from agora_service.app.learning import size_keys_of
 from agora_service.app.live_sizing import LiveSizing
 from agora_service.app.submissions.menus import Menu, fixed_menu, sized_menu, tier_menu
@@ -81,10 +81,7 @@ class LiveTask:
         if self._size is None or not any(run.is_good and (run.nodes or run.executors) for run in runs):
             return self.fixed_menu(own)
         settings = sizer.settings
-        usual_s = settings.rules.startup_s if settings.startup_s is None else settings.startup_s
-        # A cluster from a warm pool may live for less than the usual start-up takes.
-        lives_s = (run.runtime_s for run in runs if run.is_good and run.attempt and run.nodes and run.runtime_s)
-        startup_s = min([usual_s, *(life_s / 2 for life_s in lives_s if life_s <= usual_s)])
+        startup_s = startup_in(runs, settings.rules.startup_s if settings.startup_s is None else settings.startup_s)
         sizer = replace(sizer, settings=settings.model_copy(update={"startup_s": startup_s}))
         profile = profile_from(runs, startup_s)
         return self._predicted(sizer, profile) if profile else self.fixed_menu(own)
