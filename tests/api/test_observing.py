@@ -47,7 +47,7 @@ class TestRunningService:
     def test_the_token_is_never_logged_wherever_it_is_sent(self, client, guarded):
         client.get("/metrics", params={"token": TOKEN}, headers={"X-Request-ID": TOKEN})
         client.get(f"/{quote(quote(TOKEN, safe=''))}", headers={"Authorization": f"Bearer {TOKEN}x"})
-        client.post("/v1/runs", json={"dag_id": TOKEN, "run_id": "r", "tasks": [{"id": "a", "upstream": ["none"]}]})
+        client.post("/v1/runs", json={"dag_id": TOKEN, "run_id": "r", "tasks": [{"id": "a"}, {"id": "a"}]})
         log = guarded[1].log
         guarded[1].wait_until(lambda: "DAG '[hidden]' runs as written" in log.read_text())
         assert "a-token" not in log.read_text()
