@@ -8,6 +8,7 @@ from agora_predictor import EventLog, read_event_log, read_run_history
 from agora_predictor.eventlog.sources import is_url
 from agora_service.app.history_access import HistoryReader, NoHistory, configured_history
 from agora_service.app.profiles import OpenLog, OpenPrices, cost_unit_of, size_profiles
+from agora_service.app.recurring import calendar_of, unroll
 from agora_service.formats.errors import Location
 from agora_service.formats.price_list import read_price_list
 from agora_service.formats.problem import DagDocument, ProblemDocument, TaskDocument
@@ -22,10 +23,13 @@ FIXED_OPTION = "fixed"
 """The name of the only option of a task that gives `duration_s`."""
 
 
-def load_problem(path: Path) -> Problem:
-    """Read a problem file, and the files that it names relative to it. An error names the file and the line."""
+def load_problem(path: Path, window: Mapping[str, str] | None = None) -> Problem:
+    """Read a problem file, and the files that it names relative to it. An error names the file and the line.
+
+    `window` replaces those keys of the file's.
+    """
     with open_document(path) as document:
-        return build_own_problem(document, path.parent)
+        return build_own_problem(_read(document).with_window(window or {}), path.parent)
 
 
 def build_own_problem(document: object, folder: Path) -> Problem:
@@ -70,7 +74,8 @@ def build_problem(
     a document from elsewhere cannot have files opened. `prices` serve a document that has none. `history` holds the
     stored logs, and the runs of each task that gives no runtime of its own.
     """
-    written = document if isinstance(document, ProblemDocument) else parse_as(ProblemDocument, document)
+    written = _read(document)
+    calendar = calendar_of(written)
     history = history or NoHistory()
     open_log = _with_stored_logs(open_log or _refuse_log, history)
     sized = size_profiles(written, open_log, open_prices, prices, open_history, history)
@@ -88,7 +93,11 @@ def build_problem(
         warnings=builder.warnings(),
     )
     validate_problem(problem)
-    return problem
+    return unroll(problem, written, calendar) if calendar else problem
+
+
+def _read(document: object) -> ProblemDocument:
+    return document if isinstance(document, ProblemDocument) else parse_as(ProblemDocument, document)
 
 
 def _with_stored_logs(open_log: OpenLog, history: HistoryReader) -> OpenLog:
@@ -111,7 +120,7 @@ class _DagBuilder:
 
     def dag(self, dag: DagDocument, location: Location) -> Dag:
         tasks = tuple(self._task(task, dag.id, (*location, "tasks", index)) for index, task in enumerate(dag.tasks))
-        return Dag(dag.id, tasks, dag.release_s, dag.deadline_s)
+        return Dag(dag.id, tasks, dag.release_s, dag.deadline_s, structure=dag.structure)
 
     def warnings(self) -> tuple[str, ...]:
         """Each warning once, however many tasks it concerns."""

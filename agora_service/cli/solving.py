@@ -13,10 +13,12 @@ from agora_service.model import Plan, Problem
 from agora_service.solve import Progress, warm_up
 
 
-def plan_interruptibly(problem: Problem) -> Plan:
+def plan_interruptibly(problem: Problem, cancel: Event | None = None) -> Plan:
+    """Ctrl-C sets `cancel`."""
+    cancel = cancel or Event()
     find_solver(problem.solver.name)  # A misspelt name should not have to wait for the compiler.
     warm_up_aloud()
-    with _cancel_on_interrupt() as cancel, progress_bar("Planning") as advance:
+    with _cancel_on_interrupt(cancel), progress_bar("Planning") as advance:
         plan = plan_until_interrupted(problem, cancel, lambda at: advance(at.fraction, _remark(at)))
     if cancel.is_set():
         note("Interrupted: this is the best that was found so far.")
@@ -41,15 +43,13 @@ def _remark(progress: Progress) -> str:
 
 
 @contextmanager
-def _cancel_on_interrupt() -> Iterator[Event]:
-    cancel = Event()
-
+def _cancel_on_interrupt(cancel: Event) -> Iterator[None]:
     def interrupt(*_: object) -> None:
         cancel.set()
         signal.signal(signal.SIGINT, signal.SIG_DFL)  # A second Ctrl-C ends the process at once.
 
     previous = signal.signal(signal.SIGINT, interrupt)
     try:
-        yield cancel
+        yield
     finally:
         signal.signal(signal.SIGINT, previous)

@@ -9,6 +9,7 @@ from agora_service.formats.limits import MAX_DEPTH
 # Left blank, these mean the same as left out. A blank amount, as in `vcpus:`, stays a mistake.
 _MAY_BE_BLANK = frozenset(
     {"objective", "reference", "capacity", "budgets", "solver", "sizing", "upstream", "demand", "consumes", "config"}
+    | {"window", "triggered_by"}
 )
 _NUMBERS = (int, float)
 

@@ -2,7 +2,7 @@
 
 from agora_service.model.checker import check_plan
 from agora_service.model.errors import InvalidPlanError, ProblemError
-from agora_service.model.plan import Plan, PlannedTask, Status, Totals
+from agora_service.model.plan import Change, Plan, PlannedDag, PlannedRun, PlannedTask, Status, Totals
 from agora_service.model.problem import (
     Budgets,
     Dag,
@@ -16,15 +16,20 @@ from agora_service.model.problem import (
     TaskRef,
     WarmStart,
 )
+from agora_service.model.structure import structure_of
 from agora_service.model.validation import validate_problem
+from agora_service.model.window import Window
 
 __all__ = [
     "Budgets",
+    "Change",
     "Dag",
     "InvalidPlanError",
     "Objective",
     "Option",
     "Plan",
+    "PlannedDag",
+    "PlannedRun",
     "PlannedTask",
     "Problem",
     "ProblemError",
@@ -36,6 +41,8 @@ __all__ = [
     "TaskRef",
     "Totals",
     "WarmStart",
+    "Window",
     "check_plan",
+    "structure_of",
     "validate_problem",
 ]

@@ -5,7 +5,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from agora_service.model.problem import TaskRef, TimeMeasure
+from agora_service.model.problem import Option, TaskRef, TimeMeasure
+from agora_service.model.window import Window
 
 Status = Literal["optimal", "feasible", "infeasible", "unknown"]
 
@@ -42,6 +43,33 @@ class PlannedTask(_Frozen):
         return TaskRef(self.dag, self.task)
 
 
+class PlannedRun(_Frozen):
+    """When one run of a DAG is predicted to end. Its `id` is the `dag` of its tasks."""
+
+    id: str
+    release_s: float
+    deadline_s: float | None = None
+    end_s: float
+    baseline_end_s: float
+
+
+class Change(_Frozen):
+    """A task that takes another option than today's, in every run of its DAG."""
+
+    task: str
+    before: Option
+    after: Option
+
+
+class PlannedDag(_Frozen):
+    """A DAG as it is written: one run, or if it recurs, all that are due in the window."""
+
+    id: str
+    structure: str = Field(description="A fingerprint of its task ids and edges.")
+    runs: tuple[PlannedRun, ...]
+    changes: tuple[Change, ...] = ()
+
+
 class Plan(_Frozen):
     """The answer to a problem. An `infeasible` or `unknown` one has a `reason` in place of tasks and totals."""
 
@@ -58,6 +86,8 @@ class Plan(_Frozen):
     solve_time_s: float = 0.0
     warnings: tuple[str, ...] = ()
     baseline: Totals | None = None
+    window: Window | None = Field(default=None, description="For recurring DAGs. Second 0 is its start.")
+    dags: tuple[PlannedDag, ...] = ()
     tasks: tuple[PlannedTask, ...] = Field(default=(), description="In start order.")
 
     @property

@@ -1,8 +1,7 @@
-"""A plan as tables for a terminal. Every cell is `Text`, so that nothing in a name is read as markup."""
+"""A plan as tables for a terminal."""
 
 from collections.abc import Callable, Iterator
 
-from rich import box
 from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
@@ -10,6 +9,8 @@ from rich.text import Text
 from agora_service.model import Plan, Problem, Totals
 from agora_service.report import wording
 from agora_service.report.changes import TaskChange, largest_changes, task_changes
+from agora_service.report.recurring import render_window
+from agora_service.report.tables import PREDICTED_NOTE, compared, from_to, table, text
 
 _MOST_TASKS_SHOWN_IN_FULL = 40
 _LARGEST_CHANGES_SHOWN = 20
@@ -20,7 +21,11 @@ def render_plan(problem: Problem, plan: Plan, *, all_tasks: bool = False) -> Ren
     if not plan.tasks:
         verdict = "No plan is possible." if plan.status == "infeasible" else "No plan was found in time."
         return Text.assemble((verdict, "bold red"), " ", wording.printable(plan.reason or ""))
-    return Group(*_tasks(problem, plan, all_tasks), Text(), _totals(problem, plan), Text(), *_notes(plan))
+    if problem.window:
+        details = render_window(problem, plan, problem.window, in_full=all_tasks)
+    else:
+        details = _tasks(problem, plan, all_tasks)
+    return Group(*details, Text(), _totals(problem, plan), Text(), *_notes(plan))
 
 
 def _tasks(problem: Problem, plan: Plan, all_tasks: bool) -> Iterator[RenderableType]:
@@ -41,38 +46,39 @@ def _tasks(problem: Problem, plan: Plan, all_tasks: bool) -> Iterator[Renderable
 def _task_table(changes: list[TaskChange], problem: Problem, plan: Plan) -> Table:
     is_priced = _is_priced(plan)
     figures = ["Start", "Runtime", *([_cost_heading(plan)] if is_priced else [])]
-    table = _table(["Task", "Baseline", "Plan"], figures)
+    rows = table(["Task", "Baseline", "Plan"], figures)
     for change in changes:
         planned, before, after = change.planned, change.before, change.after
-        costs = [_from_to(before.cost or 0.0, after.cost or 0.0, wording.amount)] if is_priced else []
-        table.add_row(
-            _text(planned.task if len(problem.dags) == 1 else f"{planned.dag}.{planned.task}"),
-            _text(before.name),
-            _text(after.name, "bold") if change.is_resized else Text("same", style="dim"),
+        costs = [from_to(before.cost or 0.0, after.cost or 0.0, wording.amount)] if is_priced else []
+        rows.add_row(
+            text(planned.task if len(problem.dags) == 1 else f"{planned.dag}.{planned.task}"),
+            text(before.name),
+            text(after.name, "bold") if change.is_resized else Text("same", style="dim"),
             Text(wording.duration(planned.start_s)),
-            _from_to(before.duration_s, after.duration_s, wording.duration),
+            from_to(before.duration_s, after.duration_s, wording.duration),
             *costs,
         )
-    return table
+    return rows
 
 
 def _totals(problem: Problem, plan: Plan) -> Table:
-    rows: list[tuple[str, str, Callable[[float], str]]] = [("Makespan", "makespan_s", wording.duration)]
+    rows: list[tuple[str, str, Callable[[float], str]]] = []
+    if problem.objective.time == "makespan" or not problem.window:
+        rows.append(("Makespan", "makespan_s", wording.duration))
     if len(problem.dags) > 1 or problem.objective.time == "mean_completion":
         rows.append(("Mean DAG completion", "mean_completion_s", wording.duration))
     if _is_priced(plan):
         rows.append((_cost_heading(plan), "cost", wording.amount))
-    table = _table(["Predicted"], ["Baseline", "Plan", "Change"])
+    totals = table(["Predicted"], ["Baseline", "Plan", "Change"])
     for label, measure, write in rows:
-        table.add_row(_text(label), *_compared(plan.baseline, measure, getattr(plan, measure), write))
-    return table
+        totals.add_row(text(label), *_compared(plan.baseline, measure, getattr(plan, measure), write))
+    return totals
 
 
 def _compared(baseline: Totals | None, measure: str, after: float, write: Callable[[float], str]) -> list[Text]:
     if baseline is None:
         return [Text(), Text(write(after)), Text()]
-    before = getattr(baseline, measure)
-    return [Text(write(before)), Text(write(after), "bold"), Text(wording.change(before, after), _tone(before, after))]
+    return compared(getattr(baseline, measure), after, write)
 
 
 def _notes(plan: Plan) -> Iterator[Text]:
@@ -82,27 +88,8 @@ def _notes(plan: Plan) -> Iterator[Text]:
         quality = f"At most {max(0.0, (1 + plan.objective) / (1 + plan.lower_bound) - 1):.1%} from optimal"
     else:
         quality = "Not proved optimal"
-    yield _text(f"{quality} (solver {plan.solver}, {plan.solve_time_s:.1f} s).")
-    yield Text("These figures are predictions, not measured savings.", style="dim")
-
-
-def _table(names: list[str], figures: list[str]) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for heading in names:
-        table.add_column(_text(heading), overflow="fold")
-    for heading in figures:
-        table.add_column(_text(heading), justify="right", no_wrap=True)
-    return table
-
-
-def _from_to(before: float, after: float, write: Callable[[float], str]) -> Text:
-    if write(before) == write(after):
-        return Text(write(after))
-    return Text.assemble((f"{write(before)} -> ", "dim"), (write(after), _tone(before, after)))
-
-
-def _tone(before: float, after: float) -> str:
-    return "green" if after < before else "yellow" if after > before else ""
+    yield text(f"{quality} (solver {plan.solver}, {plan.solve_time_s:.1f} s).")
+    yield PREDICTED_NOTE
 
 
 def _is_priced(plan: Plan) -> bool:
@@ -111,7 +98,3 @@ def _is_priced(plan: Plan) -> bool:
 
 def _cost_heading(plan: Plan) -> str:
     return f"Cost ({plan.cost_unit})"
-
-
-def _text(text: str, style: str = "") -> Text:
-    return Text(wording.printable(text), style=style)

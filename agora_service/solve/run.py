@@ -13,15 +13,17 @@ from agora_service.model import Option, Plan, Problem, Status, TaskRef, Totals, 
 from agora_service.solve.after_edges import find_after_edges
 from agora_service.solve.allowance import Allowance
 from agora_service.solve.baseline import schedule_baseline
+from agora_service.solve.dag_summaries import planned_dags
 from agora_service.solve.instance import Instance, dependency_order, make_instance
 from agora_service.solve.kernels.scoring import is_better
 from agora_service.solve.kernels.tables import Ints, Schedule
+from agora_service.solve.latest_ends import held_to_baseline
 from agora_service.solve.menus import NoOptionError, make_menus
 from agora_service.solve.pins import Slot, find_pins
 from agora_service.solve.pricing import Pricing, objective_of, price
 from agora_service.solve.reasons import joint_obstacle, listed, missed_limits, plain_obstacle
 from agora_service.solve.solver import Candidate, Outcome, Search, Solver, is_proved, schedule_in_order
-from agora_service.solve.timetable import planned_tasks, slots_of, totals_of
+from agora_service.solve.timetable import dag_ends_s, planned_tasks, slots_of, totals_of
 from agora_service.solve.warm_start import earlier_options, price_of_change, resume
 
 _MOST_DEFAULT_WORKERS = 8
@@ -49,8 +51,9 @@ def run_solver(
     settings = problem.solver
     stop_at = started + settings.time_limit_s - min(_closing_s(problem), settings.time_limit_s / 2)
     allowance = Allowance(started, stop_at, settings.work_limit, cancel or threading.Event())
-    plan = _Planning(problem, allowance, on_progress).plan(solver)
-    check_plan(problem, plan)
+    planning = _Planning(problem, allowance, on_progress)
+    plan = planning.plan(solver)
+    check_plan(planning.held, plan)
     return plan.model_copy(update={"solve_time_s": round(time.monotonic() - started, 3)})
 
 
@@ -68,6 +71,9 @@ class _Planning:
         self._warnings = [*problem.warnings, *self._pins.warnings]
         self._baseline: Totals | None = None
         self._baseline_options: Mapping[TaskRef, Option] = {}
+        self._baseline_ends_s: Mapping[str, float] = {}
+        self.held = problem
+        """With a deadline for each DAG that may not end after its baseline."""
 
     def plan(self, solver: Solver) -> Plan:
         problem, pinned = self._problem, list(self._pins.by_ref.values())
@@ -80,12 +86,14 @@ class _Planning:
         refs = [ref for ref in self._order if ref in menus.options]
         if refs:
             today, todays = schedule_baseline(problem, self._pins, self._order, menus.baseline)
-        baseline = self._baseline = totals_of(problem, slots_of(today, todays) if refs else pinned)
+        slots = slots_of(today, todays) if refs else pinned
+        baseline, self._baseline_ends_s = totals_of(problem, slots), dag_ends_s(slots)
+        self._baseline, self.held = baseline, held_to_baseline(problem, self._baseline_ends_s)
         if missed := missed_limits(problem, pinned):
             return self._no_plan("infeasible", f"The tasks that have started already need {listed(missed)}.")
         if not refs:
             return self._with_tasks(baseline, pinned, {}, math.inf, is_optimal=True)
-        instance = make_instance(problem, self._pins, refs, menus.options)
+        instance = make_instance(self.held, self._pins, refs, menus.options)
         return self._search(instance, baseline, todays, solver)
 
     def _search(self, instance: Instance, baseline: Totals, todays: Schedule, solver: Solver) -> Plan:
@@ -137,7 +145,7 @@ class _Planning:
     ) -> Plan:
         schedule = outcome.best.schedule
         slots = slots_of(instance, schedule)
-        if missed := missed_limits(self._problem, slots):
+        if missed := missed_limits(self.held, slots):
             works = f"There is a plan with {listed(missed)}."
             if obstacle or outcome.bound == math.inf:
                 return self._no_plan("infeasible", f"{obstacle or joint_obstacle(instance)} {works}")
@@ -162,6 +170,7 @@ class _Planning:
             **totals.model_dump(),
             objective=objective,
             lower_bound=None if bound == -math.inf else min(bound, objective),
+            dags=planned_dags(self._problem, slots, self._baseline_options, self._baseline_ends_s),
             tasks=planned_tasks(slots, after, self._baseline_options),
         )
 
@@ -170,8 +179,9 @@ class _Planning:
 
     def _answer(self, status: Status, **fields: object) -> Plan:
         problem = self._problem
-        common = {"cost_unit": problem.cost_unit, "solver": problem.solver.name, "baseline": self._baseline}
-        return Plan.model_validate({"status": status, "warnings": self._warnings, **common, **fields})
+        given = {"cost_unit": problem.cost_unit, "solver": problem.solver.name, "window": problem.window}
+        found = {"status": status, "warnings": self._warnings, "baseline": self._baseline}
+        return Plan.model_validate({**given, **found, **fields})
 
 
 def _repriced(instance: Instance, pricing: Pricing, candidate: Candidate) -> Candidate:

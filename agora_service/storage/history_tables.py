@@ -69,6 +69,7 @@ attempts = Table(
     Column("demand", JSON, nullable=False),
     Column("cost_per_hour", Double),
     Column("cost_unit", ExactText),
+    Column("baseline", JSON),
 )
 
 # Sizes that are not offered again. A ban outlives the run that caused it.

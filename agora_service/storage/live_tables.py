@@ -1,6 +1,6 @@
 """What the service keeps about the runs that Airflow submits. Times are Unix times."""
 
-from sqlalchemy import Column, Double, Index, Integer, LargeBinary, String, Table
+from sqlalchemy import JSON, Boolean, Column, Double, ForeignKey, Index, Integer, LargeBinary, String, Table
 
 from agora_service.storage.tables import KEY_LENGTH, ExactText, metadata
 
@@ -16,20 +16,41 @@ live_runs = Table(
     Column("content", LargeBinary, nullable=False),
 )
 
-# Every version of a DAG's plan. For one structure and origin, the one that was chosen last is in force.
+# The service's own latest plan for a DAG, which gives its next run a head start.
 dag_plans = Table(
     "dag_plans",
     metadata,
     Column("id", String(KEY_LENGTH), primary_key=True),
     Column("dag_key", String(KEY_LENGTH), nullable=False),
-    Column("dag_id", ExactText, nullable=False),
     Column("structure", String(KEY_LENGTH), nullable=False),
-    Column("origin", String(16), nullable=False),
-    Column("assumptions", String(KEY_LENGTH)),
-    Column("note", ExactText),
+    Column("assumptions", String(KEY_LENGTH), nullable=False),
     Column("created_at", Double, nullable=False),
-    Column("chosen_at", Double, nullable=False),
     Column("format", Integer, nullable=False),
     Column("content", LargeBinary, nullable=False),
     Index(None, "dag_key", "structure"),
+)
+
+# The plans that people saved. `summary` has what a list shows, so that listing unpacks none.
+saved_plans = Table(
+    "saved_plans",
+    metadata,
+    Column("number", Integer, primary_key=True),
+    Column("saved_at", Double, nullable=False),
+    Column("note", ExactText),
+    Column("summary", JSON, nullable=False),
+    Column("format", Integer, nullable=False),
+    Column("content", LargeBinary, nullable=False),
+    sqlite_autoincrement=True,
+)
+
+# What a saved plan says of each of its DAGs.
+saved_dags = Table(
+    "saved_dags",
+    metadata,
+    Column("dag_key", String(KEY_LENGTH), primary_key=True),
+    Column("plan_number", ForeignKey(saved_plans.c.number, ondelete="CASCADE"), primary_key=True, autoincrement=False),
+    Column("in_force", Boolean, nullable=False),
+    Column("format", Integer, nullable=False),
+    Column("content", LargeBinary, nullable=False),
+    Index(None, "plan_number"),
 )

@@ -52,16 +52,9 @@ def prune(database: Database, before_s: float, keep_runs: int, *, dry_run: bool 
         pruner.remove(problems.c.id, problem_goes),
         *pruner.remove_history(before_s, keep_runs),
         pruner.remove(live_runs.c.run_key, live_runs.c.saved_at < before_s),
-        pruner.remove(dag_plans.c.id, and_(dag_plans.c.chosen_at < before_s, ~_is_chosen_by_hand())),
+        pruner.remove(dag_plans.c.id, dag_plans.c.created_at < before_s),
         pruner.remove(bans.c.id, and_(bans.c.banned_at < before_s, _task_has_stopped_running(before_s))),
     )
-
-
-def _is_chosen_by_hand() -> ColumnElement[bool]:
-    """A saved plan that is in force may be old, and still be used every night."""
-    other = dag_plans.alias()
-    is_alike = [other.c[name] == dag_plans.c[name] for name in ("dag_key", "structure", "origin")]
-    return and_(dag_plans.c.origin == "offline", ~exists().where(*is_alike, other.c.chosen_at > dag_plans.c.chosen_at))
 
 
 def _task_has_stopped_running(before_s: float) -> ColumnElement[bool]:

@@ -16,7 +16,8 @@ import psycopg
 from agora_service.app.history import StoredHistory
 from agora_service.app.optimize import plan_problem
 from agora_service.app.problems import build_problem
-from agora_service.storage.dag_plans import DagPlanStore, PlanSlot, structure_of
+from agora_service.app.saved_plans import SavedPlans
+from agora_service.storage.dag_plans import DagPlanStore, PlanSlot
 from agora_service.storage.database import open_database
 from agora_service.storage.ingest_marks import IngestMarks
 from agora_service.storage.job_leases import Leases
@@ -50,8 +51,8 @@ def populate(database):
     LiveRunStore(database).save([SavedRun("nightly", "tonight", 0, b"{}")])
 
     plan = plan_problem(build_problem(json.loads(PROBLEM), history=history))
-    slot = PlanSlot("nightly", structure_of({"index": [], "report": ["index"]}), "offline")
-    DagPlanStore(database).save(slot, plan.model_dump_json().encode(), note="The first.")
+    DagPlanStore(database).save(PlanSlot("nightly", plan.dags[0].structure), b"{}", key_of("assumptions"))
+    SavedPlans(database).save(plan, "The first.")
     queue, leases = JobQueue(database, 10), Leases(database, lease_s=1, most_attempts=3)
     queue.submit(PROBLEM, "done")
     leases.finish(leases.claim(), Packed.of(plan.model_dump_json().encode()))

@@ -1,14 +1,16 @@
 import time
 
-from agora_service.storage.dag_plans import DagPlanStore, PlanSlot, structure_of
+from agora_service.model import structure_of
+from agora_service.storage.dag_plans import DagPlanStore, PlanSlot
 from agora_service.storage.live_runs import LiveRunStore, SavedRun
 from agora_service.storage.pruning import Pruned
+from agora_service.storage.saved_plans import SavedPlanStore
 from tests.app.live_site import NOW_S, Site, executors
 from tests.storage.keep import AWKWARD_ID
 from tests.storage.samples import DAY_S, run
 from tests.storage.test_pruning import prune_as_promised
 
-LIVE, OFFLINE = (PlanSlot(AWKWARD_ID, structure_of({"a": []}), origin) for origin in ("live", "offline"))
+SLOT = PlanSlot(AWKWARD_ID, structure_of({"a": []}))
 
 
 def test_a_run_has_one_state(database):
@@ -26,22 +28,36 @@ def test_a_structure_is_its_tasks_and_edges_in_any_order():
     assert len(set(map(structure_of, shapes))) == len(shapes)
 
 
-def test_offline_plans_have_versions_to_go_back_to_and_live_ones_replace_each_other(database):
+def test_a_dag_s_plan_replaces_its_last_and_holds_only_under_its_assumptions(database):
     store = DagPlanStore(database)
-    first = store.save(OFFLINE, b"1", note="before the sale")
-    store.save(OFFLINE, b"2")
     for document in (b"3", b"4"):
-        store.save(LIVE, document, assumptions="these")
-    assert [store.in_force(OFFLINE), store.in_force(LIVE, "these"), store.in_force(LIVE, "those")] == [b"2", b"4", None]
-    versions = [(version.origin, version.note) for version in store.versions(AWKWARD_ID)]
-    assert versions == [("offline", "before the sale"), ("offline", None), ("live", None)]
-    assert (store.choose("absent"), store.choose(first), store.in_force(OFFLINE)) == (False, True, b"1")
+        store.save(SLOT, document, "these")
+    assert [store.find(SLOT, "these"), store.find(SLOT, "those")] == [b"4", None]
 
 
-def test_pruning_spares_the_chosen_plan_and_the_bans_of_tasks_that_still_run(database):
-    site, plans = Site(database), DagPlanStore(database)
-    for slot, document in ((OFFLINE, b"1"), (OFFLINE, b"2"), (LIVE, b"3")):
-        plans.save(slot, document)
+def test_each_dag_follows_the_saved_plan_that_was_last_chosen_for_it(database):
+    store = SavedPlanStore(database)
+
+    def followed():
+        return [(row := store.in_force(dag_id)) and row.document for dag_id in (AWKWARD_ID, "b", "c")]
+
+    first = store.add(b"one", {AWKWARD_ID: b"a1", "b": b"b1"}, {"dags": 2}, AWKWARD_ID)
+    second = store.add(b"two", {"b": b"b2", "c": b"c2"}, {}, None)
+    assert followed() == [b"a1", b"b2", b"c2"]
+    rows = [(row.number, row.note, row.summary, row.dags_in_force) for row in store.rows()]
+    assert rows == [(second, None, {}, 2), (first, AWKWARD_ID, {"dags": 2}, 1)]
+    store.use(first)
+    store.use(second + 1)
+    assert followed() == [b"a1", b"b1", b"c2"]
+    store.withdraw(first)
+    assert followed() == [None, None, b"c2"]
+    assert (store.document(first), store.document(second + 1)) == (b"one", None)
+
+
+def test_pruning_spares_saved_plans_and_the_bans_of_tasks_that_still_run(database):
+    site, plans = Site(database), SavedPlanStore(database)
+    plans.add(b"1", {"nightly": b"2"}, {}, None)
+    DagPlanStore(database).save(SLOT, b"3", "these")
     LiveRunStore(database).save([SavedRun("nightly", "stuck", 1, b"{}")])
     for task in ("job", "retired"):
         site.ran(executors(2), None, task=task)
@@ -50,5 +66,5 @@ def test_pruning_spares_the_chosen_plan_and_the_bans_of_tasks_that_still_run(dat
 
     assert prune_as_promised(database, min(NOW_S, time.time()) - DAY_S) == Pruned(0, 0, 0, 0, 0)
     removed = prune_as_promised(database, max(NOW_S, time.time()) + DAY_S)
-    assert removed == Pruned(0, 0, 0, runs=3, event_logs=0, live_runs=1, stored_plans=2, bans=1)
-    assert (plans.in_force(OFFLINE), len(site.history.bans.of("nightly/job"))) == (b"2", 1)
+    assert removed == Pruned(0, 0, 0, runs=3, event_logs=0, live_runs=1, stored_plans=1, bans=1)
+    assert (plans.in_force("nightly").document, len(site.history.bans.of("nightly/job"))) == (b"2", 1)

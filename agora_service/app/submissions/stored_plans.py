@@ -28,7 +28,7 @@ class StoredPlans:
         self._store = DagPlanStore(database)
 
     def find(self, submission: Submission, submitted_s: float) -> PreparedRun | None:
-        stored = self._store.in_force(_slot(submission), assumptions_of(submission, self._settings, self._database))
+        stored = self._store.find(_slot(submission), assumptions_of(submission, self._settings, self._database))
         try:
             return timed(_PREPARED.validate_json(stored), submission, submitted_s) if stored else None
         except ValidationError:
@@ -36,7 +36,7 @@ class StoredPlans:
 
     def keep(self, submission: Submission, prepared: PreparedRun) -> None:
         if prepared.assumptions and prepared.stored_plan:
-            self._store.save(_slot(submission), _PREPARED.dump_json(prepared), assumptions=prepared.assumptions)
+            self._store.save(_slot(submission), _PREPARED.dump_json(prepared), prepared.assumptions)
 
 
 def assumptions_of(submission: Submission, settings: Settings, database: Database) -> str:
@@ -60,4 +60,4 @@ def assumptions_of(submission: Submission, settings: Settings, database: Databas
 
 
 def _slot(submission: Submission) -> PlanSlot:
-    return PlanSlot(submission.dag_id, submission.structure, "live")
+    return PlanSlot(submission.dag_id, submission.structure)

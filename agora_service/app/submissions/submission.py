@@ -6,9 +6,8 @@ from pydantic import BaseModel, Field, model_validator
 
 from agora_service.app.history_access import history_id_of
 from agora_service.dispatch import Mode, RunKey
-from agora_service.model import TaskRef
+from agora_service.model import TaskRef, structure_of
 from agora_service.model.quantities import Name, Seconds
-from agora_service.storage.dag_plans import structure_of
 
 _Count = Annotated[int, Field(ge=0, le=2**31)]
 

@@ -10,6 +10,7 @@ down_revision = "0001"
 def upgrade() -> None:
     _create_live_runs()
     _create_dag_plans()
+    _create_saved_plans()
     _create_attempts_and_bans()
     op.add_column("event_logs", sa.Column("out_of_memory", sa.Boolean))
 
@@ -32,17 +33,41 @@ def _create_dag_plans() -> None:
         "dag_plans",
         sa.Column("id", sa.String(32), primary_key=True),
         sa.Column("dag_key", sa.String(32), nullable=False),
-        sa.Column("dag_id", sa.Text, nullable=False),
         sa.Column("structure", sa.String(32), nullable=False),
-        sa.Column("origin", sa.String(16), nullable=False),
-        sa.Column("assumptions", sa.String(32)),
-        sa.Column("note", sa.Text),
+        sa.Column("assumptions", sa.String(32), nullable=False),
         sa.Column("created_at", sa.Double, nullable=False),
-        sa.Column("chosen_at", sa.Double, nullable=False),
         sa.Column("format", sa.Integer, nullable=False),
         sa.Column("content", sa.LargeBinary, nullable=False),
     )
     op.create_index("ix_dag_plans_dag_key_structure", "dag_plans", ["dag_key", "structure"])
+
+
+def _create_saved_plans() -> None:
+    op.create_table(
+        "saved_plans",
+        sa.Column("number", sa.Integer, primary_key=True),
+        sa.Column("saved_at", sa.Double, nullable=False),
+        sa.Column("note", sa.Text),
+        sa.Column("summary", sa.JSON, nullable=False),
+        sa.Column("format", sa.Integer, nullable=False),
+        sa.Column("content", sa.LargeBinary, nullable=False),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
+        "saved_dags",
+        sa.Column("dag_key", sa.String(32), primary_key=True),
+        sa.Column(
+            "plan_number",
+            sa.Integer,
+            sa.ForeignKey("saved_plans.number", ondelete="CASCADE"),
+            primary_key=True,
+            autoincrement=False,
+        ),
+        sa.Column("in_force", sa.Boolean, nullable=False),
+        sa.Column("format", sa.Integer, nullable=False),
+        sa.Column("content", sa.LargeBinary, nullable=False),
+    )
+    op.create_index("ix_saved_dags_plan_number", "saved_dags", ["plan_number"])
 
 
 def _create_attempts_and_bans() -> None:
@@ -70,6 +95,7 @@ def _create_attempts_and_bans() -> None:
         sa.Column("demand", sa.JSON, nullable=False),
         sa.Column("cost_per_hour", sa.Double),
         sa.Column("cost_unit", sa.Text),
+        sa.Column("baseline", sa.JSON),
     )
     op.create_table(
         "bans",

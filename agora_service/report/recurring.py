@@ -1,0 +1,100 @@
+"""A plan of recurring DAGs for a terminal: a line for each DAG and each change, however many runs there are."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from rich.console import RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from agora_service.model import Change, Plan, PlannedDag, PlannedRun, Problem, Window
+from agora_service.report import wording
+from agora_service.report.clock import Clock
+from agora_service.report.tables import from_to, table, text
+
+_MOST_ROWS = 20
+_WEEK_S = 6 * 86_400
+
+
+def window_words(window: Window) -> str:
+    start, end = window.moment(0), window.moment(window.seconds(window.end))
+    return f"{start:%a %d %b %Y %H:%M} to {end:%a %d %b %H:%M} ({window.timezone})"
+
+
+def render_window(problem: Problem, plan: Plan, window: Window, *, in_full: bool) -> Iterator[RenderableType]:
+    runs = wording.count(len(problem.dags), "run")
+    yield text(f"Plan for {runs} of {wording.count(len(plan.dags), 'DAG')}, {window_words(window)}", "bold")
+    yield Text()
+    yield from _dags(plan, window, len(plan.dags) if in_full else _MOST_ROWS)
+    yield Text()
+    yield from _changes(problem, plan, len(plan.tasks) if in_full else _MOST_ROWS)
+    if held := {dag.run_of or dag.id for dag in problem.dags if dag.latest_end_s == 0}:
+        yield Text()
+        yield Text(
+            f"No run of {wording.count(len(held), 'DAG')} may end later than in the baseline. "
+            "To let one be slower and cheaper, give it a 'deadline' or 'goal: cost'."
+        )
+
+
+def _spare_s(run: PlannedRun) -> float:
+    return math.inf if run.deadline_s is None else run.deadline_s - run.end_s
+
+
+def _tightest(dag: PlannedDag) -> PlannedRun:
+    return min(dag.runs, key=lambda run: (_spare_s(run), run.release_s - run.end_s))
+
+
+def _dags(plan: Plan, window: Window, limit: int) -> Iterator[RenderableType]:
+    pairs = [(dag, _tightest(dag)) for dag in plan.dags]
+    pairs.sort(key=lambda pair: (_spare_s(pair[1]), -abs(pair[1].end_s - pair[1].baseline_end_s)))
+    yield _dag_table(sorted(pairs[:limit], key=lambda pair: pair[1].release_s), window)
+    if any(len(dag.runs) > 1 for dag, _ in pairs[:limit]):
+        yield Text("Of several runs, the times are of the one nearest its deadline, or else the longest.", "dim")
+    if len(pairs) > limit:
+        which = f"The {limit} DAGs that are nearest their deadlines, or move most"
+        yield Text(f"{which}. For the other {len(pairs) - limit:,}, add --all-tasks or --json.", "dim")
+
+
+def _dag_table(pairs: Sequence[tuple[PlannedDag, PlannedRun]], window: Window) -> Table:
+    clock, is_long = Clock(window.moment(0)), window.seconds(window.end) > _WEEK_S
+    has_deadlines = any(run.deadline_s is not None for _, run in pairs)
+    rows = table(["DAG"], ["Runs", "Due", "Ends", *(["Deadline", "To spare"] if has_deadlines else [])])
+    for dag, run in pairs:
+
+        def time(seconds: float, release_s: float = run.release_s) -> str:
+            if clock.day(seconds) == clock.day(release_s):
+                return clock.time(seconds)
+            return f"{clock.day(seconds)} {clock.time(seconds)}" if is_long else clock.day_and_time(seconds)
+
+        due = f"{clock.day(run.release_s)} {time(run.release_s)}" if is_long else clock.day_and_time(run.release_s)
+        limits = [] if run.deadline_s is None else [time(run.deadline_s), wording.duration(max(_spare_s(run), 0))]
+        ends = from_to(run.baseline_end_s, run.end_s, time)
+        rows.add_row(text(dag.id), Text(f"{len(dag.runs):,}"), Text(due), ends, *map(Text, limits))
+    return rows
+
+
+def _changes(problem: Problem, plan: Plan, limit: int) -> Iterator[RenderableType]:
+    changes = [(dag, change) for dag in plan.dags for change in dag.changes]
+    tasks = len({(dag.run_of or dag.id, task.id) for dag in problem.dags for task in dag.tasks})
+    verb = "changes" if len(changes) == 1 else "change"
+    yield Text(f"Of {wording.count(tasks, 'task')}, {len(changes):,} {verb} option, each for all its runs.", "bold")
+    if not changes:
+        return
+    changes.sort(
+        key=lambda pair: (-abs(_extra_cost(*pair)), -abs(pair[1].after.duration_s - pair[1].before.duration_s))
+    )
+    is_priced = any(change.before.cost or change.after.cost for _, change in changes)
+    rows = table(["Task", "Baseline", "Plan"], ["Runtime", *([f"All runs ({plan.cost_unit})"] if is_priced else [])])
+    for dag, change in changes[:limit]:
+        before, after, runs = change.before, change.after, len(dag.runs)
+        costs = [from_to(runs * (before.cost or 0.0), runs * (after.cost or 0.0), wording.amount)] if is_priced else []
+        runtime = from_to(before.duration_s, after.duration_s, wording.duration)
+        rows.add_row(text(f"{dag.id}.{change.task}"), text(before.name), text(after.name, "bold"), runtime, *costs)
+    yield Text()
+    yield rows
+    if len(changes) > limit:
+        yield Text(f"The {limit} largest. For the other {len(changes) - limit:,}, add --all-tasks or --json.", "dim")
+
+
+def _extra_cost(dag: PlannedDag, change: Change) -> float:
+    return len(dag.runs) * ((change.after.cost or 0.0) - (change.before.cost or 0.0))
