@@ -14,7 +14,7 @@ from tests.support.programs import SPARK_BIN, require_program
 
 MEMORY_PER_CORE_GB = 2
 
-QUICK_JVMS = {"JAVA_TOOL_OPTIONS": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-BytecodeVerificationRemote"}
+QUICK_JVMS = {"JAVA_TOOL_OPTIONS": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"}
 """For tiny jobs, which spend most of their time starting. Real work would be slower."""
 
 
