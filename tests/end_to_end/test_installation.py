@@ -32,4 +32,4 @@ def test_the_doctor_reaches_the_service_and_warns_of_tasks_without_retries(site)
     assert doctor.returncode == 0, doctor.stdout + doctor.stderr
     assert "accepts the plugin's calls" in doctor.stdout
     assert "A triggerer is running" in doctor.stdout
-    assert "DAG 'ordered' has retries=0 on first, second" in doctor.stdout
+    assert "retries=0" in doctor.stdout

@@ -28,7 +28,7 @@ def pipeline(dag_id, tags=("agora",), schedule=None, **arguments):
 def job_arguments(task_id, cores=2, duration_s=100):
     config = {"spark.executor.instances": cores, "spark.executor.cores": 1, "spark.executor.memory": "600m"}
     options = [
-        {"name": "narrow", "duration_s": 50 * duration_s, "cost": 50, "demand": {"vcpus": 1}},
+        {"name": "narrow", "duration_s": 50_000, "cost": 50, "demand": {"vcpus": 1}},
         {"name": "wide", "duration_s": duration_s, "cost": 1, "demand": {"vcpus": cores}, "config": config},
     ]
     return {
@@ -61,7 +61,7 @@ with pipeline("blocker"):
 with pipeline("long", params={"agora": {"goal": "balanced"}}):
     job("only", cores=CORES, duration_s=1000, priority_weight=100)
 
-with pipeline("short"):
+with pipeline("short", params={"agora": {"goal": "balanced"}}):
     job("only", cores=CORES, duration_s=10)
 
 with pipeline("ordered"):
