@@ -30,7 +30,7 @@ _Model = TypeVar("_Model", bound=BaseModel)
 
 @dataclass(frozen=True)
 class BodyRule:
-    """No media type may be one that a form can send: for any other, a browser asks first, and is never allowed."""
+    """Only the login takes a media type that a form can send. For any other, a browser asks first, and is refused."""
 
     max_bytes: int
     media_types: tuple[str, ...] = (JSON,)

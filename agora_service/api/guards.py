@@ -1,22 +1,23 @@
 """Who may send a request. These checks come before any route, so that a refused request's body is never read."""
 
 from collections.abc import Collection
-from hashlib import sha256
 from ipaddress import ip_address
-from secrets import compare_digest
 
 from fastapi import Request, Response, status
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from agora_service.api import reference
 from agora_service.api.errors import refuse
+from agora_service.api.pages import addresses
+from agora_service.api.pages.login import CHALLENGE, login_page
+from agora_service.api.pages.sessions import COOKIE, Sessions
 from agora_service.app.host_names import name_in
 from agora_service.formats.errors import quoted
 
 HEALTH_PATH = "/health"
 READING_METHODS = frozenset({"GET", "HEAD", "OPTIONS"})
 
-_CHALLENGE = {"WWW-Authenticate": "Bearer"}
+_OPEN_PATHS = frozenset({HEALTH_PATH, addresses.LOGIN, addresses.LOGOUT, *reference.ASSET_PATHS})
 
 
 class _Guard:
@@ -32,29 +33,31 @@ class _Guard:
 
 
 class TokenGuard(_Guard):
-    """Answers 401 unless the request carries the token, or asks only for the health or for Swagger UI's own files."""
+    """Answers 401 unless the request carries the token, or only reads a page and carries the login's cookie."""
 
-    def __init__(self, app: ASGIApp, token: str) -> None:
+    def __init__(self, app: ASGIApp, sessions: Sessions) -> None:
         super().__init__(app)
-        self._digest = _digest(token.encode(errors="surrogateescape"))
+        self._sessions = sessions
 
     def _refusal(self, request: Request) -> Response | None:
         path = request.scope["path"]
-        if path == HEALTH_PATH or path in reference.ASSET_PATHS or self._is_authorised(request):
+        if path in _OPEN_PATHS or self._has_token(request) or self._may_read_page(request):
             return None
-        if path == reference.PAGE_PATH and "text/html" in request.headers.get("accept", ""):
-            return reference.page(status.HTTP_401_UNAUTHORIZED, _CHALLENGE)  # It asks for the token.
+        if "text/html" in request.headers.get("accept", ""):  # Both of these ask for the token.
+            if path == reference.PAGE_PATH:
+                return reference.page(status.HTTP_401_UNAUTHORIZED, CHALLENGE)
+            if addresses.is_page(path):
+                return login_page(request)
         detail = "The token is missing or wrong. Send the service's token as 'Authorization: Bearer <token>'."
-        return refuse(status.HTTP_401_UNAUTHORIZED, detail, _CHALLENGE)
+        return refuse(status.HTTP_401_UNAUTHORIZED, detail, CHALLENGE)
 
-    def _is_authorised(self, request: Request) -> bool:
+    def _has_token(self, request: Request) -> bool:
         scheme, _, token = request.headers.get("authorization", "").encode("latin-1").partition(b" ")
-        return scheme.lower() == b"bearer" and bool(token.strip()) and compare_digest(_digest(token), self._digest)
+        return scheme.lower() == b"bearer" and self._sessions.is_token(token)
 
-
-def _digest(token: bytes) -> bytes:
-    """Digests are all of one length, so the time that comparing takes does not give away even the token's."""
-    return sha256(token.strip()).digest()
+    def _may_read_page(self, request: Request) -> bool:
+        is_reading = request.method in READING_METHODS and addresses.is_page(request.scope["path"])
+        return is_reading and self._sessions.is_open(request.cookies.get(COOKIE, ""))
 
 
 class HostGuard(_Guard):

@@ -7,13 +7,17 @@ from fastapi import FastAPI
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel
 
-from agora_service.api import history, reference, routes, v1, v1_logs
+from agora_service.api import history, reference, routes, savings, v1, v1_logs
 from agora_service.api import jobs as job_routes
+from agora_service.api.background import Background
 from agora_service.api.bodies import JSON, BodyGuard, BodyRule
 from agora_service.api.errors import report_refusals
 from agora_service.api.guards import HostGuard, OriginGuard, TokenGuard
 from agora_service.api.metrics import Metrics
 from agora_service.api.openapi import complete_openapi
+from agora_service.api.pages import addresses, login
+from agora_service.api.pages import routes as page_routes
+from agora_service.api.pages.sessions import Sessions
 from agora_service.api.request_log import RequestLog
 from agora_service.api.uploads import LogUploads
 from agora_service.app.jobs import Jobs
@@ -33,6 +37,7 @@ _BODIES: dict[str, type[BaseModel]] = {
     **v1.BODIES,
 }
 _LOG_TYPES = (*(f"application/{kind}" for kind in ("octet-stream", "gzip", "zstd", "zip", "x-ndjson")), JSON)
+_FORM = BodyRule(2**14, ("application/x-www-form-urlencoded",))
 
 
 def create_app(settings: Settings) -> FastAPI:
@@ -67,21 +72,28 @@ def create_app(settings: Settings) -> FastAPI:
     app.include_router(v1_logs.make_router(database, uploads))
     app.include_router(v1.make_router(live))
     app.include_router(reference.make_router())
+    background = Background(settings.database_url)
+    sessions = Sessions(settings.api_token.get_secret_value()) if settings.api_token is not None else None
+    app.include_router(savings.make_router(background))
+    app.include_router(login.make_router(sessions))
+    app.include_router(page_routes.make_router(settings, live, background))
+    app.include_router(page_routes.make_tab_router(live, background))
     report_refusals(app)
-    _add_guards(app, settings)
+    _add_guards(app, settings, sessions)
     app.add_middleware(RequestLog, metrics=metrics)
     complete_openapi(app, _BODIES)
     return app
 
 
-def _add_guards(app: FastAPI, settings: Settings) -> None:
+def _add_guards(app: FastAPI, settings: Settings, sessions: Sessions | None) -> None:
     """A request meets them in the opposite order."""
     log = BodyRule(settings.max_upload_bytes, _LOG_TYPES)
     rules = {"/optimize": BodyRule(MAX_BYTES), history.UPLOAD_PATH: log, v1_logs.UPLOAD_PATH: log}
+    rules |= dict.fromkeys((addresses.LOGIN, addresses.LOGOUT), _FORM)
     app.add_middleware(BodyGuard, rules=rules)
     app.add_middleware(OriginGuard)
-    if settings.api_token is not None:
-        app.add_middleware(TokenGuard, token=settings.api_token.get_secret_value())
+    if sessions is not None:
+        app.add_middleware(TokenGuard, sessions=sessions)
     # A page cannot know the token, so a service that has one may answer to any name.
     if settings.api_token is None or settings.allowed_hosts:
         app.add_middleware(HostGuard, allowed_hosts=settings.allowed_hosts)

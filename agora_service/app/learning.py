@@ -1,7 +1,7 @@
 """Turns what an attempt did into a run in its task's history."""
 
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from agora_predictor import PredictorError
 from agora_service.app.history import StoredHistory
@@ -14,7 +14,7 @@ from agora_service.sizing import Size
 from agora_service.sizing.configs import Config, properties_in, size_in
 from agora_service.sizing.written import Written
 from agora_service.storage.database import Database
-from agora_service.storage.run_records import StoredAttempt
+from agora_service.storage.run_records import StoredAttempt, StoredBaseline
 
 UNMEASURED = "unmeasured"
 """The only option of a task with no history. Its duration is no prediction."""
@@ -42,6 +42,8 @@ def learn(observation: Observation, settings: Settings, database: Database) -> N
         "failed": observation.outcome == "failed",
     }
     record = _record_of(observation).model_copy(update=_rate_of(observation, size, sizing))
+    if record.resized:
+        record = record.model_copy(update={"baseline": _baseline_of(observation, sizing)})
     if history.runs.add_attempt(history_id, key, facts, record):
         history.review(history_id, key, sizing.known_types)
 
@@ -92,3 +94,12 @@ def _rate_of(observation: Observation, size: Size | None, sizing: LiveSizing) ->
         if rate := sizing.sizer(observation.platform, size).rate(Written(size, observation.config)):
             return asdict(rate)
     return {"demand": dict(planned.demand) if planned else {}}
+
+
+def _baseline_of(observation: Observation, sizing: LiveSizing) -> StoredBaseline:
+    """The task as written, priced in the same way as the size that it ran on."""
+    option, written = observation.baseline, observation.written
+    rate = _rate_of(
+        replace(observation, planned=option, config=written), size_in(written, observation.platform), sizing
+    )
+    return StoredBaseline.model_validate(rate | {"predicted_s": option.duration_s if option else None})

@@ -10,6 +10,7 @@ from agora_service.cli.logs import inspect
 from agora_service.cli.optimize import demo, optimize
 from agora_service.cli.output import reporting_bad_input
 from agora_service.cli.predict import predict
+from agora_service.cli.savings import savings
 from agora_service.cli.serve import serve
 from agora_service.cli.worker import worker
 
@@ -19,7 +20,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo, optimize, inspect, predict, backtest, ingest, prune, serve, worker):
+for command in (demo, optimize, inspect, predict, backtest, ingest, prune, savings, serve, worker):
     app.command()(reporting_bad_input(command))
 
 

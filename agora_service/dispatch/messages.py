@@ -101,6 +101,8 @@ class Observation:
     written: Config = field(default_factory=dict)
     planned: Option | None = None
     """The option that it really ran on, which is the current one if it ran as written."""
+    baseline: Option | None = None
+    """The current option, where `planned` is known."""
     cost_unit: str | None = None
     run_is_known: bool = True
     """If not, this may be a task that only created a cluster."""

@@ -81,6 +81,7 @@ def observation(attempt: Attempt, report: Report, now_s: float, run: Run | None)
     return replace(
         seen,
         planned=option,
+        baseline=run.shape.option(attempt.task_id),
         predicted_s=option.duration_s,
         interval=traits.intervals.get(option.name),
         cost_unit=run.prepared.cost_unit,

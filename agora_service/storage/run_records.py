@@ -15,6 +15,14 @@ class ReportedRun(MeasuredRun):
     run_id: Name | None = Field(default=None, description="A run that is sent again with this id replaces itself.")
 
 
+class StoredBaseline(BaseModel):
+    """What a task was expected to take, hold and cost as written, on the day of a run that was resized."""
+
+    predicted_s: float | None = None
+    demand: dict[str, float] = Field(default_factory=dict)
+    cost_per_hour: float | None = None
+
+
 class StoredAttempt(BaseModel):
     """What the Airflow plugin reported of a run, and what AGORA had expected of it."""
 
@@ -33,6 +41,7 @@ class StoredAttempt(BaseModel):
     demand: dict[str, float] = Field(default_factory=dict)
     cost_per_hour: float | None = Field(default=None, description="While it ran, in `cost_unit`.")
     cost_unit: str | None = None
+    baseline: StoredBaseline | None = None
 
 
 class StoredRun(BaseModel):

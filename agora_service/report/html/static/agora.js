@@ -44,3 +44,32 @@ document.addEventListener("click", ({ target }) => {
   if (box?.value) filterChart(chart, (box.value = ""));
   for (let group = heading; (group = group.parentElement.closest("details")); ) group.open = true;
 });
+
+// The service's live pages take in their changed parts, and so keep the reader's place, filter and typing.
+const REFRESH_MS = 5000;
+const liveParts = (page) => [...page.querySelectorAll("[data-live], .gantt .viewport")];
+
+async function refreshParts() {
+  const reply = await fetch(location.href, { headers: { Accept: "text/html" }, signal: AbortSignal.timeout(30000) });
+  if (reply.status >= 500) throw new Error(reply.statusText);
+  const fresh = liveParts(new DOMParser().parseFromString((await reply.text()).replace(/^[^]*?<main/, "<main"), "text/html"));
+  const shown = liveParts(document);
+  if (!reply.ok || fresh.length !== shown.length) return location.reload();
+  shown.forEach((part, index) => {
+    const isInUse = part.querySelector(":focus-visible") || (!getSelection().isCollapsed && getSelection().containsNode(part, true));
+    if (isInUse || part.isEqualNode(fresh[index])) return;
+    const scrolled = [...part.querySelectorAll(".table")].map((table) => table.scrollLeft);
+    part.replaceChildren(...fresh[index].childNodes);
+    part.querySelectorAll(".table").forEach((table, at) => (table.scrollLeft = scrolled[at] ?? 0));
+  });
+  for (const box of document.querySelectorAll(".gantt input[type=search]")) if (box.value) box.dispatchEvent(new Event("input"));
+}
+
+async function keepFresh(staleNotice) {
+  for (;;) {
+    await new Promise((resolve) => setTimeout(resolve, REFRESH_MS));
+    if (!document.hidden) staleNotice.hidden = await refreshParts().then(() => true, () => false);
+  }
+}
+
+document.querySelectorAll("[data-stale]").forEach(keepFresh);

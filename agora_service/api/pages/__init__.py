@@ -1,0 +1,1 @@
+"""The service's pages, and the login in front of them."""

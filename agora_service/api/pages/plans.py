@@ -1,0 +1,89 @@
+"""The pages of plans: those that people saved, and those that jobs made."""
+
+import re
+from contextlib import suppress
+from functools import lru_cache
+from typing import NamedTuple
+
+from agora_predictor import PredictorError
+from agora_service.api.pages.listing import matching, paged
+from agora_service.api.pages.visits import MissingError, Visit
+from agora_service.app.history import StoredHistory
+from agora_service.app.history_access import history_id_of
+from agora_service.app.problems import build_problem
+from agora_service.app.saved_plans import LARGEST_NUMBER, SavedPlans
+from agora_service.app.settings import Settings
+from agora_service.formats.source import parse_body
+from agora_service.model import InvalidPlanError, Plan, Problem, ProblemError, TaskRef, check_plan
+from agora_service.storage.database import Database
+from agora_service.storage.job_plans import JobPlan, JobPlanStore
+from agora_service.storage.runs import RunStore
+
+_PER_PAGE = 15
+_JOB_PLAN_ID = re.compile(r"[0-9a-f]{32}")
+_NO_SUCH_PLAN = "There is no such plan. An old one may have been pruned."
+
+
+class _Outline(NamedTuple):
+    """A job's plan, without the bulk of it."""
+
+    stored: JobPlan
+    plan: Plan
+    dags: list[str]
+    tasks: int
+
+
+def plans_page(database: Database, visit: Visit) -> str:
+    versions = matching(visit, SavedPlans(database).versions(), lambda each: f"plan {each.number} {each.note or ''}")
+    made = paged(visit, JobPlanStore(database).newest_first(), _PER_PAGE, "jobs_page")
+    outlines = [outline for stored in made.items if (outline := _outline(database, stored))]
+    return visit.render("plans.html", saved=paged(visit, versions, _PER_PAGE), made=made, outlines=outlines)
+
+
+def plan_page(database: Database, visit: Visit, settings: Settings) -> str:
+    """A saved plan goes by its `number`, and a job's by its `id`."""
+    number, plan_id = visit.number("number", 0, LARGEST_NUMBER), visit.query.get("id", "")
+    saved, store = SavedPlans(database), JobPlanStore(database)
+    if (version := saved.version(number)) and (plan := saved.plan(number)):
+        return _page(database, visit, plan, None, version=version, stored=None)
+    if _JOB_PLAN_ID.fullmatch(plan_id) and (stored := store.find(plan_id)) and (text := store.plan_json(stored)):
+        plan = Plan.model_validate_json(text)
+        return _page(database, visit, plan, _problem(database, stored, plan, settings), version=None, stored=stored)
+    raise MissingError(_NO_SUCH_PLAN)
+
+
+@lru_cache(maxsize=512)  # A stored plan never changes, and may be tens of megabytes.
+def _outline(database: Database, stored: JobPlan) -> _Outline | None:
+    if (text := JobPlanStore(database).plan_json(stored)) is None:
+        return None
+    plan = Plan.model_validate_json(text)
+    dags = [dag.id for dag in plan.dags] or list(dict.fromkeys(task.dag for task in plan.tasks))
+    return _Outline(stored, plan.model_copy(update={"tasks": (), "dags": (), "warnings": ()}), dags, len(plan.tasks))
+
+
+def _problem(database: Database, stored: JobPlan, plan: Plan, settings: Settings) -> Problem | None:
+    """None if it no longer gives the options that the plan was made from, as when a history or a price has changed."""
+    with suppress(ProblemError, PredictorError, InvalidPlanError):
+        if text := JobPlanStore(database).problem_json(stored):
+            problem = build_problem(parse_body(text), prices=settings.prices, history=StoredHistory(database))
+            if plan.tasks:
+                check_plan(problem, plan)
+            return problem
+    return None
+
+
+def _page(database: Database, visit: Visit, plan: Plan, problem: Problem | None, **about: object) -> str:
+    # These load the solver's kernels, which the web process, that also imports this module, has no use for.
+    from agora_service.app.reports import examine
+    from agora_service.report.html.plan_page import plan_body
+    from agora_service.report.plan_report import PlanReport
+
+    measured = {task.history_id for task in RunStore(database).summaries()}
+    dag_of = {run.id: dag.id for dag in plan.dags for run in dag.runs}
+
+    def task_url(task: TaskRef) -> str | None:
+        history_id = history_id_of(TaskRef(dag_of.get(task.dag, task.dag), task.task))
+        return visit.link("task", id=history_id) if history_id in measured else None
+
+    body = plan_body(examine(problem, plan) if problem else PlanReport(plan), task_url)
+    return visit.render("plan.html", body=body, **about)

@@ -1,0 +1,76 @@
+"""The pages of tasks' histories."""
+
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
+
+from markupsafe import Markup
+
+from agora_service.api.pages.listing import matching, paged
+from agora_service.api.pages.visits import MissingError, Visit, when
+from agora_service.app.curves import Curve, TaskEvidence, evidence_of
+from agora_service.app.history import StoredHistory
+from agora_service.app.settings import Settings
+from agora_service.report import wording
+from agora_service.report.html import Axis, Band, Clock, Dots, Line, Tone, chart
+from agora_service.storage.database import Database
+from agora_service.storage.run_records import StoredRun
+
+_RUNS_PER_PAGE = 20
+_TONES: dict[str, Tone] = {"As written": "baseline", "Resized": "accent", "Failed": "bad"}
+_RUNTIME = Axis("Runtime", "duration")
+
+
+def tasks_page(database: Database, visit: Visit) -> str:
+    history = StoredHistory(database)
+    listing = paged(visit, matching(visit, history.runs.summaries(), lambda task: task.history_id))
+    bans = history.bans.of_each([task.history_id for task in listing.items])
+    return visit.render("tasks.html", listing=listing, bans=bans)
+
+
+def task_page(database: Database, visit: Visit, settings: Settings) -> str:
+    history_id, history = visit.query.get("id", ""), StoredHistory(database)
+    if (task := evidence_of(history_id, history, settings)) is None:
+        raise MissingError(f"No run of this task is stored yet.{history.hint(history_id)}")
+    return visit.render(
+        "task.html",
+        history_id=history_id,
+        task=task,
+        listing=paged(visit, task.runs[::-1], _RUNS_PER_PAGE),
+        curve_chart=_curve_chart(task, task.curve) if task.curve else None,
+        course_chart=_course_chart(task.runs),
+        size_of=size_of,
+    )
+
+
+def size_of(run: StoredRun) -> str:
+    if run.nodes:
+        return f"{run.nodes:,} \N{MULTIPLICATION SIGN} {run.instance_type or 'node'}"
+    if not run.executors:
+        return "unknown size"
+    heap = f", {run.executor_memory_gb:.3g} GB" if run.executor_memory_gb else ""
+    return f"{run.executors:,} \N{MULTIPLICATION SIGN} {wording.count(run.executor_cores or 1, 'core')}{heap}"
+
+
+def _curve_chart(task: TaskEvidence, curve: Curve) -> Markup:
+    marks = [
+        Band("10th to 90th percentile", [(cores, each.low_s, each.high_s) for cores, each in curve.points]),
+        Line("Predicted", [(cores, each.runtime_s) for cores, each in curve.points]),
+    ]
+    return chart("Runtime by size", Axis("Cores"), _RUNTIME, [*marks, *_dots(task.runs, task.cores_of)])
+
+
+def _course_chart(runs: Sequence[StoredRun]) -> Markup | None:
+    if not (dots := _dots(runs, lambda run: run.ended_at.timestamp() if 1970 < run.ended_at.year < 9000 else None)):
+        return None
+    ended = Axis("Ended (UTC)", clock=Clock(datetime.fromtimestamp(0, UTC)), from_zero=False)
+    return chart("Runtime over time", ended, _RUNTIME, dots)
+
+
+def _dots(runs: Sequence[StoredRun], place: Callable[[StoredRun], float | None]) -> list[Dots]:
+    points: dict[str, list[tuple[float, float, str]]] = {kind: [] for kind in _TONES}
+    for run in runs:
+        if run.runtime_s and (run.complete or run.failed) and (x := place(run)):
+            kind = "Failed" if run.failed else "Resized" if run.attempt and run.attempt.resized else "As written"
+            tooltip = f"{wording.duration(run.runtime_s)} on {size_of(run)}, {when(run.ended_at)}"
+            points[kind].append((x, run.runtime_s, tooltip))
+    return [Dots(kind, its, _TONES[kind]) for kind, its in points.items() if its]

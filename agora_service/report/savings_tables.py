@@ -1,0 +1,57 @@
+"""Savings for a spreadsheet, and for a terminal."""
+
+from collections.abc import Iterator
+
+from rich.console import Group, RenderableType
+from rich.text import Text
+
+from agora_service.report import tables, wording
+from agora_service.report.csv_text import Cell, csv_text
+from agora_service.report.savings import Account, Predicted, Realised, Savings, TaskAccount
+
+_MOST_TASKS_SHOWN = 20
+_PARTS = {"realised": Realised, "predicted": Predicted}
+
+
+def savings_csv(savings: Savings) -> str:
+    """A figure that there is none of is an empty cell, never a zero."""
+    figures = [(part, name) for part, model in _PARTS.items() for name in model.model_fields]
+
+    def row(task: TaskAccount) -> list[Cell]:
+        values = (getattr(getattr(task, part), name, None) for part, name in figures)
+        return [task.history_id, task.unit, task.resized_runs, *values, task.gaps]
+
+    header = ["history_id", "unit", "resized_runs", *map("_".join, figures), "not_compared"]
+    return csv_text(header, map(row, savings.tasks))
+
+
+def render_savings(savings: Savings) -> RenderableType:
+    since = f"since {savings.since:%d %b %Y, %H:%M} UTC"
+    if not savings.totals:
+        return Text(f"No run has been resized {since}, so there is no saving to measure.")
+    parts = [Text(f"Runs resized {since}", style="bold")]
+    return Group(*parts, *(part for total in savings.totals for part in _in_unit(savings, total)))
+
+
+def _in_unit(savings: Savings, total: Account) -> Iterator[RenderableType]:
+    tasks = [task for task in savings.tasks if task.unit == total.unit]
+    figures = ["Realised", "Runs compared", "Failures", "Predicted cost"]
+    table = tables.table([f"In {total.unit}"], figures)
+    for task in tasks[:_MOST_TASKS_SHOWN]:
+        table.add_row(tables.text(task.history_id), *_cells(task))
+    if len(tasks) > _MOST_TASKS_SHOWN:
+        table.add_row(Text(f"and {len(tasks) - _MOST_TASKS_SHOWN:,} more, in --csv or --json", style="dim"))
+    table.add_row(Text("All"), *_cells(total), style="bold")
+    yield from (Text(), table)
+    if total.not_compared:
+        yield Text(f"Runs left out: {total.gaps}.")
+
+
+def _cells(account: Account) -> list[Text]:
+    realised, predicted = account.realised, account.predicted
+    return [
+        Text(realised.verdict if realised else "no figure"),
+        Text(f"{realised.runs if realised else 0:,} of {account.resized_runs:,}"),
+        Text(f"{realised.failures if realised else 0:,}"),
+        Text(f"{wording.amount(predicted.as_written_cost)} -> {wording.amount(predicted.cost)}" if predicted else ""),
+    ]
