@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Self
 
 from agora_service.model import Problem, TaskRef
 from agora_service.sizing import SizedTask
@@ -13,3 +14,10 @@ class SizedProblem:
 
     problem: Problem
     sized: Mapping[TaskRef, SizedTask]
+
+    @classmethod
+    def of(cls, problem: Problem, as_written: Mapping[TaskRef, SizedTask]) -> Self:
+        """Each run of a recurring DAG gets what is known of that DAG's tasks."""
+        written_id = {dag.id: dag.run_of or dag.id for dag in problem.dags}
+        found = ((ref, as_written.get(TaskRef(written_id[ref.dag], ref.task))) for ref in problem.tasks)
+        return cls(problem, {ref: sized for ref, sized in found if sized})

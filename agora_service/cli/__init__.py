@@ -5,6 +5,8 @@ from typing import Annotated
 import typer
 
 from agora_service.cli.backtest import backtest
+from agora_service.cli.explain import explain
+from agora_service.cli.frontier import frontier
 from agora_service.cli.history import ingest, prune
 from agora_service.cli.logs import inspect
 from agora_service.cli.optimize import demo, optimize
@@ -20,7 +22,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo, optimize, inspect, predict, backtest, ingest, prune, savings, serve, worker):
+for command in (demo, optimize, frontier, explain, inspect, predict, backtest, ingest, prune, savings, serve, worker):
     app.command()(reporting_bad_input(command))
 
 

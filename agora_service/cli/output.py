@@ -36,7 +36,10 @@ def show(result: "RenderableType") -> None:
 
 
 def show_json(document: object) -> None:
-    typer.echo(json.dumps(document, indent=2))
+    """Dataclasses and pydantic's models may stand anywhere in it."""
+    from pydantic_core import to_jsonable_python
+
+    typer.echo(json.dumps(document, indent=2, default=to_jsonable_python))
 
 
 def note(message: str) -> None:

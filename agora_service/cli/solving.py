@@ -16,13 +16,14 @@ from agora_service.solve import Progress, warm_up
 def plan_interruptibly(problem: Problem, cancel: Event | None = None) -> Plan:
     """Ctrl-C sets `cancel`."""
     cancel = cancel or Event()
+    prepare_to_solve(problem)
+    with cancel_on_interrupt(cancel), progress_bar("Planning") as advance:
+        return plan_until_interrupted(problem, cancel, lambda at: advance(at.fraction, _remark(at)))
+
+
+def prepare_to_solve(problem: Problem) -> None:
     find_solver(problem.solver.name)  # A misspelt name should not have to wait for the compiler.
     warm_up_aloud()
-    with _cancel_on_interrupt(cancel), progress_bar("Planning") as advance:
-        plan = plan_until_interrupted(problem, cancel, lambda at: advance(at.fraction, _remark(at)))
-    if cancel.is_set():
-        note("Interrupted: this is the best that was found so far.")
-    return plan
 
 
 def warm_up_aloud() -> None:
@@ -43,7 +44,7 @@ def _remark(progress: Progress) -> str:
 
 
 @contextmanager
-def _cancel_on_interrupt(cancel: Event) -> Iterator[None]:
+def cancel_on_interrupt(cancel: Event) -> Iterator[None]:
     def interrupt(*_: object) -> None:
         cancel.set()
         signal.signal(signal.SIGINT, signal.SIG_DFL)  # A second Ctrl-C ends the process at once.
@@ -53,3 +54,5 @@ def _cancel_on_interrupt(cancel: Event) -> Iterator[None]:
         yield
     finally:
         signal.signal(signal.SIGINT, previous)
+    if cancel.is_set():
+        note("Interrupted: this is the best that was found so far.")

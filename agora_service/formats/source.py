@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeVar
 
 from agora_service.formats.counts import check_counts
 from agora_service.formats.errors import DocumentError, TextError, shortened
@@ -15,7 +16,9 @@ from agora_service.formats.schema import parse_as
 from agora_service.formats.text import decode, read_text
 from agora_service.formats.wfformat import is_wfformat, read_wfformat
 from agora_service.formats.yaml_text import parse_yaml
-from agora_service.model import ProblemError
+from agora_service.model import Plan, ProblemError
+
+_Plan = TypeVar("_Plan", EarlierPlan, Plan)
 
 _STARTS_LIKE_JSON = re.compile(r'\s*(\{\s*["/]|//|/\*)')
 _YAML_SUFFIXES = {".yaml", ".yml"}
@@ -35,6 +38,11 @@ def open_document(path: Path) -> Iterator[object]:
 
 
 def load_plan(path: Path) -> EarlierPlan:
+    """Read what a warm start needs of a saved plan."""
+    return load_plan_as(EarlierPlan, path)
+
+
+def load_plan_as(model: type[_Plan], path: Path) -> _Plan:
     """Read a saved plan. An error names the file and the line."""
     with _naming_file(path):
         text = read_text(path)
@@ -44,7 +52,7 @@ def load_plan(path: Path) -> EarlierPlan:
         document = parse_json(text) if text.lstrip().startswith("{") else None
         if not isinstance(document, dict) or "tasks" not in document:
             raise TextError("This is not a plan. Save one with 'agora optimize FILE --json > PLAN.json'.")
-        return parse_as(EarlierPlan, document)
+        return parse_as(model, document)
 
 
 @contextmanager

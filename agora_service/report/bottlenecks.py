@@ -1,12 +1,13 @@
 """What holds a plan back: the chain of tasks that decides an end, and the resource that tasks wait for."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from agora_service.model import Plan, PlannedTask, Problem
+from agora_service.model import Dag, Plan, PlannedTask, Problem
 from agora_service.model.quantities import TOLERANCE
 
 _SAME_MOMENT_S = 2 * TOLERANCE
@@ -53,19 +54,19 @@ class Bottlenecks:
 
 def find_bottlenecks(problem: Problem, plan: Plan, dag: str | None = None) -> Bottlenecks:
     """The plan must have tasks. By default the chain is that of the most pressed DAG."""
-    timeline, dag = Timeline(problem, plan), dag or _most_pressed(problem, plan)
+    timeline, dag = Timeline(problem, plan), dag or most_pressed(problem, plan, problem.dags)
     resources = sorted(timeline.uses(), key=lambda use: (use.waited_s, use.mean_share), reverse=True)
     scarce = resources[0].name if resources and resources[0].waiting_tasks else None
     return Bottlenecks(dag, timeline.chain_to_end_of(dag), tuple(resources), scarce)
 
 
-def _most_pressed(problem: Problem, plan: Plan) -> str:
+def most_pressed(problem: Problem, plan: Plan, dags: Sequence[Dag]) -> str:
     """The one nearest its deadline; without deadlines, the one that counts most in the objective's time."""
     ends_s = plan.dag_ends_s()
-    if slack_s := {dag.id: dag.deadline_s - ends_s[dag.id] for dag in problem.dags if dag.deadline_s is not None}:
+    if slack_s := {dag.id: dag.deadline_s - ends_s[dag.id] for dag in dags if dag.deadline_s is not None}:
         return min(slack_s, key=slack_s.__getitem__)
     from_release = problem.objective.time == "mean_completion"
-    return max(problem.dags, key=lambda dag: ends_s[dag.id] - dag.release_s * from_release).id
+    return max(dags, key=lambda dag: ends_s[dag.id] - dag.release_s * from_release).id
 
 
 class Timeline:

@@ -25,6 +25,10 @@ def change(before: float, after: float) -> str:
     return f"{percent:+.1f}%" if percent else "same"
 
 
+def time_measure(measure: str) -> str:
+    return measure.replace("_", " ")
+
+
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 

@@ -27,15 +27,11 @@ class Pricing:
     offset: float
 
 
-def time_of(problem: Problem, totals: Totals) -> float:
-    return totals.makespan_s if problem.objective.time == "makespan" else totals.mean_completion_s
-
-
 def objective_rates(problem: Problem, baseline: Totals) -> Rates:
     """A term whose reference is zero drops out."""
     objective, given = problem.objective, problem.objective.reference
     time_s = given.makespan_s if objective.time == "makespan" else given.mean_completion_s
-    time_s = time_of(problem, baseline) if time_s is None else time_s
+    time_s = baseline.time_s(objective.time) if time_s is None else time_s
     cost = baseline.cost if given.cost is None else given.cost
     time_weight, cost_weight = objective.weight * (time_s > 0), (1 - objective.weight) * (cost > 0)
     return Rates(time_weight and time_weight / time_s, cost_weight and cost_weight / cost, time_weight + cost_weight)
@@ -43,7 +39,7 @@ def objective_rates(problem: Problem, baseline: Totals) -> Rates:
 
 def objective_of(problem: Problem, totals: Totals, baseline: Totals) -> float:
     rates = objective_rates(problem, baseline)
-    return rates.per_second * time_of(problem, totals) + rates.per_cost * totals.cost - rates.constant
+    return rates.per_second * totals.time_s(problem.objective.time) + rates.per_cost * totals.cost - rates.constant
 
 
 def price(instance: Instance, baseline: Totals) -> Pricing:

@@ -1,0 +1,85 @@
+"""`agora explain`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from agora_service.cli import problem_flags as flag
+from agora_service.cli.output import EXIT_NO_PLAN, AsJson, show, show_json, warn
+from agora_service.cli.problem_flags import ProblemFlags
+
+_Task = Annotated[str | None, typer.Argument(help="A task to explain, as TASK or DAG/TASK. By default, the plan.")]
+_Saved = Annotated[
+    Path | None,
+    typer.Option("--plan", metavar="PLAN.json", help="Explain this saved plan, not a new one.", readable=False),
+]
+_Dag = Annotated[str | None, typer.Option(metavar="ID", help="The DAG whose critical chain, or whose task, to show.")]
+_IfCapacity = Annotated[
+    list[str] | None, typer.Option(metavar="[NAME=]N", help="What if: vcpus=512, vcpus=+50%, or 2x for everything.")
+]
+_IfDeadline = Annotated[
+    list[str] | None, typer.Option(metavar="[DAG=]WHEN", help="What if: '30m earlier', 06:00, or 2h from the release.")
+]
+_IfData = Annotated[str | None, typer.Option(metavar="N", help="What if every task had this multiple of its input.")]
+_Replays = Annotated[int, typer.Option(metavar="N", min=1, max=100_000, help="How often to replay the plan for risk.")]
+_Spread = Annotated[
+    int,
+    typer.Option(metavar="PERCENT", min=0, max=1000, help="The assumed 90th percentile overrun, without an interval."),
+]
+
+
+def explain(
+    file: flag.ProblemFile,
+    task: _Task = None,
+    saved: _Saved = None,
+    dag: _Dag = None,
+    if_capacity: _IfCapacity = None,
+    if_deadline: _IfDeadline = None,
+    if_data: _IfData = None,
+    replays: _Replays = 1000,
+    spread: _Spread = 25,
+    weight: flag.Weight = None,
+    goal: flag.Goal = None,
+    time_limit: flag.TimeLimit = None,
+    solver: flag.Solver = None,
+    seed: flag.Seed = None,
+    capacity: flag.Capacity = None,
+    start: flag.Start = None,
+    end: flag.End = None,
+    in_full: Annotated[bool, typer.Option("--all", help="Shorten no list.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Say why a plan is as it is: its critical chain, scarce resource and risk, or one task's choice.
+
+    An --if flag plans again with that change, and shows both plans side by side.
+    """
+    from agora_service.app.explain import Question, answer, read_case
+    from agora_service.cli.progress import waiting
+    from agora_service.cli.solving import plan_interruptibly, prepare_to_solve
+    from agora_service.report.explanation_tables import render_explanation
+
+    flags = ProblemFlags(
+        weight=weight,
+        goal=goal,
+        time_limit=time_limit,
+        solver=solver,
+        seed=seed,
+        capacity=capacity,
+        start=start,
+        end=end,
+    )
+    question = Question(task, dag, if_capacity or (), if_deadline or (), if_data, replays, spread / 100)
+    with waiting("Reading the problem"):
+        case = read_case(file, flags.window, flags.applied_to, saved, question)
+    prepare_to_solve(case.problem)
+    explanation = answer(case, question, plan_interruptibly)
+    last = explanation.what_if.plan if explanation.what_if else explanation.plan
+    for warning in dict.fromkeys((*explanation.plan.warnings, *last.warnings)):
+        warn(warning)
+    if as_json:
+        show_json(explanation)
+    else:
+        show(render_explanation(case.problem, explanation, in_full=in_full))
+    if not last.tasks:
+        raise typer.Exit(EXIT_NO_PLAN)

@@ -1,0 +1,96 @@
+"""An explanation for a terminal: its parts in order, and the what-if."""
+
+from collections.abc import Iterator
+
+from rich.console import Group, RenderableType
+from rich.text import Text
+
+from agora_service.model import Plan, Problem
+from agora_service.report import wording
+from agora_service.report.explanation import Explanation, WhatIf
+from agora_service.report.plan_reasons import render_bottlenecks, render_risk
+from agora_service.report.tables import PREDICTED_NOTE, compared, from_to, no_plan, table, text
+from agora_service.report.task_reasons import render_task
+from agora_service.report.terms import Terms
+
+_MOST_CHANGES = 10
+_MOST_NAMED = 5
+
+
+def render_explanation(problem: Problem, explanation: Explanation, *, in_full: bool = False) -> RenderableType:
+    terms, plan = Terms(problem, in_full), explanation.plan
+    blocks: list[RenderableType] = [] if plan.tasks else [no_plan(plan.status, plan.reason)]
+    if explanation.task:
+        blocks += render_task(terms, explanation.task)
+    if explanation.what_if:
+        blocks += _what_if(terms, explanation, explanation.what_if)
+    elif explanation.bottlenecks and explanation.risk:
+        blocks += [_summary(terms, plan), *render_bottlenecks(terms, explanation.bottlenecks)]
+        blocks += render_risk(terms, explanation.risk)
+    return Group(*(part for block in blocks for part in (block, Text())), PREDICTED_NOTE)
+
+
+def _summary(terms: Terms, plan: Plan) -> Text:
+    measure = terms.problem.objective.time
+    both = [
+        wording.duration(totals.time_s(measure)) + (f" and costs {terms.cost(totals.cost)}" if totals.cost else "")
+        for totals in (plan.totals, plan.baseline or plan.totals)
+    ]
+    return text(f"The plan has a {wording.time_measure(measure)} of {both[0]}. The baseline has one of {both[1]}.")
+
+
+def _what_if(terms: Terms, explanation: Explanation, what_if: WhatIf) -> Iterator[RenderableType]:
+    yield text(f"What if: {'; '.join(what_if.changes)}", "bold")
+    if what_if.plan.tasks:
+        yield _totals(terms, explanation, what_if)
+        if explanation.plan.tasks:
+            yield from _resized(terms, explanation.plan, what_if.plan)
+    else:
+        yield no_plan(what_if.plan.status, what_if.plan.reason)
+    if what_if.not_rescaled:
+        yield Group(*_not_rescaled(terms, what_if))
+
+
+def _totals(terms: Terms, explanation: Explanation, what_if: WhatIf) -> RenderableType:
+    before, after, measure = explanation.plan, what_if.plan, terms.problem.objective.time
+    lines = [
+        (wording.time_measure(measure).capitalize(), before.time_s(measure), after.time_s(measure), wording.duration)
+    ]
+    if before.cost or after.cost:
+        lines.append((f"Cost ({after.cost_unit})", before.totals.cost, after.totals.cost, wording.amount))
+    rows = table(["Predicted"], ["As it is", "What if", "Change"])
+    for label, was, would_be, write in lines:
+        cells = compared(was, would_be, write) if before.tasks else [Text("no plan"), Text(write(would_be), "bold")]
+        rows.add_row(text(label), *cells)
+    chances = [risk.all_deadlines if risk else None for risk in (explanation.risk, what_if.risk)]
+    if chances[1] is not None:
+        written = (Text("" if chance is None else wording.chance(chance)) for chance in chances)
+        rows.add_row(Text("All deadlines met (simulated)"), *written)
+    return rows
+
+
+def _resized(terms: Terms, before: Plan, after: Plan) -> Iterator[RenderableType]:
+    earlier = {task.ref: task for task in before.tasks}
+    by_name = {terms.written_name(task.ref): (earlier[task.ref], task) for task in after.tasks}
+    changed = [(name, was, now) for name, (was, now) in by_name.items() if was.option != now.option]
+    if not changed:
+        yield Text("Every task keeps its option.")
+        return
+    changed.sort(key=lambda change: -abs(change[2].cost - change[1].cost))
+    rows, shown = table(["Task", "As it is", "What if"], ["Runtime", "Cost"]), terms.first(changed, _MOST_CHANGES)
+    for name, was, now in shown:
+        runtime = from_to(was.end_s - was.start_s, now.end_s - now.start_s, wording.duration)
+        cost = from_to(was.cost, now.cost, wording.amount)
+        rows.add_row(text(name), text(was.option), text(now.option, "bold"), runtime, cost)
+    yield Group(rows, *terms.left_out(len(changed) - len(shown), "other change"))
+
+
+def _not_rescaled(terms: Terms, what_if: WhatIf) -> Iterator[Text]:
+    left = sum(map(len, what_if.not_rescaled.values()))
+    all_tasks = wording.count(left + what_if.rescaled_tasks, "task")
+    yield Text(f"{left:,} of {all_tasks} cannot be rescaled, so the true change may be larger:", "yellow")
+    for reason, refs in what_if.not_rescaled.items():
+        names = list(dict.fromkeys(map(terms.written_name, refs)))
+        shown = terms.first(names, _MOST_NAMED)
+        more = f" and {len(names) - len(shown):,} more" if len(names) > len(shown) else ""
+        yield text(f"- {', '.join(shown)}{more}: {reason}.")

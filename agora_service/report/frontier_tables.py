@@ -1,0 +1,54 @@
+"""The frontier for a terminal."""
+
+from collections.abc import Iterator
+
+from rich.console import Group, RenderableType
+from rich.text import Text
+
+from agora_service.model import Plan
+from agora_service.report import wording
+from agora_service.report.frontier import Frontier, Step
+from agora_service.report.tables import PREDICTED_NOTE, no_plan, table, text
+
+_BAR_WIDTH = 12
+
+
+def render_frontier(frontier: Frontier) -> RenderableType:
+    if not frontier.plans:
+        return no_plan(frontier.status, frontier.reason)
+    plans, unit = frontier.plans, frontier.plans[0].cost_unit
+    heading = f"{wording.count(len(plans), 'plan')}, from the cheapest to the fastest"
+    measure = wording.time_measure(frontier.time_measure).capitalize()
+    rows = table([""], [f"Cost ({unit})", measure, "", "Extra cost", "Sooner by", f"Per {unit.removesuffix('s')}"])
+    rows.columns[3].justify = "left"
+    chosen = min(plans, key=lambda plan: plan.objective or 0.0)
+    for number, (plan, step) in enumerate(zip(plans, (None, *frontier.steps), strict=True), 1):
+        totals = wording.amount(plan.totals.cost), wording.duration(frontier.time_s(plan))
+        cells = f"{number}{' *' if plan is chosen else ''}", *totals, _bar(frontier, plan), *_step(step)
+        rows.add_row(*map(Text, cells), style="bold" if plan is chosen else None)
+    title = Text(heading if len(plans) > 1 else "One plan is both the cheapest and the fastest", "bold")
+    return Group(title, Text(), rows, Text(), *_notes(frontier), PREDICTED_NOTE)
+
+
+def _bar(frontier: Frontier, plan: Plan) -> str:
+    return "#" * round(_BAR_WIDTH * frontier.time_s(plan) / (frontier.time_s(frontier.plans[0]) or 1.0))
+
+
+def _step(step: Step | None) -> tuple[str, ...]:
+    if step is None:
+        return ()
+    rate = wording.duration(step.seconds_per_cost) if step.seconds_per_cost >= 0.01 else "<0.01s"
+    return f"+{wording.amount(step.extra_cost)}", wording.duration(step.gained_s), rate
+
+
+def _notes(frontier: Frontier) -> Iterator[Text]:
+    first = frontier.plans[0]
+    if len(frontier.plans) > 1:
+        yield Text("* The best at the problem's weight. Each step is from the plan above it.")
+    if baseline := first.baseline:
+        time_s = wording.duration(baseline.time_s(frontier.time_measure))
+        yield text(f"The baseline costs {wording.amount(baseline.cost)} {first.cost_unit} and takes {time_s}.")
+    if frontier.is_complete:
+        yield Text("No other plan is cheaper or faster than one of these without being slower or dearer.")
+    else:
+        yield Text("There may be others: --points and --time-limit widen the search.")

@@ -1,0 +1,85 @@
+"""A plan's critical chain, resources and risk, for a terminal."""
+
+from collections.abc import Iterator, Sequence
+
+from rich.console import Group, RenderableType
+from rich.text import Text
+
+from agora_service.report import wording
+from agora_service.report.bottlenecks import Bottlenecks, Link
+from agora_service.report.tables import table, text
+from agora_service.report.terms import Terms
+from agora_service.simulate import DagRisk, Risk
+
+_MOST_LINKS = 15
+_MOST_DAGS = 15
+_SAFE, _DOUBTFUL = 0.9, 0.6
+
+
+def render_bottlenecks(terms: Terms, bottlenecks: Bottlenecks) -> Iterator[RenderableType]:
+    chain, deadline_s = bottlenecks.chain, terms.dags[bottlenecks.dag].deadline_s
+    end_s = chain[-1].end_s
+    spare = "" if deadline_s is None else f", {wording.duration(max(deadline_s - end_s, 0))} before its deadline"
+    yield text(f"Critical chain: why {bottlenecks.dag} ends at {terms.time(end_s)}{spare}", "bold")
+    shown = terms.first(chain[::-1], _MOST_LINKS)[::-1]
+    yield Group(*terms.left_out(len(chain) - len(shown), "earlier task"), _chain(terms, shown))
+    if bottlenecks.resources:
+        yield from _resources(bottlenecks)
+
+
+def _chain(terms: Terms, chain: Sequence[Link]) -> RenderableType:
+    rows = table(["Task", "Option", "Starts"], ["Start", "Runtime"])
+    for link in chain:
+        why = text(terms.why_then(link), "yellow" if link.waited_s else "")
+        figures = terms.time(link.start_s), wording.duration(link.end_s - link.start_s)
+        rows.add_row(text(terms.name(link.dag, link.task)), text(link.option), why, *map(Text, figures))
+    return rows
+
+
+def _resources(bottlenecks: Bottlenecks) -> Iterator[RenderableType]:
+    yield text(f"Scarce resource: {bottlenecks.scarce or 'none, as no task waits for one'}", "bold")
+    rows = table(["Resource"], ["Capacity", "Peak", "Mean use", "Tasks waiting", "Wait in all"])
+    for use in bottlenecks.resources:
+        amounts = f"{use.capacity:,.10g}", f"{use.peak:,.10g}", f"{use.mean_share:.0%}"
+        rows.add_row(text(use.name), *map(Text, (*amounts, f"{use.waiting_tasks:,}", wording.duration(use.waited_s))))
+    yield Group(rows, Text("Capacity also limits the options. To see what more would bring: --if-capacity 2x.", "dim"))
+
+
+def render_risk(terms: Terms, risk: Risk) -> Iterator[RenderableType]:
+    yield Text(f"Risk, simulated in {wording.count(risk.replays, 'replay')}", "bold")
+    has_deadlines = risk.all_deadlines is not None
+    chances = ["Deadline", "Chance", "Baseline's"] if has_deadlines else ["Baseline's"]
+    rows = table(["DAG"], ["Planned end", "9 in 10 by", *chances])
+    worst = sorted(risk.dags, key=_safety)
+    shown = terms.first(worst, _MOST_DAGS)
+    for dag in shown:
+        ends = (Text(terms.time(end_s)) for end_s in (dag.planned_end_s, dag.plan.late_end_s))
+        rest = _chances(terms, dag) if has_deadlines else [Text(terms.time(dag.baseline.late_end_s))]
+        rows.add_row(text(dag.dag), *ends, *rest)
+    yield Group(rows, *terms.left_out(len(worst) - len(shown), "safer DAG"), *_notes(terms, risk))
+
+
+def _safety(dag: DagRisk) -> tuple[float, float]:
+    return 2.0 if dag.plan.chance is None else dag.plan.chance, dag.planned_end_s - dag.plan.late_end_s
+
+
+def _chances(terms: Terms, dag: DagRisk) -> list[Text]:
+    chance, baselines = dag.plan.chance, dag.baseline.chance
+    if dag.deadline_s is None or chance is None or baselines is None:
+        return []
+    tone = "green" if chance >= _SAFE else "yellow" if chance >= _DOUBTFUL else "red"
+    return [Text(terms.time(dag.deadline_s)), Text(wording.chance(chance), tone), Text(wording.chance(baselines))]
+
+
+def _notes(terms: Terms, risk: Risk) -> Iterator[Text]:
+    if risk.all_deadlines is not None and risk.baseline_all_deadlines is not None:
+        plans, baselines = wording.chance(risk.all_deadlines), wording.chance(risk.baseline_all_deadlines)
+        yield Text(f"Every deadline is met in {plans} of the plan's replays, and in {baselines} of the baseline's.")
+    if any(dag.plan.chance is not None and dag.plan.chance < _SAFE for dag in risk.dags):
+        yield Text("For more margin, raise 'sizing.confidence' or plan for an earlier deadline.", "dim")
+    if risk.assumed_tasks:
+        yield Text(
+            f"No interval is known for {risk.assumed_tasks:,} of {wording.count(len(terms.problem.tasks), 'task')}. "
+            f"One run in ten is assumed to take over {risk.assumed_spread:.0%} longer (--spread).",
+            "yellow",
+        )
