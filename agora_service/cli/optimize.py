@@ -2,11 +2,13 @@
 
 from importlib import resources
 from pathlib import Path
+from threading import Event
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from agora_service.cli import problem_flags as flag
+from agora_service.cli.exports import CsvFile, Exports, ReportFile
 from agora_service.cli.output import EXIT_NO_PLAN, AsJson, show, warn
 from agora_service.cli.problem_flags import ProblemFlags
 
@@ -34,6 +36,8 @@ def optimize(
     start: flag.Start = None,
     end: flag.End = None,
     out: _Out = None,
+    report: ReportFile = None,
+    csv: CsvFile = None,
     all_tasks: Annotated[bool, typer.Option("--all-tasks", help="List every task of a large plan.")] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -54,28 +58,39 @@ def optimize(
         start=start,
         end=end,
     )
-    plans = PlanFolder(out)
+    plans, exports, cancel = PlanFolder(out), Exports(report, csv), Event()
+    exports.check(file, warm_start)
     if file.is_dir():
         raise typer.Exit(plan_folder(file, flags, plans, as_json=as_json))
     problem = flags.load(file)
-    plan = _plan_and_print(problem, as_json=as_json, all_tasks=all_tasks)
+    plan = _plan_and_print(problem, cancel, as_json=as_json, all_tasks=all_tasks)
     plans.write(file, plan)
+    exports.write(file.name, problem, plan, cancel)
     if not plan.tasks:
         raise typer.Exit(EXIT_NO_PLAN)
 
 
-def demo(weight: flag.Weight = None, goal: flag.Goal = None, as_json: AsJson = False) -> None:
+def demo(
+    weight: flag.Weight = None,
+    goal: flag.Goal = None,
+    report: ReportFile = None,
+    csv: CsvFile = None,
+    as_json: AsJson = False,
+) -> None:
     """Plan the bundled example pipeline from the event logs of its Spark jobs."""
+    exports, cancel = Exports(report, csv), Event()
+    exports.check()
     with resources.as_file(resources.files("agora_service") / "demo") as folder:
         problem = ProblemFlags(weight=weight, goal=goal).load(folder / "problem.yaml")
-    _plan_and_print(problem, as_json=as_json)
+    plan = _plan_and_print(problem, cancel, as_json=as_json)
+    exports.write("the example pipeline", problem, plan, cancel)
 
 
-def _plan_and_print(problem: "Problem", *, as_json: bool, all_tasks: bool = False) -> "Plan":
+def _plan_and_print(problem: "Problem", cancel: Event, *, as_json: bool, all_tasks: bool = False) -> "Plan":
     from agora_service.cli.solving import plan_interruptibly
     from agora_service.report.terminal import render_plan
 
-    plan = plan_interruptibly(problem)
+    plan = plan_interruptibly(problem, cancel)
     for warning in plan.warnings:
         warn(warning)
     if as_json:

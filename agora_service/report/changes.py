@@ -7,11 +7,12 @@ from agora_service.model import Option, Plan, PlannedTask, Problem
 
 @dataclass(frozen=True, slots=True)
 class TaskChange:
-    """A planned task beside the option that it has in the baseline."""
+    """A planned task beside the option that it has in the baseline. It may stand for several `runs` of the task."""
 
     planned: PlannedTask
     before: Option
     after: Option
+    runs: int = 1
 
     @property
     def is_resized(self) -> bool:
@@ -27,14 +28,24 @@ def task_changes(problem: Problem, plan: Plan) -> list[TaskChange]:
     return changes
 
 
+def resized_tasks(plan: Plan) -> list[TaskChange]:
+    """Return each task that changes option once, as it is in the first run of its DAG."""
+    planned = {(task.dag, task.task): task for task in plan.tasks}
+    return [
+        TaskChange(planned[dag.runs[0].id, change.task], change.before, change.after, len(dag.runs))
+        for dag in plan.dags
+        for change in dag.changes
+    ]
+
+
 def largest_changes(changes: list[TaskChange], limit: int) -> list[TaskChange]:
     """Return the tasks whose change is the largest share of all runtime plus all cost, largest first."""
-    all_runtime_s = sum(change.before.duration_s for change in changes) or 1.0
-    all_cost = sum(change.before.cost or 0.0 for change in changes) or 1.0
+    all_runtime_s = sum(change.runs * change.before.duration_s for change in changes) or 1.0
+    all_cost = sum(change.runs * (change.before.cost or 0.0) for change in changes) or 1.0
 
     def size(change: TaskChange) -> float:
         runtime_s = abs(change.after.duration_s - change.before.duration_s)
         cost = abs((change.after.cost or 0.0) - (change.before.cost or 0.0))
-        return runtime_s / all_runtime_s + cost / all_cost
+        return change.runs * (runtime_s / all_runtime_s + cost / all_cost)
 
     return sorted(changes, key=size, reverse=True)[:limit]

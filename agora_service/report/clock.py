@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
+from agora_service.model.window import Window
 from agora_service.report import wording
 
 
@@ -11,6 +12,10 @@ class Clock:
     """`start` is second 0, in the zone to show. Without one, a time is written as the time since second 0."""
 
     start: datetime | None = None
+
+    @classmethod
+    def of(cls, window: Window | None) -> "Clock":
+        return cls(window.moment(0) if window else None)
 
     def moment(self, seconds: float) -> datetime | None:
         if self.start is None:

@@ -2,36 +2,36 @@
 
 import json
 
-from agora_service.model import Plan, PlannedTask, Problem
-from agora_service.report.changes import task_changes
-from agora_service.report.clock import Clock
+from agora_service.model import Plan, PlannedTask
 from agora_service.report.csv_text import Cell, csv_text
 
-_PLANNED = ("dag", "task", "option", "start_s", "end_s", "start_at", "end_at", "duration_s", "cost", "cost_unit")
-_HEADER = (*_PLANNED, "baseline_option", "baseline_duration_s", "baseline_cost", "config")
+_HEADER = (
+    *("dag", "run", "task", "option", "start_s", "end_s", "start_at", "end_at", "duration_s", "cost", "cost_unit"),
+    *("baseline_option", "baseline_duration_s", "baseline_cost", "config"),
+)
 
 
-def plan_csv(plan: Plan, problem: Problem | None = None, clock: Clock | None = None) -> str:
-    """One row for each task, in start order. The baseline's figures need the problem, and times of day the clock."""
-    before = {change.planned.ref: change.before for change in task_changes(problem, plan)} if problem else {}
-
-    def time_of_day(seconds: float) -> str | None:
-        moment = clock.moment(seconds) if clock else None
-        return moment.isoformat() if moment else None
+def plan_csv(plan: Plan) -> str:
+    """One row for each task of each run, in start order."""
+    dag_of_run = {run.id: dag.id for dag in plan.dags for run in dag.runs}
+    before = {(dag.id, change.task): change.before for dag in plan.dags for change in dag.changes}
 
     def row(task: PlannedTask) -> list[Cell]:
-        baseline = before.get(task.ref)
+        dag, times_s = dag_of_run.get(task.dag, task.dag), (task.start_s, task.end_s)
+        figures = task.end_s - task.start_s, task.cost
+        option = before.get((dag, task.task))
+        is_unchanged = task.baseline_option == task.option
+        baseline = figures if is_unchanged else (option.duration_s, option.cost or 0.0) if option else (None, None)
         return [
-            *(task.dag, task.task, task.option),
-            *(_tidy(task.start_s), _tidy(task.end_s), time_of_day(task.start_s), time_of_day(task.end_s)),
-            *(_tidy(task.end_s - task.start_s), _tidy(task.cost), plan.cost_unit, task.baseline_option),
-            *((_tidy(baseline.duration_s), _tidy(baseline.cost or 0.0)) if baseline else (None, None)),
+            *(dag, task.dag, task.task, task.option, *times_s),
+            *(plan.window.moment(round(time_s)).isoformat() if plan.window else None for time_s in times_s),
+            *(*figures, plan.cost_unit, task.baseline_option, *baseline),
             json.dumps(task.model_dump(mode="json")["config"], ensure_ascii=False) if task.config else None,
         ]
 
-    return csv_text(_HEADER, map(row, plan.tasks))
+    return csv_text(_HEADER, ([_tidy(cell) for cell in row(task)] for task in plan.tasks))
 
 
-def _tidy(figure: float) -> float:
+def _tidy(cell: Cell) -> Cell:
     """Drop the noise of binary fractions."""
-    return round(figure, 9)
+    return round(cell, 9) if isinstance(cell, float) else cell

@@ -10,7 +10,8 @@ from agora_service.model import Plan, Problem, Totals
 from agora_service.report import wording
 from agora_service.report.changes import TaskChange, largest_changes, task_changes
 from agora_service.report.recurring import render_window
-from agora_service.report.tables import PREDICTED_NOTE, compared, from_to, table, text
+from agora_service.report.summary import has_costs, plan_quality
+from agora_service.report.tables import PREDICTED_NOTE, compared, from_to, no_plan, table, text
 
 _MOST_TASKS_SHOWN_IN_FULL = 40
 _LARGEST_CHANGES_SHOWN = 20
@@ -19,8 +20,7 @@ _LARGEST_CHANGES_SHOWN = 20
 def render_plan(problem: Problem, plan: Plan, *, all_tasks: bool = False) -> RenderableType:
     """Lay out what changes for each task, then the totals, which so stay on screen after a long table."""
     if not plan.tasks:
-        verdict = "No plan is possible." if plan.status == "infeasible" else "No plan was found in time."
-        return Text.assemble((verdict, "bold red"), " ", wording.printable(plan.reason or ""))
+        return no_plan(plan.status, plan.reason)
     if problem.window:
         details = render_window(problem, plan, problem.window, in_full=all_tasks)
     else:
@@ -44,7 +44,7 @@ def _tasks(problem: Problem, plan: Plan, all_tasks: bool) -> Iterator[Renderable
 
 
 def _task_table(changes: list[TaskChange], problem: Problem, plan: Plan) -> Table:
-    is_priced = _is_priced(plan)
+    is_priced = has_costs(plan)
     figures = ["Start", "Runtime", *([_cost_heading(plan)] if is_priced else [])]
     rows = table(["Task", "Baseline", "Plan"], figures)
     for change in changes:
@@ -67,7 +67,7 @@ def _totals(problem: Problem, plan: Plan) -> Table:
         rows.append(("Makespan", "makespan_s", wording.duration))
     if len(problem.dags) > 1 or problem.objective.time == "mean_completion":
         rows.append(("Mean DAG completion", "mean_completion_s", wording.duration))
-    if _is_priced(plan):
+    if has_costs(plan):
         rows.append((_cost_heading(plan), "cost", wording.amount))
     totals = table(["Predicted"], ["Baseline", "Plan", "Change"])
     for label, measure, write in rows:
@@ -82,18 +82,8 @@ def _compared(baseline: Totals | None, measure: str, after: float, write: Callab
 
 
 def _notes(plan: Plan) -> Iterator[Text]:
-    if plan.status == "optimal":
-        quality = "Proved optimal"
-    elif plan.objective is not None and plan.lower_bound is not None and plan.lower_bound > -1:
-        quality = f"At most {max(0.0, (1 + plan.objective) / (1 + plan.lower_bound) - 1):.1%} from optimal"
-    else:
-        quality = "Not proved optimal"
-    yield text(f"{quality} (solver {plan.solver}, {plan.solve_time_s:.1f} s).")
+    yield text(plan_quality(plan))
     yield PREDICTED_NOTE
-
-
-def _is_priced(plan: Plan) -> bool:
-    return bool(plan.cost or (plan.baseline and plan.baseline.cost))
 
 
 def _cost_heading(plan: Plan) -> str:

@@ -4,7 +4,9 @@ from agora_service.report.clock import Clock
 from agora_service.report.html.charts import Band, Dots, Line, Rule, Sample, Steps, Tone, chart, distribution
 from agora_service.report.html.gantt import Bar, Group, Row, gantt
 from agora_service.report.html.pages import CONTENT_SECURITY_POLICY, environment
+from agora_service.report.html.plan_page import plan_body, report_page
 from agora_service.report.html.scales import Axis
+from agora_service.report.plan_report import PlanReport
 
 __all__ = [
     "CONTENT_SECURITY_POLICY",
@@ -15,6 +17,7 @@ __all__ = [
     "Dots",
     "Group",
     "Line",
+    "PlanReport",
     "Row",
     "Rule",
     "Sample",
@@ -24,4 +27,6 @@ __all__ = [
     "distribution",
     "environment",
     "gantt",
+    "plan_body",
+    "report_page",
 ]

@@ -1,0 +1,70 @@
+"""Each deadline beside the ends that are predicted for its DAG."""
+
+from dataclasses import dataclass
+
+from agora_service.model import Problem, TaskRef
+from agora_service.model.quantities import TOLERANCE
+from agora_service.report.plan_report import PlanReport
+from agora_service.simulate import DagRisk
+from agora_service.solve.instance import dependency_order
+
+
+@dataclass(frozen=True, slots=True)
+class Deadline:
+    """Without a plan, `end_s` is the earliest that any plan could end the run."""
+
+    run: str
+    due_s: float
+    end_s: float
+    baseline_end_s: float | None
+    risk: DagRisk | None
+
+    @property
+    def spare_s(self) -> float:
+        return self.due_s - self.end_s
+
+    @property
+    def is_missed(self) -> bool:
+        return self.spare_s < -TOLERANCE
+
+    @property
+    def is_missed_by_baseline(self) -> bool:
+        return self.baseline_end_s is not None and self.baseline_end_s > self.due_s + TOLERANCE
+
+
+def deadlines(report: PlanReport) -> list[Deadline]:
+    """Return one for each run that has a deadline, the least safe first."""
+    ends_s = report.plan.dag_ends_s() or (_earliest_ends_s(report.problem) if report.problem else {})
+    baseline_ends_s = {run.id: run.baseline_end_s for run in report.runs.values()}
+    for task in report.baseline:
+        baseline_ends_s[task.dag] = max(task.end_s, baseline_ends_s.get(task.dag, 0.0))
+    risks = {risk.dag: risk for risk in report.risk.dags} if report.risk else {}
+    found = [
+        Deadline(run, due_s, ends_s[run], baseline_ends_s.get(run), risks.get(run))
+        for run, due_s in report.deadlines_s.items()
+    ]
+    return sorted(found, key=lambda one: ((one.risk and one.risk.plan.chance) or 0.0, one.spare_s))
+
+
+def least_safe_runs(report: PlanReport) -> list[Deadline]:
+    """Return one for each DAG, so that an hourly one does not crowd out the others."""
+    by_dag: dict[str, Deadline] = {}
+    for deadline in deadlines(report):
+        by_dag.setdefault(report.dag_of_run[deadline.run], deadline)
+    return list(by_dag.values())
+
+
+def _earliest_ends_s(problem: Problem) -> dict[str, float]:
+    """With every task on its fastest option, and no limit on capacity."""
+    release_s = {dag.id: max(dag.release_s, problem.now_s) for dag in problem.dags}
+    end_s: dict[TaskRef, float] = {}
+    dag_end_s: dict[str, float] = {}
+    for ref in dependency_order(problem):
+        task = problem.tasks[ref]
+        if task.started:
+            end_s[ref] = task.started.start_s + problem.option_of(ref, task.started.option).duration_s
+        else:
+            ready_s = max([release_s[ref.dag], *(end_s[upstream] for upstream in task.upstream)])
+            end_s[ref] = ready_s + min(option.duration_s for option in task.options)
+        dag_end_s[ref.dag] = max(end_s[ref], dag_end_s.get(ref.dag, 0.0))
+    return dag_end_s
