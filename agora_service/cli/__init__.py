@@ -13,6 +13,7 @@ from agora_service.cli.optimize import demo, optimize
 from agora_service.cli.output import reporting_bad_input
 from agora_service.cli.predict import predict
 from agora_service.cli.savings import savings
+from agora_service.cli.scan import scan
 from agora_service.cli.serve import serve
 from agora_service.cli.worker import worker
 
@@ -22,7 +23,21 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo, optimize, frontier, explain, inspect, predict, backtest, ingest, prune, savings, serve, worker):
+for command in (
+    demo,
+    scan,
+    optimize,
+    frontier,
+    explain,
+    inspect,
+    predict,
+    backtest,
+    ingest,
+    prune,
+    savings,
+    serve,
+    worker,
+):
     app.command()(reporting_bad_input(command))
 
 

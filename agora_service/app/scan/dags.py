@@ -1,0 +1,107 @@
+"""A DAG as it will be written: when it runs, and its tasks in order."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC
+from graphlib import TopologicalSorter
+from typing import Any
+
+from agora_service.app.goals import GOAL_WEIGHTS
+from agora_service.app.scan.tasks import ScannedTask
+from agora_service.formats.airflow_api import ApiDag, DagRecord
+from agora_service.formats.airflow_api.timetables import schedule_in, zone_in
+from agora_service.formats.deadlines import TimeOfDay, parse_deadline
+from agora_service.formats.errors import quoted
+from agora_service.formats.schedules import Interval, parse_schedule
+from agora_service.formats.time_zones import parse_zone
+from agora_service.model import ProblemError, TaskRef, structure_of
+
+_DEFAULT_ACTIVE_RUNS = 16
+
+
+@dataclass
+class ScannedDag:
+    record: DagRecord
+    tasks: dict[str, ScannedTask]
+    upstream: dict[str, list[str | TaskRef]]
+    """Of each task that is not left out. What waited for one that is waits for that one's upstreams."""
+    structure: str
+    fields: dict[str, Any] = field(default_factory=dict)
+    """The keys of a problem's DAG that say when it runs and is due."""
+    todos: list[str] = field(default_factory=list)
+    """What only a person can settle."""
+
+    @property
+    def id(self) -> str:
+        return self.record.id
+
+    @property
+    def last_tasks(self) -> list[str]:
+        awaited = {other for others in self.upstream.values() for other in others}
+        return [task for task in self.upstream if task not in awaited]
+
+
+def scan_dag(record: DagRecord, tasks: Mapping[str, ScannedTask]) -> ScannedDag:
+    written: dict[str, list[str]] = {task_id: [] for task_id in tasks}
+    for task in record.tasks:
+        for later in filter(written.__contains__, task.downstream_task_ids):
+            written[later].append(task.task_id)
+    ordered = {task_id: tasks[task_id] for task_id in TopologicalSorter(written).static_order()}
+    dag = ScannedDag(record, ordered, _bridged(ordered, written), structure_of(written))
+    for read in (_schedule, _zone, _deadline, _goal, _active_runs):
+        try:
+            dag.fields.update(read(record.dag))
+        except ProblemError as error:
+            dag.todos.append(str(error))
+    if unknown := [task.id for task in ordered.values() if task.status == "left out"]:
+        dag.todos.append(f"With no runtime for {len(unknown)} of its tasks, it may end later than planned.")
+    return dag
+
+
+def _bridged(tasks: Mapping[str, ScannedTask], written: Mapping[str, Sequence[str]]) -> dict[str, list[str | TaskRef]]:
+    kept = {task.id for task in tasks.values() if task.status != "left out"}
+    nearest: dict[str, list[str]] = {}
+    for task_id in tasks:
+        found = (each for other in written[task_id] for each in ([other] if other in kept else nearest[other]))
+        nearest[task_id] = list(dict.fromkeys(found))
+    return {task_id: list(others) for task_id, others in nearest.items() if task_id in kept}
+
+
+def _schedule(dag: ApiDag) -> Iterator[tuple[str, object]]:
+    if (written := schedule_in(dag.timetable)) is None:
+        return
+    try:
+        schedule = parse_schedule(written)
+    except ProblemError:
+        raise ProblemError(f"Its timetable, {quoted(written, 200)}, is not one cron line or interval.") from None
+    yield "schedule", written
+    if isinstance(schedule, Interval) and dag.next_run:
+        yield "anchor", dag.next_run.astimezone(UTC).isoformat(timespec="seconds")
+
+
+def _zone(dag: ApiDag) -> Iterator[tuple[str, object]]:
+    name = zone_in(dag.timezone)
+    try:
+        parse_zone(name)
+    except ProblemError:
+        raise ProblemError(f"Its time zone, {quoted(name)}, is not known here. Give it a 'timezone'.") from None
+    yield "timezone", name
+
+
+def _deadline(dag: ApiDag) -> Iterator[tuple[str, object]]:
+    if (written := dag.params.get("deadline")) is not None:
+        deadline = parse_deadline(written)
+        # In params, a time with no zone is in UTC. In a problem file it would be in the DAG's.
+        yield "deadline", f"{written} UTC" if isinstance(deadline, TimeOfDay) and not deadline.zone else written
+
+
+def _goal(dag: ApiDag) -> Iterator[tuple[str, object]]:
+    if (written := dag.params.get("goal")) is not None:
+        if (goal := str(written).strip().lower()) not in GOAL_WEIGHTS:
+            raise ProblemError(f"The goal in its params is {quoted(written)}. Use one of {', '.join(GOAL_WEIGHTS)}.")
+        yield "goal", goal
+
+
+def _active_runs(dag: ApiDag) -> Iterator[tuple[str, object]]:
+    if dag.max_active_runs and 0 < dag.max_active_runs < _DEFAULT_ACTIVE_RUNS:
+        yield "max_active_runs", dag.max_active_runs

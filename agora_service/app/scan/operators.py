@@ -1,0 +1,27 @@
+"""What an operator's name and module tell of its task."""
+
+import re
+from typing import Literal
+
+from agora_service.formats.airflow_api import ApiTask
+
+Kind = Literal["spark", "empty", "sensor", "trigger", "other"]
+
+_EMPTY = frozenset({"EmptyOperator", "DummyOperator", "ExternalTaskMarker"})
+_SENSOR = re.compile(r"Sensor(Async)?$|^@task\.sensor$")
+_SPARK = re.compile(
+    r"spark|livy|^Emr(AddSteps|Container|CreateJobFlow|ServerlessStartJob)|^Databricks(SubmitRun|RunNow|Notebook|Task)"
+    r"|^Dataproc(SubmitJob|CreateBatch|Instantiate)|^GlueJob",
+    re.IGNORECASE,
+)
+
+
+def kind_of(task: ApiTask) -> Kind:
+    """The API does not give a class's bases, so an in-house operator is known only by its name."""
+    if task.operator in _EMPTY:
+        return "empty"
+    if _SENSOR.search(task.operator) or _SENSOR.search(task.operator_name) or ".sensors." in (task.module or ""):
+        return "sensor"
+    if "TriggerDagRun" in task.operator:
+        return "trigger"
+    return "spark" if _SPARK.search(task.operator) else "other"

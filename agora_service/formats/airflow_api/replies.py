@@ -1,0 +1,191 @@
+"""The parts of Airflow's replies that a scan uses, under one name for both versions. All else is dropped at once."""
+
+import ast
+from collections.abc import Hashable
+from datetime import datetime
+from typing import Annotated, Any
+
+from pydantic import (
+    AliasChoices,
+    AliasPath,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    field_validator,
+    model_validator,
+)
+
+from agora_predictor.eventlog.masking import mask_url
+from agora_service.sizing.configs import properties_in
+from agora_service.sizing.profile import Moment
+
+
+def _literal(value: object) -> object:
+    """Airflow renders some lists and mappings as their Python text."""
+    if isinstance(value, str) and value.startswith(("[", "(", "{")):
+        try:
+            return ast.literal_eval(value)
+        except (ValueError, TypeError, SyntaxError, RecursionError):
+            return None
+    return value
+
+
+def _text(value: object) -> str | None:
+    return value if isinstance(value, str) and value not in ("", "None") else None
+
+
+def _texts(value: object) -> list[str]:
+    listed = _literal(value)
+    return [item for item in listed if isinstance(item, str)] if isinstance(listed, list | tuple) else []
+
+
+def _size_properties(value: object) -> object:
+    conf = _literal(value)
+    return properties_in({str(key): each for key, each in conf.items()}) if isinstance(conf, dict) else {}
+
+
+def _agora_params(params: object) -> object:
+    own = params.get("agora") if isinstance(params, dict) else None
+    value = own.get("value", own) if isinstance(own, dict) else None
+    return value if isinstance(value, dict) else {}
+
+
+_Text = Annotated[str | None, BeforeValidator(_text)]
+_AgoraParams = Annotated[dict[str, Any], BeforeValidator(_agora_params)]
+
+
+class Row(BaseModel):
+    """A reply, or one item of a list."""
+
+    model_config = ConfigDict(frozen=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _null_is_left_out(cls, fields: object) -> object:
+        return {key: each for key, each in fields.items() if each is not None} if isinstance(fields, dict) else fields
+
+    @property
+    def identity(self) -> Hashable:
+        """What tells it from the other rows of its list."""
+        return repr(self)
+
+
+class ApiDag(Row):
+    """The list of DAGs gives only some of these fields; a DAG's details give all."""
+
+    dag_id: str
+    is_paused: bool = False
+    tags: tuple[str, ...] = ()
+    timetable: Any = Field(default=None, validation_alias=AliasChoices("timetable_summary", "schedule_interval"))
+    timezone: str = "UTC"
+    max_active_runs: int | None = None
+    end_date: Moment | None = None
+    next_run: Moment | None = Field(
+        default=None, validation_alias=AliasChoices("next_dagrun_run_after", "next_dagrun_create_after")
+    )
+    asset_condition: Any = Field(default=None, validation_alias=AliasChoices("asset_expression", "dataset_expression"))
+    params: _AgoraParams = Field(default_factory=dict)
+
+    @field_validator("tags", mode="before")
+    @classmethod
+    def _names(cls, tags: object) -> object:
+        return [tag.get("name") if isinstance(tag, dict) else tag for tag in tags] if isinstance(tags, list) else tags
+
+    @property
+    def identity(self) -> Hashable:
+        return self.dag_id
+
+
+class ApiTask(Row):
+    task_id: str
+    operator: str = Field(
+        default="", validation_alias=AliasChoices(AliasPath("class_ref", "class_name"), "operator_name")
+    )
+    module: _Text = Field(default=None, validation_alias=AliasPath("class_ref", "module_path"))
+    operator_name: str = ""
+    downstream_task_ids: tuple[str, ...] = ()
+    is_mapped: bool = False
+    params: _AgoraParams = Field(default_factory=dict)
+
+
+class ApiRun(Row):
+    dag_run_id: str
+    start_date: Moment | None = None
+
+    @property
+    def identity(self) -> Hashable:
+        return self.dag_run_id
+
+
+class Rendered(Row):
+    """The rendered fields that name an application, its size or another DAG. The others may hold secrets."""
+
+    name: _Text = None
+    application: _Text = None
+    conf: Annotated[dict[str, str], BeforeValidator(_size_properties)] = Field(default_factory=dict)
+    trigger_dag_id: _Text = None
+    wait_for_completion: Annotated[bool, BeforeValidator(lambda value: str(value) == "True")] = False
+    external_dag_id: _Text = None
+    external_task_id: _Text = None
+    external_task_ids: Annotated[tuple[str, ...], BeforeValidator(_texts)] = ()
+    external_task_group_id: _Text = None
+
+
+class TaskTry(Row):
+    """One try of one task instance."""
+
+    task_id: str
+    dag_run_id: str
+    map_index: int = -1
+    try_number: int = 1
+    state: str | None = None
+    start_date: Moment | None = None
+    end_date: Moment | None = None
+    rendered: Annotated[Rendered, BeforeValidator(lambda value: _literal(value) or {})] = Field(
+        default=Rendered(), validation_alias="rendered_fields"
+    )
+
+    @property
+    def identity(self) -> Hashable:
+        return self.task_id, self.dag_run_id, self.map_index
+
+    @property
+    def window(self) -> tuple[datetime, datetime] | None:
+        """Its start and end, if it really ran. One that was marked by hand has no start, or no length."""
+        if self.start_date and self.end_date and self.start_date < self.end_date:
+            return self.start_date, self.end_date
+        return None
+
+    @property
+    def duration_s(self) -> float:
+        """Unlike Airflow's own figure, this spans a sensor's pauses."""
+        return (self.window[1] - self.window[0]).total_seconds() if self.window else 0.0
+
+
+class Producer(Row):
+    dag_id: str
+    task_id: str
+
+
+class Consumer(Row):
+    dag_id: str
+
+
+class ApiAsset(Row):
+    """An asset, or on Airflow 2 a dataset."""
+
+    id: int
+    uri: str = ""
+    producing_tasks: tuple[Producer, ...] = ()
+    scheduled_dags: tuple[Consumer, ...] = Field(
+        default=(), validation_alias=AliasChoices("scheduled_dags", "consuming_dags")
+    )
+
+    @property
+    def identity(self) -> Hashable:
+        return self.id
+
+    @property
+    def label(self) -> str:
+        return repr(mask_url(self.uri))
