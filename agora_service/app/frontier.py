@@ -175,6 +175,5 @@ def _restated(problem: Problem, plan: Plan, own: Plan) -> Plan:
     is_optimal = own.status == "optimal" and objective <= (own.objective or 0.0)
     bound = None if own.lower_bound is None else min(own.lower_bound, objective)
     status = "optimal" if is_optimal else "feasible"
-    return plan.model_copy(
-        update={"status": status, "objective": objective, "lower_bound": bound, "warnings": own.warnings}
-    )
+    measures = {"weight": problem.objective.weight, "objective": objective, "lower_bound": bound}
+    return plan.model_copy(update={"status": status, "warnings": own.warnings, **measures})

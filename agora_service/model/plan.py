@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from agora_service.model.problem import Option, TaskRef, TimeMeasure
+from agora_service.model.quantities import Weight
 from agora_service.model.window import Window
 
 Status = Literal["optimal", "feasible", "infeasible", "unknown"]
@@ -21,6 +22,9 @@ class Totals(_Frozen):
     makespan_s: float
     mean_completion_s: float
     cost: float
+
+    def time_s(self, measure: TimeMeasure) -> float:
+        return self.makespan_s if measure == "makespan" else self.mean_completion_s
 
 
 class PlannedTask(_Frozen):
@@ -80,6 +84,7 @@ class Plan(_Frozen):
     mean_completion_s: float | None = None
     cost: float | None = None
     cost_unit: str = "USD"
+    weight: Weight | None = Field(default=None, description="The weight of time in its objective.")
     objective: float | None = Field(default=None, description="Weighted change from the reference; lower is better.")
     lower_bound: float | None = Field(default=None, description="No plan has a lower objective than this.")
     solver: str = "agora"
@@ -98,7 +103,7 @@ class Plan(_Frozen):
         )
 
     def time_s(self, measure: TimeMeasure) -> float:
-        return (self.makespan_s if measure == "makespan" else self.mean_completion_s) or 0.0
+        return self.totals.time_s(measure)
 
     def dag_ends_s(self) -> dict[str, float]:
         ends_s: dict[str, float] = {}

@@ -32,11 +32,11 @@ def render_explanation(problem: Problem, explanation: Explanation, *, in_full: b
 
 def _summary(terms: Terms, plan: Plan) -> Text:
     measure = terms.problem.objective.time
-    both = [
-        wording.duration(totals.time_s(measure)) + (f" and costs {terms.cost(totals.cost)}" if totals.cost else "")
+    planned, baseline = (
+        wording.duration(totals.time_s(measure)) + (f" for {terms.cost(totals.cost)}" if totals.cost else "")
         for totals in (plan.totals, plan.baseline or plan.totals)
-    ]
-    return text(f"The plan has a {wording.time_measure(measure)} of {both[0]}. The baseline has one of {both[1]}.")
+    )
+    return text(f"{wording.time_measure(measure).capitalize()}: {planned}, against the baseline's {baseline}.")
 
 
 def _what_if(terms: Terms, explanation: Explanation, what_if: WhatIf) -> Iterator[RenderableType]:

@@ -98,7 +98,9 @@ def _alternatives(terms: Terms, task: TaskExplanation) -> Iterator[RenderableTyp
         why = "It has started already" if task.start.cause == "started" else "It has no other option"
         yield Text(f"{why}, so there is no runner-up.")
         return
-    yield Group(text(f"Runner-up: {runner_up.option.name}", "bold"), text(_why_it_lost(terms, runner_up)))
+    yield Group(
+        text(f"Runner-up: {runner_up.option.name}", "bold"), text(_why_it_lost(terms, runner_up, task.after.option))
+    )
     if task.others:
         measure, shown = wording.time_measure(terms.problem.objective.time), terms.first(task.others, _MOST_OTHERS)
         rows = table(["Other option", "Outcome"], ["Runtime", "Plan's cost", f"Plan's {measure}"])
@@ -115,13 +117,15 @@ def _signed(change: float | None, write: Callable[[float], str]) -> str:
     return f"{'+' if change > 0 else '-'}{write(abs(change))}" if change else "same"
 
 
-def _why_it_lost(terms: Terms, other: Alternative) -> str:
+def _why_it_lost(terms: Terms, other: Alternative, chosen: Option) -> str:
     if other.verdict == "not_open_to_group":
         return "Another task of its option_group lacks this option, or cannot fit it."
     if other.verdict == "does_not_fit":
         needs = (f"{each.needed:,.10g} {each.name} where there are {each.limit:,.10g}" for each in other.excesses)
         return f"It does not fit: it needs {' and '.join(needs)}."
-    return f"Tried in the plan, it {_effect(terms, other)}. {_judgement(terms, other)}".rstrip()
+    crowds_out = other.option.duration_s <= chosen.duration_s and (other.extra_time_s or 0.0) > 0
+    cause = ", because more of the work then waits for capacity" if crowds_out else ""
+    return f"Tried in the plan, it {_effect(terms, other)}{cause}. {_judgement(terms, other)}".rstrip()
 
 
 def _effect(terms: Terms, other: Alternative) -> str:

@@ -168,6 +168,7 @@ class _Planning:
         return self._answer(
             "optimal" if is_optimal else "feasible",
             **totals.model_dump(),
+            weight=self._problem.objective.weight,
             objective=objective,
             lower_bound=None if bound == -math.inf else min(bound, objective),
             dags=planned_dags(self._problem, slots, self._baseline_options, self._baseline_ends_s),
