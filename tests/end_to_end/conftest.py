@@ -7,7 +7,7 @@ import os
 
 import pytest
 
-from tests.end_to_end.setting import CORES, DAGS
+from tests.end_to_end.setting import CORES, DAGS, PAGE_CAP
 from tests.support.site import running_site
 from tests.support.spark_recorder import Recorder
 
@@ -44,10 +44,14 @@ def site(version, recorder, postgres, tmp_path_factory):
     env = {
         "PATH": f"{recorder.folder}{os.pathsep}{os.environ['PATH']}",
         "AIRFLOW_CONN_SPARK_DEFAULT": "spark://127.0.0.1:7077",
+        "AIRFLOW__API__MAXIMUM_PAGE_LIMIT": str(PAGE_CAP),
         # A loaded machine is not an outage.
         "AIRFLOW__AGORA__REQUEST_TIMEOUT_S": "30",
         "AIRFLOW__AGORA__MAX_OUTAGE_S": "40",
     }
     folder = tmp_path_factory.mktemp(f"site{version}")
     with running_site(version, folder, DAGS, postgres, f"vcpus={CORES}", env) as site:
+        runs = site.airflow.runs
+        files = "SELECT count(DISTINCT dag.fileloc) FROM dag JOIN serialized_dag USING (dag_id)"
+        runs.wait_until(lambda: runs.query(files) == [(len(list(DAGS.glob("*.py"))),)])
         yield site

@@ -45,11 +45,14 @@ class Matcher:
         self._whole_since = max((record.since for record in records if record.since), default=None)
 
     def match(self, app: Application) -> LogVerdict:
-        around = (self._starts_s <= app.start.timestamp() + _CLOCK_SKEW_S) & (
-            self._ends_s >= app.end.timestamp() - _CLOCK_SKEW_S
-        )
-        running = [self._candidates[index] for index in np.flatnonzero(around)]
-        return self._by_key(app, app.key) if app.key else self._by_name(app, running)
+        return self._by_key(app, app.key) if app.key else self._by_name(app, self._running_around(app))
+
+    def _running_around(self, app: Application) -> list[_Candidate]:
+        """Clocks that differ shift a try, but never make it shorter than the application inside it."""
+        had_started = self._starts_s <= app.start.timestamp() + _CLOCK_SKEW_S
+        had_not_ended = self._ends_s >= app.end.timestamp() - _CLOCK_SKEW_S
+        is_long_enough = self._ends_s - self._starts_s >= app.duration_s - 1
+        return [self._candidates[index] for index in np.flatnonzero(had_started & had_not_ended & is_long_enough)]
 
     def _by_key(self, app: Application, key: str) -> LogVerdict:
         if task := self._tasks.get(history_id_in(key)):
@@ -75,16 +78,13 @@ class Matcher:
         alike, words = likeness(app.name, each.task, each.task_try.rendered, self._rules)
         if alike is Likeness.NONE or (alike is Likeness.DAG and not each.is_spark):
             return None
-        # Clocks that differ shift a window, but never make it shorter than the application inside it.
-        if app.duration_s > each.end_s - each.start_s + 1:
-            return None
         return alike, words, each.start_s <= app.start.timestamp() and app.end.timestamp() <= each.end_s
 
     def _unnamed(self, app: Application, running: Sequence[_Candidate]) -> LogVerdict:
-        if tasks := tuple(dict.fromkeys(each.task for each in running if each.is_spark)):
-            if not any(rule.covers(app.name) for rule in self._rules):
-                reason = f"Its time fits {_listed(tasks)}, but its name, {quoted(app.name)}, does not. {_SAY_WHICH}"
-                return LogVerdict(app.path, "ambiguous", reason, app, tasks)
+        tasks = tuple(dict.fromkeys(each.task for each in running if each.is_spark))
+        if tasks and not any(rule.covers(app.name) for rule in self._rules):
+            reason = f"Its time fits {_listed(tasks)}, but its name, {quoted(app.name)}, does not. {_SAY_WHICH}"
+            return LogVerdict(app.path, "ambiguous", reason, app, tasks)
         reason = f"No task that goes by {quoted(app.name)} ran from {_clock(app.start)} to {_clock(app.end)} UTC."
         if self._whole_since and app.start < self._whole_since:
             reason += " It may be older than the runs that were read: see --runs."

@@ -3,7 +3,6 @@
 import pytest
 
 from agora_service import optimize
-from agora_service.app.problems import load_problem
 
 TRIGGER, SENSOR = "TriggerDagRunOperator", "ExternalTaskSensor"
 
@@ -15,7 +14,7 @@ def source(airflow):
 
 
 def ends_s(file):
-    return {f"{task.dag.partition('@')[0]}/{task.task}": task.end_s for task in optimize(load_problem(file)).tasks}
+    return {f"{task.dag.partition('@')[0]}/{task.task}": task.end_s for task in optimize(file).tasks}
 
 
 @pytest.mark.parametrize(("condition", "when"), [("all", None), ("any", "any")])
