@@ -1,6 +1,7 @@
 """Does the heavy reading for pages and savings in other processes, so that no task's admission waits for the GIL."""
 
 import os
+import traceback
 from collections.abc import Callable
 from functools import cache
 from typing import TypeVar, TypeVarTuple
@@ -40,7 +41,11 @@ class Background:
 
 def _politely(work: Callable[..., _Result], arguments: tuple[object, ...]) -> _Result:
     _give_way()
-    return work(*arguments)
+    try:
+        return work(*arguments)
+    except Exception as error:
+        error.add_note(traceback.format_exc())  # A traceback is not pickled, and the service's log needs it.
+        raise
 
 
 @cache

@@ -11,10 +11,12 @@ from agora_service.api.pages.visits import MissingError, Visit
 from agora_service.app.history import StoredHistory
 from agora_service.app.history_access import history_id_of
 from agora_service.app.problems import build_problem
+from agora_service.app.reports import examine
 from agora_service.app.saved_plans import LARGEST_NUMBER, SavedPlans
 from agora_service.app.settings import Settings
 from agora_service.formats.source import parse_body
 from agora_service.model import InvalidPlanError, Plan, Problem, ProblemError, TaskRef, check_plan
+from agora_service.report.html import PlanReport, plan_body
 from agora_service.storage.database import Database
 from agora_service.storage.job_plans import JobPlan, JobPlanStore
 from agora_service.storage.runs import RunStore
@@ -73,16 +75,10 @@ def _problem(database: Database, stored: JobPlan, plan: Plan, settings: Settings
 
 
 def _page(database: Database, visit: Visit, plan: Plan, problem: Problem | None, **about: object) -> str:
-    # These load the solver's kernels, which the web process, that also imports this module, has no use for.
-    from agora_service.app.reports import examine
-    from agora_service.report.html.plan_page import plan_body
-    from agora_service.report.plan_report import PlanReport
-
     measured = {task.history_id for task in RunStore(database).summaries()}
-    dag_of = {run.id: dag.id for dag in plan.dags for run in dag.runs}
 
-    def task_url(task: TaskRef) -> str | None:
-        history_id = history_id_of(TaskRef(dag_of.get(task.dag, task.dag), task.task))
+    def task_url(dag: str, task: str) -> str | None:
+        history_id = history_id_of(TaskRef(dag, task))
         return visit.link("task", id=history_id) if history_id in measured else None
 
     body = plan_body(examine(problem, plan) if problem else PlanReport(plan), task_url)
