@@ -23,7 +23,7 @@ AIRFLOW3_READY := $(AIRFLOW3)/.ready
 AIRFLOW2_READY := $(AIRFLOW2)/.ready
 SPARK_READY := $(SPARK)/.ready
 
-.PHONY: help demo setup kernels test test-quick test-service test-airflow3 test-airflow2 bench bench-logs bench-prediction bench-service bench-sizing lint format constraints demo-logs keep-database
+.PHONY: help demo setup kernels test test-quick test-service test-airflow3 test-airflow2 bench bench-logs bench-prediction bench-recurring bench-service bench-sizing lint format constraints demo-logs keep-database
 
 help: ## List these targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F'|' '{printf "make %-18s%s\n", $$1, $$2}'
@@ -61,6 +61,9 @@ bench: $(BENCH_READY) ## Measure the solver against its targets and its peers; B
 
 bench-sizing: $(RUNTIME_READY) ## Measure how long 200 tasks take to size against a whole price list
 	@$(BIN)/python -m benchmarks.sizing
+
+bench-recurring: $(RUNTIME_READY) ## Measure a day of 300 recurring DAGs, from the file to the plan
+	@$(BIN)/python -m benchmarks.recurring
 
 bench-prediction: $(RUNTIME_READY) ## Measure the predictor's error and coverage on public runs, beside its peers
 	@$(BIN)/python -m benchmarks.prediction

@@ -7,7 +7,7 @@ from fastapi import FastAPI
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel
 
-from agora_service.api import history, reference, routes, savings, v1, v1_logs
+from agora_service.api import history, reference, routes, saved_plans, savings, v1, v1_logs
 from agora_service.api import jobs as job_routes
 from agora_service.api.background import Background
 from agora_service.api.bodies import JSON, BodyGuard, BodyRule
@@ -28,11 +28,13 @@ from agora_service.app.settings import Settings
 from agora_service.app.version import installed_version
 from agora_service.formats.limits import MAX_BYTES
 from agora_service.formats.problem import ProblemDocument
+from agora_service.model import Plan
 from agora_service.storage.database import open_database
 
 _BODIES: dict[str, type[BaseModel]] = {
     "/optimize": ProblemDocument,
     "/predict": PredictRequest,
+    saved_plans.PATH: Plan,
     **history.BODIES,
     **v1.BODIES,
 }
@@ -69,6 +71,7 @@ def create_app(settings: Settings) -> FastAPI:
     app.include_router(routes.make_router(lambda: jobs.is_ready and planner.is_ready, metrics))
     uploads = LogUploads(settings.max_upload_bytes)
     app.include_router(history.make_router(settings, database, uploads))
+    app.include_router(saved_plans.make_router(database))
     app.include_router(v1_logs.make_router(database, uploads))
     app.include_router(v1.make_router(live))
     app.include_router(reference.make_router())
@@ -90,6 +93,7 @@ def _add_guards(app: FastAPI, settings: Settings, sessions: Sessions | None) -> 
     log = BodyRule(settings.max_upload_bytes, _LOG_TYPES)
     rules = {"/optimize": BodyRule(MAX_BYTES), history.UPLOAD_PATH: log, v1_logs.UPLOAD_PATH: log}
     rules |= dict.fromkeys((addresses.LOGIN, addresses.LOGOUT), _FORM)
+    rules[saved_plans.PATH] = saved_plans.BODY_RULE
     app.add_middleware(BodyGuard, rules=rules)
     app.add_middleware(OriginGuard)
     if sessions is not None:

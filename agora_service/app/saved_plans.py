@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from pydantic import BaseModel, Field
 
-from agora_service.model import Plan, PlannedDag, ProblemError, Totals, Window
+from agora_service.formats.plan import check_whole
+from agora_service.model import Plan, PlannedDag, Totals, Window
 from agora_service.storage.database import Database
 from agora_service.storage.saved_plans import PlanRow, SavedPlanStore
 
@@ -32,17 +33,15 @@ class SavedPlan(PlanSummary):
     dags_in_force: int = Field(description="How many of its DAGs follow it now.")
 
 
+class SavedPlanList(BaseModel):
+    plans: list[SavedPlan] = Field(description="Newest first.")
+
+
 class SavedDag(NamedTuple):
     """What the plan in force says of one DAG."""
 
     number: int
     dag: PlannedDag
-    cost_unit: str
-
-
-class _DagPart(BaseModel):
-    dag: PlannedDag
-    cost_unit: str
 
 
 class SavedPlans:
@@ -53,15 +52,8 @@ class SavedPlans:
 
     def save(self, plan: Plan, note: str | None = None) -> SavedPlan:
         """Put it in force for its DAGs. Others keep the plan that they follow."""
-        if not plan.dags:
-            cause = f"Its status is {plan.status!r}" if plan.reason else "It has no 'dags'"
-            raise ProblemError(f"{cause}, so there is nothing to follow. Save a plan that 'agora optimize' found.")
-        parts = {
-            dag.id: _DagPart(dag=dag.model_copy(update={"runs": ()}), cost_unit=plan.cost_unit)
-            .model_dump_json()
-            .encode()
-            for dag in plan.dags
-        }
+        check_whole(plan)
+        parts = {dag.id: dag.model_dump_json().encode() for dag in plan.dags}
         number = self._store.add(plan.model_dump_json().encode(), parts, _summary(plan).model_dump(mode="json"), note)
         return _version(self._store.rows(number)[0])
 
@@ -90,10 +82,8 @@ class SavedPlans:
         return self.version(number)
 
     def in_force(self, dag_id: str) -> SavedDag | None:
-        if (row := self._store.in_force(dag_id)) is None:
-            return None
-        part = _DagPart.model_validate_json(row.document)
-        return SavedDag(row.number, part.dag, part.cost_unit)
+        row = self._store.in_force(dag_id)
+        return SavedDag(row.number, PlannedDag.model_validate_json(row.document)) if row else None
 
 
 def _summary(plan: Plan) -> PlanSummary:

@@ -1,5 +1,6 @@
 """The service's settings, read from `AGORA_*` environment variables."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Literal, Self
 from urllib.parse import quote
@@ -137,3 +138,14 @@ def load_settings() -> Settings:
         fault = error.errors()[0]
         variable = f"{_PREFIX}{str(fault['loc'][0]).upper()}: " if fault["loc"] else ""
         raise SettingsError(variable + fault["msg"].removeprefix("Value error, ")) from None
+
+
+def load_token() -> str | None:
+    """The token alone, for a command that calls a service. Raises `SettingsError`."""
+    token, file = (os.environ.get(name) or None for name in ("AGORA_API_TOKEN", "AGORA_API_TOKEN_FILE"))
+    if file is None:
+        return token
+    try:
+        return _secret_in(Path(file), "AGORA_API_TOKEN", "the token", is_also_set=bool(token)).get_secret_value()
+    except ValueError as error:
+        raise SettingsError(str(error)) from None

@@ -11,6 +11,7 @@ from agora_service.cli.history import ingest, prune
 from agora_service.cli.logs import inspect
 from agora_service.cli.optimize import demo, optimize
 from agora_service.cli.output import reporting_bad_input
+from agora_service.cli.plans import plans
 from agora_service.cli.predict import predict
 from agora_service.cli.savings import savings
 from agora_service.cli.scan import scan
@@ -39,6 +40,7 @@ for command in (
     worker,
 ):
     app.command()(reporting_bad_input(command))
+app.add_typer(plans, name="plans")
 
 
 def _print_version(wanted: bool) -> None:

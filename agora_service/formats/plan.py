@@ -1,10 +1,10 @@
-"""An earlier plan, read back as a warm start."""
+"""An earlier plan, read back: as a warm start, or whole."""
 
 from collections.abc import Mapping
 
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, model_validator
 
-from agora_service.model import Plan, TaskRef, WarmStart
+from agora_service.model import Plan, ProblemError, TaskRef, WarmStart
 from agora_service.model.quantities import Name
 
 
@@ -38,3 +38,14 @@ class EarlierPlan(_Excerpt):
     def as_warm_start(self) -> WarmStart:
         in_start_order = sorted(self.tasks, key=lambda task: task.start_s)
         return {TaskRef(task.dag, task.task): task.option for task in in_start_order}
+
+
+def check_whole(plan: Plan) -> None:
+    """Raise `ProblemError` unless it is a plan that can be saved and compared."""
+    if not plan.dags:
+        cause = f"The plan's status is {plan.status!r}" if plan.reason else "The plan has no 'dags'"
+        raise ProblemError(f"{cause}. Give one that 'agora optimize --json' found, as it was printed.")
+    try:
+        Plan.model_validate_json(plan.model_dump_json())
+    except ValueError:
+        raise ProblemError("The plan has a number that is not finite, or broken text. Make it again.") from None
