@@ -8,6 +8,8 @@ from agora_service.report.plan_report import PlanReport
 from agora_service.simulate import DagRisk
 from agora_service.solve.instance import dependency_order
 
+_SAFE_CHANCE = 0.9
+
 
 @dataclass(frozen=True, slots=True)
 class Deadline:
@@ -28,6 +30,14 @@ class Deadline:
         return self.spare_s < -TOLERANCE
 
     @property
+    def chance(self) -> float | None:
+        return self.risk.plan.chance if self.risk else None
+
+    @property
+    def is_at_risk(self) -> bool:
+        return self.chance is not None and self.chance < _SAFE_CHANCE
+
+    @property
     def is_missed_by_baseline(self) -> bool:
         return self.baseline_end_s is not None and self.baseline_end_s > self.due_s + TOLERANCE
 
@@ -43,7 +53,7 @@ def deadlines(report: PlanReport) -> list[Deadline]:
         Deadline(run, due_s, ends_s[run], baseline_ends_s.get(run), risks.get(run))
         for run, due_s in report.deadlines_s.items()
     ]
-    return sorted(found, key=lambda one: ((one.risk and one.risk.plan.chance) or 0.0, one.spare_s))
+    return sorted(found, key=lambda one: (one.chance or 0.0, one.spare_s))
 
 
 def least_safe_runs(report: PlanReport) -> list[Deadline]:

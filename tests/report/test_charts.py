@@ -1,0 +1,64 @@
+import re
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from agora_service.report.html import Axis, Clock, Dots, Line, Sample, chart, distribution, gantt
+from agora_service.report.html.plan_capacity import averaged, held_over_time
+from agora_service.report.html.scales import Scale
+from tests.support.problems import fixed, one_dag, plan_for
+
+BERLIN = Clock(datetime(2026, 3, 29, 0, 20, tzinfo=ZoneInfo("Europe/Berlin")))
+
+
+@pytest.mark.parametrize(
+    ("axis", "high", "labels"),
+    [
+        (Axis(), 0.3, "0 0.1 0.2 0.3"),
+        (Axis(), 9000, "0 2,000 4,000 6,000 8,000"),
+        (Axis(kind="percent"), 1, "0% 20% 40% 60% 80% 100%"),
+        (Axis(kind="duration"), 130, "0 30s 1m 1m30s 2m"),
+        (Axis(clock=BERLIN), 4 * 3600, "01:00 03:00 04:00 05:00"),  # That night has no 02:00.
+        (Axis(clock=BERLIN), 3.5 * 86400, "30 Mar 31 Mar 01 Apr"),
+    ],
+)
+def test_ticks_fall_on_round_values(axis, high, labels):
+    assert " ".join(tick.label for tick in Scale.around(axis, [high]).ticks) == labels
+
+
+@given(
+    st.lists(st.floats(-1e9, 1e9).map(lambda value: round(value, 9)), max_size=3),
+    st.sampled_from([Axis(), Axis(from_zero=False), Axis(kind="duration"), Axis(clock=BERLIN, from_zero=False)]),
+)
+def test_any_values_fit_on_an_axis_with_a_few_ticks(values, axis):
+    scale = Scale.around(axis, values)
+    assert 1 <= len(scale.ticks) <= 7
+    assert all(0 <= place <= 100 for place in [*map(scale.at, values), *(tick.at for tick in scale.ticks)])
+
+
+def test_a_distribution_rises_by_each_values_share_and_stays_small():
+    def corners(values):
+        drawn = distribution("Waits", Axis(), [Sample("plan", values)])
+        return [tuple(map(float, pair.split(","))) for pair in re.search(r'points="(.*?)"', drawn)[1].split()]
+
+    (right, top), few = corners([4, 1, 2, 1])[-1], corners([4, 1, 2, 1])
+    assert {round(4 * x / right): round(y / top, 2) for x, y in few} == {1: 0.5, 2: 0.75, 4: 1}
+    assert len(corners(range(100_000))) < 1000
+
+
+def test_charts_of_nothing_are_empty_frames():
+    assert "<circle" not in chart("Nothing", Axis(), Axis(), [Line("a", []), Dots("b", [])])
+    assert "<details" not in gantt([])
+
+
+def test_what_ends_as_another_starts_or_takes_no_time_is_not_counted_beside_it():
+    tasks = fixed("a", 0.1, vcpus=4), fixed("b", 0.2, "a", vcpus=4), fixed("c", 1, "b", vcpus=1), fixed("d", 0, vcpus=3)
+    problem = one_dag(*tasks, capacity={"vcpus": 4})
+    assert held_over_time(problem, plan_for(problem).tasks) == {"vcpus": [(0, 4), (0.1, 4), (0.3, 1), (1.3, 0)]}
+
+
+def test_averaging_keeps_the_work():
+    assert averaged([(0, 8), (1, 0), (2, 2), (4, 0)], 2) == [(0, 4), (2, 2), (4, 0)]

@@ -1,0 +1,158 @@
+"""The report as Chromium shows it."""
+
+import re
+from dataclasses import replace
+
+import pytest
+from playwright.sync_api import expect
+
+from agora_service.app.frontier import find_frontier
+from agora_service.model import Plan
+from agora_service.report.html import PlanReport, report_page
+from tests.report.samples import ODD_NAMES, night_document, odd_document, report_for, sized_task
+from tests.support.browser import watch
+from tests.support.problems import pipeline
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+def show(page, tmp_path):
+    """Opens a report. Afterwards it must have asked for nothing, and nothing in it may have failed or been blocked."""
+    seen, file = watch(page), tmp_path / "report.html"
+
+    def show(report, title="problem.yaml"):
+        file.write_text(report_page(report, title, "a test"), encoding="utf-8")
+        page.goto(file.as_uri())
+
+    yield show
+    assert (set(seen.requests), seen.errors) == ({file.as_uri()}, [])
+
+
+@pytest.fixture(scope="module")
+def night():
+    return report_for(night_document())
+
+
+def words(locator):
+    return [" ".join(text.split()) for text in locator.all_inner_texts()]
+
+
+def test_the_totals_charts_chain_and_frontier_of_a_small_plan(page, show):
+    report = report_for(pipeline() | {"objective": {"weight": 0}})
+    show(replace(report, frontier=find_frontier(report.problem, known=report.plan, time_limit_s=60)))
+    assert words(page.locator(".figures > div")) == [
+        "Predicted cost (USD) 2.00 -75.0% baseline 8.00",
+        "Predicted makespan 5m00s +50.0% baseline 3m20s",
+        "Tasks resized 2 of 3",
+    ]
+    # `b` runs from 100 to 200 s today, and from 150 to 300 s in the plan.
+    lanes = page.locator(".gantt div.row", has=page.get_by_text("b", exact=True)).locator("svg")
+    (today_x, today_width), (planned_x, planned_width) = (
+        lane.evaluate("svg => { const {x, width} = svg.firstChild.getBBox(); return [x, width]; }")
+        for lane in lanes.all()
+    )
+    assert today_width > 100
+    assert [today_x, planned_x, planned_width] == pytest.approx([n * today_width for n in (1, 1.5, 1.5)], rel=0.01)
+    expect(page.locator("#capacity")).to_contain_text("Peak: baseline 8, plan 2")
+    assert words(page.locator("#chain tbody tr")) == [
+        "a small 0s 2m30s the DAG's start",
+        "b small 2m30s 2m30s its upstream",
+    ]
+    assert words(page.locator("#frontier tbody tr")) == [
+        "This plan 2.00 5m00s",
+        "5.00 4m10s 50s for 3.00",
+        "Fastest 8.00 3m20s 50s for 3.00",
+    ]
+
+
+def test_the_largest_change_comes_first_and_counts_every_run(page, show):
+    daily = {"id": "daily", "schedule": "@daily", "goal": "cost", "tasks": [sized_task("tiny"), sized_task("big", 9)]}
+    hourly = {"id": "hourly", "schedule": "@hourly", "goal": "cost", "tasks": [sized_task("often")]}
+    show(report_for({"window": "2026-06-01", "objective": {"weight": 0}, "dags": [daily, hourly]}))
+    assert words(page.locator("#changes tbody td:first-child")) == ["often hourly 24 runs", "big daily", "tiny daily"]
+
+
+def test_deadlines_have_simulated_chances_and_the_least_safe_comes_first(page, show):
+    def dag(name, deadline_s):
+        options = [{"name": "only", "duration_s": 100, "low_s": 80, "high_s": 125}]
+        return {"id": name, "deadline_s": deadline_s, "tasks": [{"id": "t", "options": options}]}
+
+    show(report_for({"dags": [dag("safe", 1000), dag("close", 100)]}))
+    close, safe = words(page.locator("#deadlines tbody tr"))
+    assert 45 <= int(re.match(r"close (\d+)%", close)[1]) <= 55
+    assert safe.startswith("safe >99% >99% 16m40s 1m40s 15m00s")
+    expect(page.locator("#deadlines")).to_contain_text("simulated")
+    expect(page.locator(".figures")).to_contain_text("1 at risk")
+
+
+def test_names_stay_text(page, show):
+    show(report_for(odd_document()), title="</title><i>=odd")
+    assert page.title() == "</title><i>=odd · AGORA"
+    for place in ("summary .label b", "div.row .label b", "#deadlines td a", "#changes small a", "figcaption > b"):
+        assert sorted(page.locator(place).all_text_contents()) == sorted(ODD_NAMES.values()), place
+    tooltips = page.locator(".gantt title").all_text_contents()
+    assert all(any(tip.startswith(f"Plan: {shown},") for tip in tooltips) for shown in ODD_NAMES.values())
+    expect(page.locator(".notice")).to_contain_text("<img src=x onerror=alert(1)>")  # It has no capacity.
+    assert [page.locator(tag).count() for tag in ("img", "i", "script", "style")] == [0, 0, 1, 1]
+
+
+def test_without_a_plan_it_shows_why_and_how_things_run_today(page, show):
+    document = pipeline()
+    document["dags"][0]["deadline_s"] = 170
+    report = report_for(document)
+    show(report)
+    expect(page.locator(".notice.bad")).to_contain_text(f"No plan is possible {report.plan.reason}")
+    assert words(page.locator("#deadlines tbody tr")) == ["nightly 2m50s 3m20s 30s late late 3m20s"]
+    expect(page.locator("#limits")).to_contain_text("vcpus")
+    expect(page.locator(".gantt div.row rect.baseline")).to_have_count(3)
+
+
+def test_when_not_even_the_baseline_fits_it_shows_the_reason_and_the_limits(page, show):
+    show(report_for(pipeline() | {"capacity": {"vcpus": 1}}))
+    assert words(page.locator("h2")) == ["No plan is possible", "Limits"]
+
+
+def test_a_plan_alone_is_enough_for_its_timeline_deadlines_and_changes(page, show, night):
+    show(PlanReport(Plan.model_validate_json(night.plan.model_dump_json())))
+    assert words(page.locator("h2")) == ["Timeline", "Deadlines", "Largest changes"]
+    expect(page.locator(".lead")).to_contain_text(
+        "38 tasks in 13 DAGs, 16 runs from Sun 29 Mar 2026, 00:00 Europe/Berlin"
+    )
+
+
+def test_a_long_timeline_is_filtered_and_opened_by_keyboard(page, show, night):
+    show(night)
+    groups, tasks = page.locator(".gantt summary .label b:visible"), page.locator(".gantt div.row .label b:visible")
+    expect(groups).to_have_count(13)
+    expect(tasks).to_have_count(0)
+
+    page.get_by_label("Filter by DAG or task").fill("RESUME_7")
+    assert (words(groups), words(tasks)) == (["daily_7"], ["résumé_7"])
+
+    page.locator("#deadlines").get_by_role("link", name="daily_3").press("Enter")
+    expect(groups).to_have_count(13)
+    assert sorted(words(tasks)) == ["extract", "load", "résumé_3"]
+    page.keyboard.press("Enter")  # The link has moved the focus to its DAG.
+    expect(tasks).to_have_count(0)
+
+    page.locator(".gantt summary", has_text="hourly").press("Enter")
+    assert words(groups)[:5] == ["hourly", "Sun 00:00", "Sun 01:00", "Sun 03:00", "Sun 04:00"]
+
+    page.get_by_role("button", name="Skip the chart").press("Enter")
+    page.keyboard.press("Tab")
+    expect(page.get_by_role("region", name="Deadlines", exact=True)).to_be_focused()
+
+
+def test_nothing_sticks_out_of_a_phone_and_nothing_is_cut_off_in_print(page, show):
+    document = night_document(dags=40)
+    document["dags"][0]["id"] = "long" * 50
+    show(report_for(document))
+    page.set_viewport_size({"width": 360, "height": 700})
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    is_clipped = "box => box.scrollHeight > box.clientHeight + 1 || box.scrollWidth > box.clientWidth + 1"
+    assert page.locator(".viewport").evaluate(is_clipped)
+
+    page.set_viewport_size({"width": 700, "height": 1000})
+    page.emulate_media(media="print")
+    assert not any(box.evaluate(is_clipped) for box in page.locator(".viewport, .table:visible").all())
