@@ -23,7 +23,7 @@ AIRFLOW3_READY := $(AIRFLOW3)/.ready
 AIRFLOW2_READY := $(AIRFLOW2)/.ready
 SPARK_READY := $(SPARK)/.ready
 
-.PHONY: help demo setup kernels test test-quick test-service test-airflow3 test-airflow2 bench bench-logs bench-prediction bench-recurring bench-service bench-sizing lint format constraints demo-logs keep-database
+.PHONY: help demo setup kernels test test-quick test-service test-airflow3 test-airflow2 bench bench-airflow bench-logs bench-prediction bench-recurring bench-service bench-sizing lint format constraints demo-logs keep-database
 
 help: ## List these targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F'|' '{printf "make %-18s%s\n", $$1, $$2}'
@@ -70,6 +70,9 @@ bench-prediction: $(RUNTIME_READY) ## Measure the predictor's error and coverage
 
 bench-logs: $(RUNTIME_READY) ## Measure the reading of 1 GB event logs against json.loads
 	@$(BIN)/python -m benchmarks.event_logs $(BENCH_ARGS)
+
+bench-airflow: $(DEV_READY) $(AIRFLOW3_READY) $(AIRFLOW2_READY) ## Measure the plugin on a real scheduler (needs PostgreSQL)
+	@$(BIN)/python -m benchmarks.airflow_plugin $(BENCH_ARGS)
 
 bench-service: $(DEV_READY) ## Measure the service under 500 requests from 16 clients
 	@$(BIN)/python -m benchmarks.service $(BENCH_ARGS)
