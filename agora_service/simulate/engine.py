@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agora_service.solve.kernels.compiler import kernel
+from agora_service.solve.kernels.compiler import inlined, kernel
 from agora_service.solve.kernels.tables import Flags, Floats, Ints
 
 _SAME_MOMENT_S = 1e-7
@@ -40,13 +40,13 @@ def _play_once(network: Network, duration_s: Floats, end_s: Floats) -> None:
     # An event is a task's end or, if its number is `count` higher, the moment that it becomes ready.
     events = [(network.release_s[task], task + count) for task in range(count) if waits[task] == 0]
     heapq.heapify(events)
-    ready, in_line = np.empty(count, np.int64), 0
+    line = np.full((2 << int(np.ceil(np.log2(count))), len(free) + 1), np.inf)
     while events:
         now_s = events[0][0]
         while events and events[0][0] <= now_s + _SAME_MOMENT_S:
             task = heapq.heappop(events)[1]
             if task >= count:
-                in_line = _join_line(ready, in_line, task - count)
+                _join(line, task - count, demand, network.has_started[task - count])
                 continue
             for resource in range(len(free)):
                 free[resource] += demand[task, resource]
@@ -55,27 +55,61 @@ def _play_once(network: Network, duration_s: Floats, end_s: Floats) -> None:
                 waits[follower] -= 1
                 if waits[follower] == 0:
                     heapq.heappush(events, (max(now_s, network.release_s[follower]), follower + count))
-        passed_over = 0
-        for place in range(in_line):
-            task, fits = ready[place], True
+        task = _first_that_fits(line, free)
+        while task >= 0:
+            _leave(line, task)
             for resource in range(len(free)):
-                fits &= demand[task, resource] <= free[resource]
-            if fits or network.has_started[task]:
-                for resource in range(len(free)):
-                    free[resource] -= demand[task, resource]
-                end_s[task] = now_s + duration_s[task]
-                heapq.heappush(events, (end_s[task], task))
-            else:
-                ready[passed_over] = task
-                passed_over += 1
-        in_line = passed_over
+                free[resource] -= demand[task, resource]
+            end_s[task] = now_s + duration_s[task]
+            heapq.heappush(events, (end_s[task], task))
+            task = _first_that_fits(line, free)
 
 
-@kernel
-def _join_line(ready: Ints, in_line: int, task: int) -> int:
-    place = in_line
-    while place and ready[place - 1] > task:
-        ready[place] = ready[place - 1]
-        place -= 1
-    ready[place] = task
-    return in_line + 1
+# The line of ready tasks is a binary tree with a leaf for each task, so that thousands can wait without being looked
+# at. A node holds the least demand below it; its last column is finite if there is any task below it at all.
+
+
+@inlined
+def _join(line: Floats, task: int, demand: Floats, need_not_fit: bool) -> None:
+    leaf = len(line) // 2 + task
+    for resource in range(demand.shape[1]):
+        line[leaf, resource] = -np.inf if need_not_fit else demand[task, resource]
+    line[leaf, -1] = 0.0
+    _update_above(line, leaf)
+
+
+@inlined
+def _leave(line: Floats, task: int) -> None:
+    leaf = len(line) // 2 + task
+    for column in range(line.shape[1]):
+        line[leaf, column] = np.inf
+    _update_above(line, leaf)
+
+
+@inlined
+def _update_above(line: Floats, node: int) -> None:
+    has_changed = True
+    while node > 1 and has_changed:
+        node, has_changed = node // 2, False
+        for column in range(line.shape[1]):
+            least = min(line[2 * node, column], line[2 * node + 1, column])
+            has_changed |= least != line[node, column]
+            line[node, column] = least
+
+
+@inlined
+def _first_that_fits(line: Floats, free: Floats) -> int:
+    node, first_leaf = 1, len(line) // 2
+    while node:
+        may_fit = line[node, -1] == 0
+        for resource in range(len(free)):
+            may_fit &= line[node, resource] <= free[resource]
+        if may_fit and node >= first_leaf:
+            return node - first_leaf
+        if may_fit:
+            node *= 2
+            continue
+        while node % 2:  # Up to the nearest node that has a sibling to its right.
+            node //= 2
+        node += node > 0
+    return -1

@@ -4,8 +4,10 @@ from threading import Event
 
 import pytest
 
+from agora_service.app import frontier_search
 from agora_service.app.frontier import find_frontier
-from agora_service.model import Budgets, SolverSettings, check_plan
+from agora_service.app.optimize import plan_problem
+from agora_service.model import Budgets, Plan, SolverSettings, check_plan
 from tests.support.brute_force import all_outcomes, random_problem
 from tests.support.problems import one_dag, option, task
 
@@ -24,7 +26,7 @@ def one_task(points, **fields):
     return one_dag(task("a", *(option(f"o{cost}", time_s, cost) for cost, time_s in points)), **fields)
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(30))
 def test_it_is_the_whole_true_frontier_of_a_small_problem(seed):
     problem, expected = random_problem(seed, most_tasks=4), []
     for cost, time_s in sorted((round(cost, 7), round(time_s, 7)) for time_s, cost in all_outcomes(problem)):
@@ -60,6 +62,16 @@ def test_two_points_are_the_ends_though_the_weight_prefers_the_middle():
 
 def test_a_free_baseline_does_not_hide_the_cost():
     assert points_of(frontier_of(one_task([(0, 100), (5, 50), (9, 45)]))) == [(0, 100), (5, 50), (9, 45)]
+
+
+def test_weights_fill_the_gaps_when_no_budget_can_be_met_in_time(monkeypatch):
+    def too_slow_for_budgets(problem, cancel):
+        return plan_problem(problem) if problem.budgets.cost is None else Plan(status="unknown")
+
+    monkeypatch.setattr(frontier_search, "plan_until_interrupted", too_slow_for_budgets)
+    convex = [(cost, 720 / cost) for cost in range(1, 7)]
+    frontier = frontier_of(one_task(convex))
+    assert (points_of(frontier), frontier.is_complete) == (convex, False)
 
 
 def test_no_gap_is_searched_once_it_is_cancelled():

@@ -1,0 +1,147 @@
+"""Finds plans all along the trade-off between cost and time.
+
+A weight can only reach the corners of the frontier's convex hull. So after the two ends, the widest gap is filled by
+asking for the fastest plan within a budget that lies in it. Where the time is too short to meet a budget, as it is
+with thousands of tasks, the weight at which the gap's ends tie is tried first.
+"""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from threading import Event
+
+from agora_service.app.optimize import plan_until_interrupted
+from agora_service.model import Objective, Plan, Problem, Reference
+from agora_service.model.quantities import TOLERANCE
+
+_MOST_SOLVES_PER_POINT = 4
+_SHORTEST_SOLVE_S = 0.25
+_HALVED_UNTIL_SHARE = 0.3
+_LEAST_COST_STEP = 10 * TOLERANCE
+
+
+@dataclass(frozen=True, slots=True)
+class _Gap:
+    """Between two neighbours. No plan faster than `cheap` was found up to the cost `searched`."""
+
+    cheap: Plan
+    dear: Plan
+    searched: float
+
+    @property
+    def top(self) -> float:
+        return _cost(self.dear) - max(_LEAST_COST_STEP, 1e-10 * _cost(self.dear))
+
+    @property
+    def next_budget(self) -> float:
+        """Halving finds well-spread plans. Once that has failed twice, the top settles whether there are any."""
+        left = self.top - self.searched
+        is_wide = left > _HALVED_UNTIL_SHARE * (self.top - _cost(self.cheap))
+        return self.searched + left / 2 if is_wide and left > _LEAST_COST_STEP else self.top
+
+
+class FrontierSearch:
+    def __init__(
+        self, problem: Problem, points: int, time_limit_s: float, on_progress: Callable[[float], None], cancel: Event
+    ) -> None:
+        self._problem, self._points, self._on_progress, self._cancel = problem, points, on_progress, cancel
+        self._time_limit_s, self._stop_at = time_limit_s, time.monotonic() + time_limit_s
+        self._budgets: list[float] = []
+        self._budgets_are_hard = False
+        self._weighed: set[tuple[float, float]] = set()
+        self._overrun_s = 0.0
+        self._is_proved = True
+        self.undominated: list[Plan] = []
+
+    def own_plan(self) -> Plan:
+        plan = self._solve(self._problem)
+        # Tight deadlines may take more than a share of the time, and without one plan there is no frontier at all.
+        return self._solve(self._problem, share=0.5) if plan.status == "unknown" and self._has_time() else plan
+
+    def explore(self, own: Plan) -> bool:
+        """Return whether the frontier is proved to be whole."""
+        self._add(own)
+        # Any positive reference ranks plans alike at these weights, while the baseline's may be zero.
+        time_s = max(self._time_s(own), 1.0)
+        reference = Reference(time_s, time_s, _cost(own) or 1.0)
+        cheapest, fastest = (Objective(weight, self._problem.objective.time, reference) for weight in (0.0, 1.0))
+        for objective in (cheapest, fastest):
+            self._try(replace(self._problem, objective=objective))
+        for _ in range(_MOST_SOLVES_PER_POINT * self._points):
+            if not ((gap := self._widest_gap()) and len(self.undominated) < self._points and self._has_time()):
+                break
+            self._fill(gap, fastest)
+        return self._is_proved and self._widest_gap() is None
+
+    def width(self, cheap: Plan, dear: Plan, from_cost: float | None = None) -> float:
+        """The distance between two plans, with the whole frontier one unit long and one high."""
+        first, last = self.undominated[0], self.undominated[-1]
+        cost = (_cost(dear) - (from_cost or _cost(cheap))) / (_cost(last) - _cost(first))
+        time_s = (self._time_s(cheap) - self._time_s(dear)) / (self._time_s(first) - self._time_s(last))
+        return math.hypot(cost, time_s)
+
+    def _fill(self, gap: _Gap, fastest: Objective) -> None:
+        ends = _cost(gap.cheap), _cost(gap.dear)
+        if self._budgets_are_hard and ends not in self._weighed:
+            self._weighed.add(ends)
+            self._try(replace(self._problem, objective=self._tying(gap)))
+            return
+        budgets = replace(self._problem.budgets, cost=gap.next_budget)
+        if self._try(replace(self._problem, objective=fastest, budgets=budgets)) or self._budgets_are_hard:
+            self._budgets.append(gap.next_budget)
+        else:
+            self._budgets_are_hard = True
+
+    def _tying(self, gap: _Gap) -> Objective:
+        time_s, cost = self._time_s(gap.cheap), _cost(gap.dear)
+        gain, price = 1 - self._time_s(gap.dear) / time_s, 1 - _cost(gap.cheap) / cost
+        return Objective(price / (price + gain), self._problem.objective.time, Reference(time_s, time_s, cost))
+
+    def _widest_gap(self) -> _Gap | None:
+        gaps = (
+            _Gap(cheap, dear, max([_cost(cheap), *(budget for budget in self._budgets if budget < _cost(dear))]))
+            for cheap, dear in pairwise(self.undominated)
+        )
+        unsettled = [gap for gap in gaps if gap.searched < gap.top]
+        return max(unsettled, key=lambda gap: self.width(gap.cheap, gap.dear, gap.searched), default=None)
+
+    def _try(self, problem: Problem) -> bool:
+        plan = self._solve(problem)
+        self._is_proved &= plan.status == "optimal"
+        if plan.tasks:
+            self._add(plan)
+        return bool(plan.tasks)
+
+    def _solve(self, problem: Problem, share: float | None = None) -> Plan:
+        started = time.monotonic()
+        left_s = self._stop_at - started
+        share = share or 1 / max(self._points - len(self.undominated), 2)
+        limit_s = max(left_s * share, min(_SHORTEST_SOLVE_S, left_s / 2), TOLERANCE)
+        plan = plan_until_interrupted(
+            replace(problem, solver=replace(problem.solver, time_limit_s=limit_s)), self._cancel
+        )
+        self._overrun_s = max(time.monotonic() - started - limit_s, 0.0)
+        self._on_progress(min(1 - (self._stop_at - time.monotonic()) / self._time_limit_s, 1.0))
+        return plan
+
+    def _has_time(self) -> bool:
+        return time.monotonic() + self._overrun_s < self._stop_at and not self._cancel.is_set()
+
+    def _add(self, found: Plan) -> None:
+        kept: list[Plan] = []
+        for plan in sorted([*self.undominated, found], key=_cost):
+            if kept and self._time_s(plan) >= self._time_s(kept[-1]) - TOLERANCE:
+                continue
+            if kept and _cost(plan) <= _cost(kept[-1]) + TOLERANCE:
+                kept.pop()
+            kept.append(plan)
+        self.undominated = kept
+
+    def _time_s(self, plan: Plan) -> float:
+        return plan.time_s(self._problem.objective.time)
+
+
+def _cost(plan: Plan) -> float:
+    return plan.cost or 0.0
