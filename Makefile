@@ -62,6 +62,9 @@ bench: $(BENCH_READY) ## Measure the solver against its targets and its peers; B
 bench-sizing: $(RUNTIME_READY) ## Measure how long 200 tasks take to size against a whole price list
 	@$(BIN)/python -m benchmarks.sizing
 
+bench-explain: $(RUNTIME_READY) ## Measure the frontier beside a sweep of weights, and explanations at 3,000 tasks
+	@$(BIN)/python -m benchmarks.explain
+
 bench-recurring: $(RUNTIME_READY) ## Measure a day of 300 recurring DAGs, from the file to the plan
 	@$(BIN)/python -m benchmarks.recurring
 
