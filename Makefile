@@ -23,7 +23,7 @@ AIRFLOW3_READY := $(AIRFLOW3)/.ready
 AIRFLOW2_READY := $(AIRFLOW2)/.ready
 SPARK_READY := $(SPARK)/.ready
 
-.PHONY: help demo setup kernels test test-quick test-service test-airflow3 test-airflow2 bench bench-airflow bench-logs bench-prediction bench-recurring bench-service bench-sizing lint format constraints demo-logs keep-database
+.PHONY: help demo setup kernels test test-quick test-service test-airflow3 test-airflow2 bench bench-airflow bench-explain bench-logs bench-prediction bench-recurring bench-service bench-sizing lint format constraints demo-logs keep-database
 
 help: ## List these targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F'|' '{printf "make %-18s%s\n", $$1, $$2}'
