@@ -1,6 +1,5 @@
 """Does the heavy reading for pages and savings in other processes, so that no task's admission waits for the GIL."""
 
-import os
 import traceback
 from collections.abc import Callable
 from functools import cache
@@ -14,7 +13,6 @@ from agora_service.storage.engines import make_engine
 from agora_service.storage.urls import read_url
 
 _PROCESSES = 2
-_NICENESS = 10
 
 _Result = TypeVar("_Result")
 _Arguments = TypeVarTuple("_Arguments")
@@ -30,27 +28,21 @@ class Background:
     async def run(self, work: Callable[[*_Arguments], _Result], *arguments: *_Arguments) -> _Result:
         """If the process has died, a new one tries once more."""
         try:
-            return await to_process.run_sync(_politely, work, arguments, cancellable=True, limiter=self._limiter)
+            return await to_process.run_sync(_traced, work, arguments, cancellable=True, limiter=self._limiter)
         except BrokenWorkerProcess:
-            return await to_process.run_sync(_politely, work, arguments, cancellable=True, limiter=self._limiter)
+            return await to_process.run_sync(_traced, work, arguments, cancellable=True, limiter=self._limiter)
 
     async def read(self, work: Callable[[Database, *_Arguments], _Result], *arguments: *_Arguments) -> _Result:
         """The same, for work that takes the database first."""
         return await self.run(_with_database, self._database_url, work, arguments)
 
 
-def _politely(work: Callable[..., _Result], arguments: tuple[object, ...]) -> _Result:
-    _give_way()
+def _traced(work: Callable[..., _Result], arguments: tuple[object, ...]) -> _Result:
     try:
         return work(*arguments)
     except Exception as error:
         error.add_note(traceback.format_exc())  # A traceback is not pickled, and the service's log needs it.
         raise
-
-
-@cache
-def _give_way() -> None:
-    os.nice(_NICENESS)
 
 
 def _with_database(url: SecretStr, work: Callable[..., _Result], arguments: tuple[object, ...]) -> _Result:

@@ -16,10 +16,15 @@ GO, WAIT, SUBMIT = "go", "wait", "submit"
 
 _SHORTEST_HEARTBEAT_S, _LONGEST_HEARTBEAT_S = 0.1, 600.0
 _MOST_RUNS_TO_CHECK = 20
+_PAGE_TIMEOUT_S = 30.0  # The service starts a process for its first page.
 
 
 class ServiceError(Exception):
     """The service gave no usable answer."""
+
+
+class NotFoundError(ServiceError):
+    """The service knows either not the call, or not what it names."""
 
 
 @dataclass(frozen=True)
@@ -69,20 +74,27 @@ class Client:
     def upload_log(self, attempt: Attempt, key: str, log: IO[bytes]) -> None:
         query = urlencode({"dag_id": attempt.dag_id, "task_id": attempt.task_id, "key": key})
         headers = {"Content-Type": "application/octet-stream", "Content-Length": str(os.fstat(log.fileno()).st_size)}
-        self._call("POST", f"logs?{query}", log, headers, self.settings.upload_timeout_s)
+        _read_json(self._call("POST", f"logs?{query}", log, headers, self.settings.upload_timeout_s))
 
     def info(self) -> Mapping[str, object]:
-        if not isinstance(info := self._call("GET", "info", None, {}, self.settings.request_timeout_s), dict):
+        info = _read_json(self._call("GET", "info", None, {}, self.settings.request_timeout_s))
+        if not isinstance(info, dict):
             raise _unknown_answer()
         return info
 
+    def run_page(self, dag_id: str, run_id: str) -> bytes:
+        """One run's plan and course, as HTML."""
+        return self._call(
+            "GET", f"run-page?{urlencode({'dag_id': dag_id, 'run_id': run_id})}", None, {}, _PAGE_TIMEOUT_S
+        )
+
     def _post(self, route: str, document: Mapping[str, object]) -> object:
-        body = json.dumps(document, default=str).encode()
-        return self._call("POST", route, body, {"Content-Type": "application/json"}, self.settings.request_timeout_s)
+        body, headers = json.dumps(document, default=str).encode(), {"Content-Type": "application/json"}
+        return _read_json(self._call("POST", route, body, headers, self.settings.request_timeout_s))
 
     def _call(
         self, method: str, route: str, body: bytes | IO[bytes] | None, headers: dict[str, str], timeout_s: float
-    ) -> object:
+    ) -> bytes:
         parts = urlsplit(self.settings.url)
         if parts.scheme not in ("http", "https") or not parts.hostname:
             raise ServiceError("Set [agora] url to the service's address, such as http://127.0.0.1:8700.")
@@ -97,13 +109,17 @@ class Client:
             raise ServiceError(f"The service cannot be reached ({error}). Check [agora] url.") from None
 
 
-def _read_answer(status: int, body: bytes) -> object:
+def _read_answer(status: int, body: bytes) -> bytes:
     if status == HTTPStatus.UNAUTHORIZED:
         raise ServiceError("The service refused the token. Give the plugin the service's AGORA_API_TOKEN.")
     if status == HTTPStatus.NOT_FOUND:
-        raise ServiceError("The service does not know this call. Check [agora] url, and the service's version.")
+        raise NotFoundError("The service does not know this call. Check [agora] url, and the service's version.")
     if status >= HTTPStatus.MULTIPLE_CHOICES:
         raise ServiceError(f"The service answered {status}: {body[:300].decode(errors='replace')}")
+    return body
+
+
+def _read_json(body: bytes) -> object:
     try:
         return json.loads(body or "null")
     except (ValueError, RecursionError):

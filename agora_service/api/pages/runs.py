@@ -32,10 +32,16 @@ class TaskLine:
 
     @property
     def state(self) -> str:
-        if self.task.state != "ended":
-            return "not expected" if self.task.state == "absent" else self.task.state
-        outcomes = {attempt.outcome for attempt in self.task.attempts}
+        """One that waits for a retry has failed."""
+        state, outcomes = self.task.state, {attempt.outcome for attempt in self.task.attempts}
+        if state in ("running", "held") or (state != "ended" and "failed" not in outcomes):
+            return "not expected" if state == "absent" else state
         return next((word for outcome, word in _OUTCOME_WORDS.items() if outcome in outcomes), "ended")
+
+    @property
+    def option(self) -> str | None:
+        """The one that was applied, or else the plan's."""
+        return next((attempt.option for attempt in self.task.attempts if attempt.option), self.task.option)
 
     @property
     def tone(self) -> Tone:
@@ -68,7 +74,7 @@ def runs_page(visit: Visit, listing: Listing[RunKey], runs: Sequence[RunSummary]
 
 def run_page(visit: Visit, run: RunStatus, now_s: float, is_tab: bool = False) -> str:
     """Airflow's tab is for those who may see this DAG, so it names no other, and links to nothing."""
-    ended = {task.task_id for task in run.tasks if task.state in ("ended", "absent")}
+    ended = {task.task_id for task in run.tasks if task.state == "ended"}
     lines = [
         TaskLine(
             task,

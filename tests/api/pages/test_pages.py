@@ -1,0 +1,218 @@
+import csv
+import io
+import re
+
+import httpx
+import pytest
+
+from tests.api.known import TOKEN
+from tests.api.pages.world import HOSTILE_DAG, HOSTILE_TASK, RUN_ID, ask, finish, running_world, submit, whole_cluster
+from tests.support.browser import watch
+
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("pages")]
+
+
+@pytest.fixture(scope="module")
+def world(tmp_path_factory):
+    with running_world(tmp_path_factory.mktemp("world")) as client:
+        yield client
+
+
+@pytest.fixture
+def visitor(world):
+    """A client that asks as a browser does, and has no token."""
+    with httpx.Client(base_url=world.base_url, headers={"Accept": "text/html"}, timeout=120, trust_env=False) as client:
+        yield client
+
+
+@pytest.fixture
+def visit(world, page):
+    """Opens a page in a browser that has logged in."""
+    page.set_default_timeout(120_000)
+    page.request.post(str(world.base_url.join("/pages/login")), form={"token": TOKEN}, max_redirects=0)
+    return lambda path: page.goto(str(world.base_url.join(path)))
+
+
+def text_of(locator):
+    return " ".join(locator.inner_text().split())
+
+
+def log_in(visitor, **fields):
+    return visitor.post("/pages/login", data={"token": TOKEN, **fields})
+
+
+def test_logging_in_leads_on_to_the_page_that_was_asked_for_and_logging_out_ends_it(world, page):
+    page.set_default_timeout(120_000)
+    wanted = str(world.base_url.join("/pages/tasks?q=sales"))
+    assert page.goto(wanted).status == 401
+    page.get_by_label("Token").fill("wrong")
+    page.get_by_role("button").click()
+    assert "not the token" in page.get_by_role("alert").inner_text()
+    page.get_by_label("Token").fill(f" {TOKEN} ")
+    page.get_by_role("button").click()
+    page.wait_for_url(wanted)
+
+    (cookie,) = page.context.cookies()
+    assert (cookie["httpOnly"], cookie["sameSite"], cookie["path"]) == (True, "Lax", "/pages")
+    assert TOKEN not in cookie["value"] + page.content()
+    assert page.goto(str(world.base_url)).status == 200
+
+    page.get_by_role("button", name="Log out").click()
+    page.get_by_label("Token").wait_for()
+    assert page.context.cookies() == []
+    page.context.add_cookies([cookie])
+    assert page.goto(wanted).status == 401
+
+
+def test_the_cookie_opens_the_pages_and_nothing_else(visitor):
+    assert visitor.get("/pages/savings.csv", headers={"Accept": "*/*"}).json()["detail"].startswith("The token is")
+    cookie = {"Cookie": log_in(visitor).headers["Set-Cookie"].partition(";")[0]}
+    assert visitor.get("/pages/savings.csv", headers=cookie).status_code == 200
+    for method, path in (("GET", "/savings"), ("DELETE", "/history?history_id=a"), ("POST", "/pages/runs")):
+        assert visitor.request(method, path, headers=cookie).status_code == 401
+    for path in ("/pages/login", "/pages/logout"):
+        reply = visitor.post(path, data={"token": TOKEN}, headers=cookie | {"Sec-Fetch-Site": "cross-site"})
+        assert (reply.status_code, reply.headers.get("Set-Cookie")) == (403, None)
+
+
+def test_the_login_leads_only_to_our_own_pages(visitor):
+    others = (
+        "//a.example",
+        "https://a.example/pages/x",
+        "/\\a.example",
+        "/pages/../x",
+        "/pages/x?\r\nA: b",
+        "/metrics",
+    )
+    assert {log_in(visitor, next=other).headers["Location"] for other in others} == {"/pages/runs"}
+
+
+def test_the_cookie_is_secure_behind_a_proxy_that_speaks_https(visitor):
+    headers = {"Origin": "https://agora.example", "Sec-Fetch-Site": "same-origin"}
+    assert "Secure" in visitor.post("/pages/login", data={"token": TOKEN}, headers=headers).headers["Set-Cookie"]
+
+
+def test_without_a_token_there_is_no_login_and_an_empty_page_says_what_to_do(tokenless):
+    assert tokenless.get("/pages/login").headers["Location"] == "/pages/runs"
+    assert "Set-Cookie" not in log_in(tokenless).headers
+    for name, advice in (("savings", "let it run twice"), ("plans", "agora plans save")):
+        html = tokenless.get(f"/pages/{name}").raise_for_status().text
+        assert advice in html
+        assert "Log out" not in html
+
+
+def test_a_live_run_shows_who_waits_for_whom_and_keeps_up(world, page, visit):
+    page.clock.install()
+    seen = watch(page)
+    submit(world, "blocker", [whole_cluster("secret", 600)])
+    assert ask(world, "blocker", "secret")["decision"] == "go"
+    submit(world, HOSTILE_DAG, [whole_cluster(HOSTILE_TASK, 60), whole_cluster("last", 60, [HOSTILE_TASK])])
+    assert ask(world, HOSTILE_DAG, HOSTILE_TASK)["decision"] == "wait"
+
+    visit("/pages/runs?q=CAFE")
+    page.locator("tbody a").click()
+    assert page.title() == f"{HOSTILE_DAG} · AGORA"
+    first, last = page.locator("tbody tr").all()
+
+    def refresh_until(words, part=first):
+        for _ in range(200):
+            if words in text_of(part):
+                return
+            page.clock.fast_forward(5000)
+            page.wait_for_timeout(200)
+        pytest.fail(text_of(part))
+
+    refresh_until("Its turn is after: secret of blocker")
+    assert text_of(first).startswith(f"{HOSTILE_TASK} held today → better")
+    assert text_of(last).endswith(f"Upstream: {HOSTILE_TASK}")
+
+    tab = world.get("/v1/run-page", params={"dag_id": HOSTILE_DAG, "run_id": RUN_ID}).text
+    assert "1 task outside this DAG" in tab
+    assert not re.search("blocker|secret|<script|<img|/pages/", tab)
+
+    page.evaluate("window.wasNotReloaded = true")
+    finish(world, "blocker", "secret")
+    assert ask(world, HOSTILE_DAG, HOSTILE_TASK)["decision"] == "go"
+    refresh_until("running")
+    finish(world, HOSTILE_DAG, HOSTILE_TASK, "failed")
+    refresh_until("failed today → better")
+    assert page.locator(".gantt div.row rect.bad").count() == 1
+    assert (page.evaluate("window.wasNotReloaded"), seen.errors) == (True, [])
+
+    page.context.set_offline(True)
+    refresh_until("The service is not answering", page.locator("main"))
+
+
+def test_every_page_keeps_names_as_text_within_its_policy_and_fits_a_phone(world, page, visit):
+    seen = watch(page)
+    page.set_viewport_size({"width": 380, "height": 700})
+    visit("/pages/plans")
+    assert "<i>quarter's</i>" in page.inner_text("main")
+    paths = ["/pages/tasks", "/pages/savings", *(a.get_attribute("href") for a in page.locator("tbody a").all())]
+    assert len(paths) == 4
+    visit(paths[-1])
+    paths.append(page.get_by_role("link", name=HOSTILE_TASK).first.get_attribute("href"))
+    for path in paths:
+        policy = visit(path).headers["content-security-policy"]
+        assert "default-src 'none'" in policy
+        assert "unsafe" not in policy
+        assert HOSTILE_TASK in page.inner_text("main")
+        assert page.locator("img").count() == 0
+        assert page.evaluate("document.documentElement.scrollWidth") <= 380, path
+    assert seen.errors == []
+    assert all(url.startswith(str(world.base_url)) for url in seen.requests)
+
+
+def test_a_task_has_its_curve_over_its_runs_and_its_bans(page, visit):
+    visit("/pages/task?id=sales/join_orders")
+    curve = page.locator(".chart").first
+    assert [curve.locator(shape).count() for shape in (".line", ".band", "circle")] == [1, 1, 24]
+    assert "ran out of memory 8 workers" in text_of(page.get_by_role("region", name="Bans"))
+    # A rented cluster's start-up is in both figures. Its runs took about 300 s + 14,000 s / 8, which is 34 minutes.
+    visit("/pages/task?id=churn/train")
+    assert re.search(r"predicted 3[3-6]m", text_of(page.locator(".figures")))
+
+
+def test_long_lists_are_paged_and_searched(page, visit):
+    visit("/pages/tasks?q=Warehouse+load")
+    assert page.locator("tbody tr").count() == 50
+    page.get_by_role("link", name="Next").click()
+    assert text_of(page.locator(".pager")) == "51 to 60 of 60 Previous"
+    page.get_by_role("searchbox").fill("<nothing>")
+    page.keyboard.press("Enter")
+    page.get_by_text("Nothing matches “<nothing>”").wait_for()
+
+
+def test_savings_agree_on_the_page_in_json_and_in_csv(world, page, visit):
+    savings = world.get("/savings").json()
+    by_task = {task["history_id"]: task["realised"] for task in savings["tasks"]}
+    loss = by_task["churn/train"]["saving"]
+    assert loss < 0
+    visit("/pages/savings")
+    assert f"USD {-loss:.2f} lost" in text_of(page.locator("tr", has_text="churn/train"))
+    assert "No figure" in text_of(page.locator("tr", has_text="café"))
+    assert not re.search("sav", page.inner_text(".unmeasured"))
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Download as CSV").click()
+    text = download.value.path().read_bytes().decode("utf-8-sig")
+    assert text == world.get("/savings.csv").content.decode("utf-8-sig")
+    rows = {row["history_id"]: row for row in csv.DictReader(io.StringIO(text))}
+    assert float(rows["churn/train"]["realised_saving"]) == loss
+    assert sum(name.startswith("'=cmd") for name in rows) == 1
+
+
+@pytest.mark.parametrize(
+    ("path", "status", "words"),
+    [
+        ("task?id=sales/ingset", 404, "sales/ingest"),
+        ("task?id=%00%ff", 404, "No run of this task"),
+        ("run?dag_id=none", 404, "No such run"),
+        ("plan?number=99999999999999&id=%00", 404, "no such plan"),
+        ("nowhere", 404, "no page at this address"),
+        ("tasks?page=999&key=1", 200, "Previous"),
+        ("savings?days=%C2%B2&page=-1", 200, "Realised"),
+    ],
+)
+def test_a_mistyped_address_still_gives_a_page(world, path, status, words):
+    reply = world.get(f"/pages/{path}")
+    assert (reply.status_code, words in reply.text, "<nav" in reply.text) == (status, True, True)
