@@ -23,7 +23,7 @@ AIRFLOW3_READY := $(AIRFLOW3)/.ready
 AIRFLOW2_READY := $(AIRFLOW2)/.ready
 SPARK_READY := $(SPARK)/.ready
 
-.PHONY: help demo setup kernels test test-quick test-service test-airflow3 test-airflow2 bench bench-airflow bench-explain bench-logs bench-prediction bench-recurring bench-service bench-sizing lint format constraints demo-logs keep-database
+.PHONY: help demo setup kernels test test-quick test-service test-airflow3 test-airflow2 bench bench-airflow bench-explain bench-logs bench-prediction bench-recurring bench-report bench-service bench-sizing lint format constraints demo-logs screenshot keep-database
 
 help: ## List these targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F'|' '{printf "make %-18s%s\n", $$1, $$2}'
@@ -68,6 +68,9 @@ bench-explain: $(RUNTIME_READY) ## Measure the frontier beside a sweep of weight
 bench-recurring: $(RUNTIME_READY) ## Measure a day of 300 recurring DAGs, from the file to the plan
 	@$(BIN)/python -m benchmarks.recurring
 
+bench-report: $(DEV_READY) ## Measure the making and the opening of a report of 3,000 tasks (needs Chromium)
+	@$(BIN)/python -m benchmarks.report
+
 bench-prediction: $(RUNTIME_READY) ## Measure the predictor's error and coverage on public runs, beside its peers
 	@$(BIN)/python -m benchmarks.prediction
 
@@ -101,6 +104,9 @@ constraints: | $(UV) ## Pin new dependencies; with UPGRADE=1, move every pin to 
 
 demo-logs: $(DEV_READY) $(SPARK_READY) ## Run the example jobs to record their event logs again (needs Java)
 	$(BIN)/python -m tests.dags.record
+
+screenshot: $(DEV_READY) ## Take the README's picture of the report again (needs Chromium)
+	$(BIN)/python -m tests.report.screenshot
 
 keep-database: $(DEV_READY) ## Keep a populated database of a new schema version, for the upgrade tests (needs PostgreSQL)
 	$(BIN)/python -m tests.storage.keep

@@ -70,7 +70,7 @@ def test_the_largest_change_comes_first_and_counts_every_run(page, show):
     daily = {"id": "daily", "schedule": "@daily", "goal": "cost", "tasks": [sized_task("tiny"), sized_task("big", 9)]}
     hourly = {"id": "hourly", "schedule": "@hourly", "goal": "cost", "tasks": [sized_task("often")]}
     show(report_for({"window": "2026-06-01", "objective": {"weight": 0}, "dags": [daily, hourly]}))
-    assert words(page.locator("#changes tbody td:first-child")) == ["often hourly 24 runs", "big daily", "tiny daily"]
+    assert words(page.locator("#changes tbody td:first-child")) == ["often hourly (24 runs)", "big daily", "tiny daily"]
 
 
 def test_deadlines_have_simulated_chances_and_the_least_safe_comes_first(page, show):

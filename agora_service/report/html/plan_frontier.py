@@ -19,7 +19,7 @@ def frontier_chart(report: PlanReport) -> Markup | None:
     others = [dot(other.cost, frontier.time_s(other)) for other in frontier.plans]
     marks: list[Mark] = [Line("", [other[:2] for other in others]), Dots("Other plans", others, "plan")]
     if plan.baseline:
-        time_s = getattr(plan.baseline, f"{frontier.time_measure}_s")
+        time_s = plan.baseline.time_s(frontier.time_measure)
         marks.append(Dots("Baseline", [dot(plan.baseline.cost, time_s)], "baseline"))
     marks.append(Dots("This plan", [dot(plan.cost, frontier.time_s(plan))], "accent"))
     measure = "Makespan" if frontier.time_measure == "makespan" else "Mean DAG completion"

@@ -2,7 +2,7 @@
 "use strict";
 
 const folded = (text) => text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase();
-const rowsIn = (parent) => parent.querySelectorAll(":scope > details, :scope > .row:not(.axis, .rules, summary)");
+const rowsIn = (parent) => parent.querySelectorAll(":scope > details, :scope > .row:not(.rules, summary)");
 
 // Hides the rows that do not match, and returns how many tasks are left. A group that matches keeps all its rows.
 function filterRows(parent, wanted) {
