@@ -42,7 +42,7 @@ class Execution:
         if earlier := _executions.get(self.attempt):  # `dag.test()` resumes a task in the same process.
             earlier.stop()
         _executions[self.attempt] = self
-        threading.Thread(target=self._beat, name="agora-heartbeat", daemon=True).start()
+        threading.Thread(target=self._keep_beating, name="agora-heartbeat", daemon=True).start()
         if self._is_job:
             with tolerated("running out of memory may go unnoticed"):
                 self._stop_watching = compat.airflow().watch_log(self.memory.read_line)
@@ -53,8 +53,11 @@ class Execution:
         if stop_watching:
             stop_watching()
 
-    def _beat(self) -> None:
+    def beat(self) -> None:
         # Silent, and with no call to Airflow: the task's own code may fork, or be using the same channel.
+        with suppress(Exception):
+            self.client.beat(self.attempt, running_s=self.running_s or 0.0, config=self.marker.config)
+
+    def _keep_beating(self) -> None:
         while not self._stopped.wait(self.marker.heartbeat_s):
-            with suppress(Exception):
-                self.client.beat(self.attempt, running_s=self.running_s or 0.0, config=self.marker.config)
+            self.beat()

@@ -1,5 +1,6 @@
 """The pre-execute hook: asks whether a task may start, then resizes it or holds it. Any fault lets it run."""
 
+import re
 import time
 import uuid
 from dataclasses import dataclass, replace
@@ -15,9 +16,12 @@ from agora_airflow.marker import Marker
 from agora_airflow.resizing import resize, take_option
 from agora_airflow.settings import APPLY, OFF, Settings, load_settings
 from agora_airflow.submission import Declared
-from agora_airflow.waiting import RESUME_METHOD, seek_admission
+from agora_airflow.waiting import RESUME_METHOD, Hold, seek_admission
 
 _AS_WRITTEN = "this task runs as written"
+
+# Spark leaves a value out of its event log if it holds one of these words. Airflow's ids never have a tilde.
+_INSIDE_HIDDEN_WORD = re.compile(r"(?<=s)(?=ecret)|(?<=p)(?=assword)|(?<=t)(?=oken)|(?<=a)(?=ccess\.?key)", re.I)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -57,21 +61,23 @@ class Gate(Attachment):
             task_log.warning("AGORA: the hold did not end in the usual way. Is a triggerer running, with the plugin?")
         if second_entry := airflow.end_hold(context):
             return second_entry
+        hold_until_s = None
         with tolerated("the end of the hold was not noted"):
+            hold_until_s = Marker.read(context).hold_until_s if method == RESUME_METHOD else None
             Marker(context["ti"].try_number).write(context)
-        return self._admit(context, may_hold=False)
+        return self._admit(context, may_hold=hold_until_s is not None, hold_until_s=hold_until_s)
 
-    def _admit(self, context: Context, *, may_hold: bool) -> BaseException | None:
+    def _admit(self, context: Context, *, may_hold: bool, hold_until_s: float | None = None) -> BaseException | None:
         compat.airflow().restart_clock(context)
         settings = load_settings()
         if settings.mode == OFF:
             return None
         admission = None
         with tolerated(_AS_WRITTEN):
-            answer = seek_admission(context, self.declared, settings, may_hold=may_hold)
-            if isinstance(answer, BaseException):
-                Marker(context["ti"].try_number, held=True).write(context)
-                return answer
+            answer = seek_admission(context, self.declared, settings, may_hold=may_hold, hold_until_s=hold_until_s)
+            if isinstance(answer, Hold):
+                Marker(context["ti"].try_number, held=True, hold_until_s=answer.goes_on_until_s).write(context)
+                return answer.deferral
             admission = answer
         _start(context, settings, admission)
         return None
@@ -96,14 +102,17 @@ def _start(context: Context, settings: Settings, admission: Admission | None) ->
         if adapter := adapter_for(task):
             marker = replace(marker, config=adapter.read(task), platform=adapter.platform(task))
         marker = replace(marker, started_s=time.time())
-        Execution(context, Client(settings), marker).start()
+        execution = Execution(context, Client(settings), marker)
+        execution.start()
         if marker.option_config or operators.may_defer(task):
             marker.write(context)
+        if admission and admission.option != marker.option:
+            execution.beat()  # The wrong size is booked, and a task that defers may never send another.
 
 
 def _tag(task: Operator) -> str | None:
     """Give the job a key by which its event log can be found."""
-    key = f"{task.dag_id}/{task.task_id}#{uuid.uuid4().hex}"
+    key = _INSIDE_HIDDEN_WORD.sub("~", f"{task.dag_id}/{task.task_id}#{uuid.uuid4().hex}")
     with tolerated("this try's event log will not be found"):
         if (adapter := adapter_for(task)) and adapter.tag(task, key):
             task_log.info("AGORA: spark.agora.key is %s, to find the job's event log.", key)

@@ -14,6 +14,8 @@ class Marker:
     try_number: int
     held: bool = False
     """Whether the deferral is the gate's, and not the operator's own."""
+    hold_until_s: float | None = None
+    """If that deferral only tries the triggerer out, the Unix time up to which the hold may go on."""
     started_s: float | None = None
     """The Unix time at which the hold, if any, was over."""
     option: str | None = None

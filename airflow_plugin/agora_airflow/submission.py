@@ -68,6 +68,7 @@ def _describe_task(task: Operator, params: object) -> dict[str, object]:
         "upstream": sorted(task.upstream_task_ids),
         "params": as_dict(params, f"task {task.task_id!r}"),
         "gated": is_gated(task),
+        "empty": task.inherits_from_empty_operator,
         "timeout_s": _seconds(task.execution_timeout),
         "mapped": operators.is_mapped(task),
         "map_count": operators.literal_map_count(task),
@@ -89,6 +90,7 @@ def _describe_size(task: Operator) -> dict[str, object]:
         "written": adapter.read(task),
         "tiers": adapter.tiers(task),
         "pinned": adapter.pinned(task),
+        "min_workers": adapter.min_workers(task),
         "cluster_end": adapter.cluster_end(task),
     }
 

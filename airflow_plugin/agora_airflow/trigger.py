@@ -1,6 +1,7 @@
 """Waits for a held task's turn in the triggerer, so that the task takes no worker slot."""
 
 import asyncio
+import math
 import time
 from collections.abc import AsyncIterator
 from typing import Any
@@ -20,15 +21,17 @@ POLL_INTERVAL_S = 1.0
 
 
 class AdmissionTrigger(BaseTrigger):
-    """Fires when the task may start, when the service stops answering, or at the Unix time `hold_until_s`."""
+    """Fires when the task may start, when the service stops answering, or at the earlier of the two Unix times."""
 
-    def __init__(self, facts: dict[str, Any], hold_until_s: float) -> None:
+    def __init__(self, facts: dict[str, Any], hold_until_s: float, trial_until_s: float | None = None) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self.facts = facts
         self.hold_until_s = hold_until_s
+        self.trial_until_s = trial_until_s
 
     def serialize(self) -> tuple[str, dict[str, Any]]:
-        return f"{__name__}.AdmissionTrigger", {"facts": self.facts, "hold_until_s": self.hold_until_s}
+        arguments = {"facts": self.facts, "hold_until_s": self.hold_until_s, "trial_until_s": self.trial_until_s}
+        return f"{__name__}.AdmissionTrigger", arguments
 
     async def run(self) -> AsyncIterator[TriggerEvent]:
         reason, _ = await asyncio.gather(self._wait(), asyncio.sleep(SHORTEST_DEFERRAL_S))
@@ -39,14 +42,16 @@ class AdmissionTrigger(BaseTrigger):
             settings = await sync_to_async(load_settings)()
             if settings.mode != APPLY:
                 return f"[agora] mode is {settings.mode}"
-            return await _poll(Inquiry(Client(settings), self.facts, self.hold_until_s))
+            return await _poll(Inquiry(Client(settings), self.facts, self.hold_until_s), self.trial_until_s or math.inf)
         except Exception as error:
             return str(error)
 
 
-async def _poll(inquiry: Inquiry) -> str:
+async def _poll(inquiry: Inquiry, trial_until_s: float) -> str:
     heard_s = time.monotonic()
     while inquiry.hold_s > 0:
+        if time.time() >= trial_until_s:
+            return "a triggerer is running"
         if inquiry.check_is_due:
             await sync_to_async(inquiry.check)()
         try:

@@ -1,7 +1,8 @@
 """Seeks a task's admission from its worker, for no longer than the task may be held."""
 
+import math
 import time
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from datetime import timedelta
 
 from agora_airflow import compat
@@ -24,17 +25,27 @@ HOLD_ON_WORKER_S = 5.0
 POLL_INTERVAL_S = 0.2
 
 _TRIGGER_GRACE_S = 30.0
+_TRIAL_DEFERRAL_S = 60.0
+"""The first deferral where it is not known whether a triggerer runs."""
 _SHARE_OF_DAG_TIMEOUT = 0.25
 _SHARE_OF_TASK_TIMEOUT = 0.5
 
 
+@dataclass(frozen=True)
+class Hold:
+    deferral: BaseException
+    goes_on_until_s: float | None
+    """After a trial deferral, the Unix time up to which the task may be held further."""
+
+
 def seek_admission(
-    context: Context, declared: Declared, settings: Settings, *, may_hold: bool
-) -> Admission | BaseException:
-    """The answer with which the task starts, or the exception that defers it."""
+    context: Context, declared: Declared, settings: Settings, *, may_hold: bool, hold_until_s: float | None
+) -> Admission | Hold:
+    """The answer with which the task starts, or what defers it. `hold_until_s` is for one that is back from a trial."""
     mode = settings.mode_for(context["dag"].tags)
     may_hold = may_hold and mode == APPLY and may_be_held(running_task(context))
-    inquiry = _open_inquiry(context, settings, _longest_hold_s(context, settings) if may_hold else 0.0)
+    hold_s = min(_longest_hold_s(context, settings), (hold_until_s or math.inf) - time.time())
+    inquiry = _open_inquiry(context, settings, hold_s if may_hold else 0.0)
     own_states = inquiry.states
     admission = inquiry.ask()
     if admission.decision == SUBMIT:
@@ -44,8 +55,10 @@ def seek_admission(
     admission = _wait_on_worker(inquiry, admission)
     if admission.decision != WAIT or not may_hold:
         return admission
-    if inquiry.hold_s > SHORTEST_DEFERRAL_S and not _lacks_triggerer(settings):
-        return _deferral(inquiry, admission)
+    if inquiry.hold_s > SHORTEST_DEFERRAL_S:
+        if (is_alive := hold_until_s is not None or _triggerer_is_alive(settings)) is not False:
+            return _hold(inquiry, admission, is_trial=is_alive is None and inquiry.hold_s > _TRIAL_DEFERRAL_S)
+        task_log.warning("AGORA: this task cannot wait for its turn, since no triggerer is running.")
     return inquiry.ask(may_wait=False)
 
 
@@ -85,17 +98,16 @@ def _wait_on_worker(inquiry: Inquiry, admission: Admission) -> Admission:
     return admission
 
 
-def _lacks_triggerer(settings: Settings) -> bool:
+def _triggerer_is_alive(settings: Settings) -> bool | None:
     try:
-        lacking = compat.airflow().triggerer_is_alive(settings.request_timeout_s) is False
+        return compat.airflow().triggerer_is_alive(settings.request_timeout_s)
     except Exception:
-        return False  # Most installations have one, and the deferral's timeout covers the rest.
-    if lacking:
-        task_log.warning("AGORA: this task cannot wait for its turn, since no triggerer is running.")
-    return lacking
+        return None
 
 
-def _deferral(inquiry: Inquiry, admission: Admission) -> BaseException:
+def _hold(inquiry: Inquiry, admission: Admission, *, is_trial: bool) -> Hold:
     task_log.info("AGORA: holding this task for at most %.0f s, since %s.", inquiry.hold_s, admission.reason)
-    trigger = AdmissionTrigger(dict(inquiry.facts), inquiry.hold_until_s)
-    return compat.airflow().deferral(trigger, RESUME_METHOD, timedelta(seconds=inquiry.hold_s + _TRIGGER_GRACE_S))
+    away_s = _TRIAL_DEFERRAL_S if is_trial else inquiry.hold_s
+    trigger = AdmissionTrigger(dict(inquiry.facts), inquiry.hold_until_s, time.time() + away_s if is_trial else None)
+    deferral = compat.airflow().deferral(trigger, RESUME_METHOD, timedelta(seconds=away_s + _TRIGGER_GRACE_S))
+    return Hold(deferral, inquiry.hold_until_s if is_trial else None)

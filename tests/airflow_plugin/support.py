@@ -32,10 +32,10 @@ SUBMIT = {"decision": "submit", "reason": "the service does not know this run"}
 ATTEMPT = {"dag_id": "dag", "run_id": "run", "task_id": "job", "map_index": -1, "try_number": 1}
 
 
-def new_dag(tags=("agora",), **arguments):
+def new_dag(tags=("agora",), dag_id="dag", **arguments):
     arguments["default_args"] = {"retries": 1, **arguments.get("default_args", {})}
     start = datetime(2020, 1, 1, tzinfo=UTC)
-    return DAG("dag", tags=list(tags), schedule=None, start_date=start, **arguments)
+    return DAG(dag_id, tags=list(tags), schedule=None, start_date=start, **arguments)
 
 
 class Job(SparkSubmitOperator):

@@ -1,8 +1,10 @@
+import re
 from datetime import timedelta
+from unittest.mock import ANY
 
 import pytest
 
-from agora_airflow import waiting
+from agora_airflow import compat, waiting
 from agora_airflow.gate import Gate
 from tests.airflow_plugin.support import (
     ATTEMPT,
@@ -179,6 +181,36 @@ def test_without_a_triggerer_a_task_is_not_deferred(service, said):
     assert size_of(run_job()) == WRITTEN
     assert [question["may_wait"] for question in service.bodies("admissions")] == [True, False]
     assert "no triggerer is running" in said()
+
+
+def test_a_triggerer_that_cannot_be_seen_is_tried_briefly_before_a_long_hold(service, monkeypatch):
+    airflow, timeouts_s = compat.airflow(), []
+    deferral = airflow.deferral
+    monkeypatch.setattr(airflow, "triggerer_is_alive", lambda timeout_s: 1 / 0)
+    monkeypatch.setattr(airflow, "deferral", lambda *its: timeouts_s.append(its[2].total_seconds()) or deferral(*its))
+    service.answers = [WAIT]
+    worker = run_job()
+    trial = worker.trigger_arguments
+    assert worker.resume().state == "deferred"
+    assert worker.trigger_arguments == trial | {"trial_until_s": None, "hold_until_s": ANY}
+    assert worker.trigger_arguments["hold_until_s"] == pytest.approx(trial["hold_until_s"], abs=5)
+    assert timeouts_s[0] == 90 < 3000 < timeouts_s[1]
+    assert size_of(worker.resume()) == WRITTEN
+
+    worker = run_job().time_out()
+    assert size_of(worker if AIRFLOW_2 else worker.start()) == WRITTEN
+
+
+def test_the_service_hears_at_once_that_its_option_was_refused(service):
+    service.answers = [GO]
+    assert run_job(retries=0, work=leave_worker).state == "deferred"
+    assert [beat["config"] for beat in service.bodies("heartbeats")] == [WRITTEN]
+
+
+def test_the_key_holds_no_word_for_which_spark_would_hide_it():
+    key = run_job(new_dag(dag_id="SecreToken"), task_id="passwords.Access.Key_accesskey").task.conf["spark.agora.key"]
+    assert not re.search("(?i)secret|password|token|access[.]?key", key)
+    assert key.replace("~", "").startswith("SecreToken/passwords.Access.Key_accesskey#")
 
 
 def test_the_operators_own_deferral_is_not_gated_and_keeps_its_settings(service):

@@ -9,6 +9,7 @@ from tests.airflow_plugin.support import (
     WRITTEN,
     BashOperator,
     BashSensor,
+    EmptyOperator,
     Job,
     new_dag,
     new_job,
@@ -35,6 +36,7 @@ def test_a_run_is_described_from_the_dag_and_never_from_its_conf(service):
     limits = {"pool": "narrow", "pool_slots": 2, "max_active_tis_per_dag": 4, "max_active_tis_per_dagrun": 3}
     job = new_job(dag, params={"agora": {"duration_s": 5}}, execution_timeout=timedelta(minutes=1), **limits)
     job >> BashSensor(task_id="end", dag=dag, bash_command="true", trigger_rule="all_done")
+    EmptyOperator(task_id="join", dag=dag)
     Worker(job, conf={"agora": {"goal": "runtime"}}, run_age_s=1000).start()
 
     (run,), tasks = service.bodies("runs"), submitted_tasks(service)
@@ -45,6 +47,7 @@ def test_a_run_is_described_from_the_dag_and_never_from_its_conf(service):
     assert tasks["job"].items() >= (about_job | {"pool": "narrow", "pool_slots": 2, "max_active": 3}).items()
     about_end = {"upstream": ["job"], "params": {}, "gated": False, "resizable": False, "trigger_rule": "all_done"}
     assert tasks["end"].items() >= about_end.items()
+    assert [name for name, each in tasks.items() if each["empty"]] == ["join"]
     assert service.bodies("admissions")[1]["states"] == service.bodies("admissions")[0]["states"]
 
 

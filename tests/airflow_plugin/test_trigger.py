@@ -38,6 +38,11 @@ def test_it_fires_at_the_end_of_the_longest_hold(fire):
     assert fire(hold_until_s=time.time() + 0.05) == "the longest hold is over"
 
 
+def test_it_fires_at_the_end_of_a_trial_without_giving_up_the_hold(service, fire):
+    assert fire(trial_until_s=time.time() + 0.05) == "a triggerer is running"
+    assert all(question["hold_s"] > 3000 for question in service.bodies("admissions"))
+
+
 @pytest.mark.parametrize("mode", ["off", "observe", "of"])
 def test_it_fires_without_asking_once_the_mode_is_no_longer_apply(service, fire, monkeypatch, mode):
     monkeypatch.setenv("AIRFLOW__AGORA__MODE", mode)

@@ -30,6 +30,11 @@ class _Worker:
     def start(self):
         return self._enter(None, None)
 
+    def go_on_to(self, task, map_index=-1):
+        """Start another task of the same run."""
+        self.definition, self.map_index = task, map_index
+        return self.start()
+
     def resume(self):
         return self._enter(self.next_method, {"event": "fired"})
 
@@ -145,9 +150,12 @@ class Worker3(_Worker):
 
         match msg:
             case comms.SetXCom():
-                self.xcoms[msg.key, msg.map_index] = msg.value
+                self.xcoms[msg.task_id, msg.key, msg.map_index] = msg.value
             case comms.GetXCom():
-                return comms.XComResult(key=msg.key, value=self.xcoms.get((msg.key, msg.map_index)))
+                return comms.XComResult(
+                    key=msg.key,
+                    value=self.xcoms.get((msg.task_id, msg.key, -1 if msg.map_index is None else msg.map_index)),
+                )
             case comms.GetTaskStates():
                 return comms.TaskStatesResult(task_states=self._task_states(msg))
             case comms.GetConnection():
@@ -201,7 +209,7 @@ class Worker3(_Worker):
         from airflow.sdk.execution_time import task_runner
 
         if method is None:
-            self.xcoms.clear()
+            self.xcoms = {key: value for key, value in self.xcoms.items() if key[0] != self.definition.task_id}
         self.states[self.definition.task_id, self.map_index] = "running"
         ti, log = self._instance(method, arguments), structlog.get_logger("task")
         context = ti.get_template_context()

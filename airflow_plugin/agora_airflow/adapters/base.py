@@ -84,6 +84,10 @@ class Adapter(ABC):
         fixed: Collection[str] = self._ask(task, self._fixed, (INSTANCE_TYPE, CORES, MEMORY))
         return [pin for key, pin in PINS.items() if key in fixed]
 
+    def min_workers(self, task: Operator) -> int:
+        """The fewest nodes that the task takes or, if it rents none, the fewest executors."""
+        return self._ask(task, self._min_workers, 1)
+
     def timeout_s(self, task: Operator) -> float | None:
         """The limit that the operator's own arguments put on its job, beside Airflow's `execution_timeout`."""
         limits_s: list[float] = self._ask(task, self._time_limits_s, [])
@@ -122,6 +126,9 @@ class Adapter(ABC):
     def _fixed(self, draft: Draft) -> Collection[str]:
         """Which keys of `PINS` cannot be changed."""
         return ()
+
+    def _min_workers(self, draft: Draft) -> int:
+        return 1
 
     def _runs_one_job(self, draft: Draft) -> bool:
         return True

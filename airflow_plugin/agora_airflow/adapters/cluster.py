@@ -22,7 +22,7 @@ from agora_airflow.adapters.config import (
 from agora_airflow.adapters.draft import Draft, Place
 from agora_airflow.adapters.errors import RefusedError
 from agora_airflow.adapters.spark_properties import planned_properties
-from agora_airflow.adapters.workers import WorkerGroup, count_workers, resize_workers
+from agora_airflow.adapters.workers import WorkerGroup, count_workers, fewest_workers, resize_workers
 
 # The family and the size in m5.4xlarge, m5.xlarge and n2-standard-8.
 _SIZED_TYPE = re.compile(r"(.+\.)(\d*)xlarge|([a-z0-9]+-[a-z]+-)(\d+)")
@@ -92,6 +92,9 @@ class ClusterAdapter(Adapter):
         elif is_refused(self._check_type_is_free, draft) or is_refused(self._instance_type, draft):
             fixed.append(INSTANCE_TYPE)
         return fixed
+
+    def _min_workers(self, draft: Draft) -> int:
+        return fewest_workers(self._groups(draft))
 
     def _instance_type(self, draft: Draft) -> str:
         names = {str(place.value).rpartition("/")[2] for place in self._types(draft)}

@@ -52,6 +52,9 @@ class DataprocBatchAdapter(Adapter):
     def _fixed(self, draft: Draft) -> Collection[str]:
         return CORES, MEMORY
 
+    def _min_workers(self, draft: Draft) -> int:
+        return _FEWEST
+
     def _sees_the_end(self, draft: Draft) -> bool:
         return not draft["asynchronous"].value
 

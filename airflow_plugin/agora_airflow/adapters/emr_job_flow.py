@@ -66,6 +66,9 @@ class EmrJobFlowAdapter(ClusterAdapter):
         if count_workers(starting := emr_workers.starting_workers(draft[_FLOW])) > nodes:
             resize_workers(starting, nodes)
 
+    def _min_workers(self, draft: Draft) -> int:
+        return max(super()._min_workers(draft), 2 if self._fitted(draft) else 1)
+
     def _types(self, draft: Draft) -> list[Place]:
         return emr_workers.worker_types(draft[_FLOW])
 

@@ -38,10 +38,14 @@ def count_workers(groups: Sequence[WorkerGroup]) -> int:
     return sum(group.count for group in groups)
 
 
+def fewest_workers(groups: Sequence[WorkerGroup]) -> int:
+    return sum(group.fewest for group in groups if group.count)
+
+
 def resize_workers(groups: Sequence[WorkerGroup], nodes: int) -> None:
     """Groups keep their proportions, and so the cluster its share of spot instances. An empty group stays empty."""
     groups = [group for group in groups if group.count]
-    if nodes < (fewest := sum(group.fewest for group in groups)):
+    if nodes < (fewest := fewest_workers(groups)):
         raise RefusedError(f"This cluster needs {fewest} workers or more, and the option has {nodes}.")
     shares = [nodes * group.count / count_workers(groups) for group in groups]
     counts = [max(group.fewest, int(share)) for group, share in zip(groups, shares, strict=True)]

@@ -97,6 +97,7 @@ def create(flow=None, **arguments):
 def test_instance_groups_keep_their_proportions_and_the_master_is_left(sent):
     task = create(overrides(groups(group("CORE", 1), group("TASK", 3, Market="SPOT"))))
     assert (ask(task, "read"), ask(task, "platform")) == ({"nodes": "4", "instance_type": M5}, "emr")
+    assert ask(task, "min_workers") == 2
     assert sent(resized(task, EIGHT_LARGE), "RunJobFlow")["Instances"] == groups(
         group("CORE", 2, "m5.2xlarge"), group("TASK", 6, "m5.2xlarge", Market="SPOT")
     )
