@@ -24,8 +24,8 @@ def history_id_of(task: TaskRef) -> str:
 
 
 def history_id_in(attempt_key: str) -> str:
-    """The Airflow plugin's key is the history's id, `#`, and an id of the attempt."""
-    return attempt_key.rpartition("#")[0]
+    """The Airflow plugin's key is the history's id, `#`, and an id of the attempt. `~` splits words Spark hides."""
+    return attempt_key.rpartition("#")[0].replace("~", "")
 
 
 class NoHistory:

@@ -14,7 +14,7 @@ from agora_service.dispatch.messages import (
     TaskState,
 )
 from agora_service.dispatch.planning import JointPlan, Snapshot, plan_alone, plan_together
-from agora_service.dispatch.prepared import Interval, PreparedRun, TaskTraits
+from agora_service.dispatch.prepared import Interval, PreparedRun, TaskTraits, Timeout
 from agora_service.dispatch.replanning import Backlog, ReplanRule
 from agora_service.dispatch.run import Run
 from agora_service.dispatch.status import RunStatus, RunSummary
@@ -44,6 +44,7 @@ __all__ = [
     "Snapshot",
     "TaskState",
     "TaskTraits",
+    "Timeout",
     "Timing",
     "plan_alone",
     "plan_together",

@@ -40,7 +40,7 @@ def answer(board: Board, run: Run, key: InstanceKey, record: AttemptRecord) -> A
     booked = option.name if option else None
     is_overdraft = admission.decision == "wait"
     if is_overdraft:
-        if board.now_s < hold_end_s(board, record):
+        if board.now_s < hold_end_s(board, run, key.task_id, record):
             # Its `go` may reach a trigger, and nothing beats until the task is back on a worker.
             record.admission, record.may_be_silent = admission, True
             board.holds.file(run, key, awaited, option)
@@ -81,8 +81,11 @@ def _start_any(board: Board, keys: Iterable[InstanceKey]) -> list[tuple[Attempt,
     return started
 
 
-def hold_end_s(board: Board, record: AttemptRecord) -> float:
-    return record.first_asked_s + board.timing.longest_hold_s if record.hold_until_s is None else record.hold_until_s
+def hold_end_s(board: Board, run: Run, task_id: str, record: AttemptRecord) -> float:
+    if run.keeps_cluster_waiting(task_id):  # The cluster is paid for meanwhile, and may have the very capacity.
+        return board.now_s
+    own_s = record.first_asked_s + board.timing.longest_hold_s if record.hold_until_s is None else record.hold_until_s
+    return min(own_s, run.shape.timeouts.hold_end_s(task_id))
 
 
 def _decide(

@@ -27,9 +27,15 @@ def choose(run: Run, task_id: str, record: AttemptRecord) -> Choice:
     if record.ask.last_try and step.option in traits.cuts_memory:
         return Choice(current, False, f"{step.option!r} has less memory per core, which is not risked on a last try")
     planned = run.shape.option(task_id, step.option)
+    if not run.shape.timeouts.has_time_for(task_id, planned, record.heard_s):
+        return Choice(current, False, f"{step.option!r} is slower, which could take its run past its timeout")
     reason = f"predicted to take {planned.duration_s:.0f} s"
     if planned.name != current.name:
         reason += f", against {current.duration_s:.0f} s on {current.name!r}"
+    if traits.saved_option and run.prepared:
+        saved = f"saved plan {run.prepared.saved_plan}"
+        is_followed = planned.name == traits.saved_option
+        reason += f", as in {saved}" if is_followed else f"; {traits.saved_option!r} of {saved} would break a limit"
     return Choice(planned, True, reason)
 
 
@@ -56,7 +62,8 @@ def is_written_otherwise(run: Run, task_id: str, record: AttemptRecord) -> bool:
 
 
 def _unexpected_setting(run: Run, task_id: str, record: AttemptRecord) -> str | None:
-    assumed = {**run.shape.option(task_id).config, **run.traits_of(task_id).written}
+    traits = run.traits_of(task_id)
+    assumed = {**dict.fromkeys(traits.unwritten), **run.shape.option(task_id).config, **traits.written}
     return _first_difference(assumed, record.ask.written)
 
 

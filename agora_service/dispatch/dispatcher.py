@@ -173,7 +173,8 @@ class Dispatcher:
 
     def run_keys(self) -> list[RunKey]:
         """The runs that are under way first, and among equals the newest."""
-        return [run.key for run in sorted(reversed(self._board.runs.values()), key=is_finished)]
+        newest_first = reversed(self._board.runs.values())
+        return [run.key for run in sorted(newest_first, key=is_finished)]
 
     def summaries_of(self, keys: Iterable[RunKey]) -> list[RunSummary]:
         return [summary_of(run) for key in keys if (run := self._board.runs.get(key))]

@@ -14,12 +14,21 @@ class Interval(NamedTuple):
     high_s: float
 
 
+class Timeout(NamedTuple):
+    """Airflow fails the run `limit_s` after its start, however much of that its tasks were held."""
+
+    started_s: float
+    limit_s: float
+
+
 @dataclass(frozen=True, slots=True)
 class TaskTraits:
     """What dispatch must know of a task besides its options."""
 
     managed: bool = True
     """False if it never asks to start, or nothing is known of its runtime. It is then never held, and holds nothing."""
+    is_timed: bool = True
+    """False if its duration is neither measured nor stated."""
     members: tuple[str, ...] = ()
     """For a collapsed cluster, which has the id of the task that creates it: the other tasks, with `cluster_end`."""
     cluster_end: str | None = None
@@ -31,8 +40,12 @@ class TaskTraits:
     max_active: int | None = None
     written: Mapping[str, object] = field(default_factory=dict)
     """The config that `current` stands for. A task that turns out to be written otherwise is not resized."""
+    unwritten: frozenset[str] = frozenset()
+    """The settings that its options took to be left out. Nor is one resized that turns out to have any of these."""
     cuts_memory: frozenset[str] = frozenset()
     """The options with less memory per core than `current`."""
+    saved_option: str | None = None
+    """What a saved plan chose. It is planned unless that would break a limit."""
     intervals: Mapping[str, Interval] = field(default_factory=dict)
     """By option, where the predictor gave one."""
 
@@ -56,8 +69,11 @@ class PreparedRun:
     deadline_s: float | None = None
     latest_end_s: float | None = None
     """Keeps it within its timeout: whatever its goal, it is not planned to end after both this and its baseline."""
+    timeout: Timeout | None = None
     max_active_tasks: int | None = None
     cost_unit: str = "USD"
+    saved_plan: int | None = None
+    """The number of the plan that a person saved for its DAG, if it follows one."""
     stored_plan: Plan | None = None
     """An earlier plan of the same DAG, made as if it had the cluster to itself."""
     warnings: tuple[str, ...] = ()

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from graphlib import TopologicalSorter
 
 from agora_service.dispatch.choice import choose
@@ -15,6 +16,7 @@ from agora_service.model.quantities import TOLERANCE
 _LEAST_WEIGHT = 1e-3
 _DEAREST_S = 1e12
 _OVERRUN_SHARE_LEFT = 0.25
+_SAVED_PREFERENCE = 100
 
 
 class Remainder:
@@ -101,15 +103,25 @@ class Remainder:
         # A task that has asked needs nothing more of its upstreams, whatever its trigger rule.
         has_asked = any(record.held for record in run.records(task.id))
         upstream = () if has_asked else (other for other in run.shape.upstream[task.id] if other not in run.ended)
-        current = run.shape.option(task.id)
+        current, count = run.shape.option(task.id), run.instances(task.id)
         if current not in options:
             current = max(options, key=lambda option: sum(option.demand.values()))
         return Task(
             task.id,
-            tuple(self._in_waves(task.id, o, run.instances(task.id), self._seconds_per_cost) for o in options),
+            self._favouring_saved(
+                task.id, [self._in_waves(task.id, o, count, self._seconds_per_cost) for o in options]
+            ),
             tuple(TaskRef(self.id, other) for other in upstream),
             current.name,
         )
+
+    def _favouring_saved(self, task_id: str, options: list[Option]) -> tuple[Option, ...]:
+        """Every other option is made too dear to choose, but stays open to a run that could not end in time."""
+        saved = self.run.traits_of(task_id).saved_option
+        if self.run.misses_deadline or all(option.name != saved for option in options):
+            return tuple(options)
+        extra = min(_SAVED_PREFERENCE * max(o.duration_s + (o.cost or 0.0) + 1 for o in options), _DEAREST_S)
+        return tuple(o if o.name == saved else replace(o, cost=(o.cost or 0.0) + extra) for o in options)
 
     def _only_option(self, task: Task) -> Option | None:
         run, step = self.run, self.run.step(task.id)

@@ -7,9 +7,11 @@ from typing import Self
 
 from agora_service.dispatch.messages import Admission, Ask, Mode, Outcome, Report, RunKey, TaskKey
 from agora_service.dispatch.prepared import PreparedRun, TaskTraits
-from agora_service.model import Option, Task
+from agora_service.dispatch.timeouts import Timeouts
+from agora_service.model import Dag, Option, Task
 
 _UNMANAGED = TaskTraits(managed=False)
+_NOTHING = PreparedRun(Dag("", ()))
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,19 +61,31 @@ class AttemptRecord:
 class Shape:
     """A prepared run's tasks, for look-up."""
 
-    def __init__(self, prepared: PreparedRun | None) -> None:
-        tasks = prepared.dag.tasks if prepared else ()
+    def __init__(self, prepared: PreparedRun) -> None:
+        tasks = prepared.dag.tasks
         self.tasks: Mapping[str, Task] = {task.id: task for task in tasks}
-        self.upstream = {
-            task.id: [ref.task for ref in task.upstream if prepared and ref.dag == prepared.dag.id] for task in tasks
-        }
+        self.upstream = {task.id: [ref.task for ref in task.upstream if ref.dag == prepared.dag.id] for task in tasks}
         self.downstream: Mapping[str, list[str]] = {task.id: [] for task in tasks}
         for task_id, upstream in self.upstream.items():
             for other in upstream:
                 self.downstream[other].append(task_id)
-        traits = prepared.traits if prepared else {}
+        traits = prepared.traits
         self.cluster_of = {member: owner for owner, its in traits.items() for member in its.members if member != owner}
+        self.timeouts = Timeouts(prepared, self.tasks, self.downstream)
+        self._clusters = dict.fromkeys(self.cluster_of.values())
         self._options: dict[tuple[str, str | None], Option] = {}
+
+    @cached_property
+    def clusters_after(self) -> Mapping[str, list[str]]:
+        """By task, the clusters that cannot end before it has."""
+        found: dict[str, list[str]] = {}
+        for owner in self._clusters:
+            pending = list(self.upstream[owner])
+            while pending:
+                if owner not in (its := found.setdefault(task_id := pending.pop(), [])):
+                    its.append(owner)
+                    pending += self.upstream[task_id]
+        return found
 
     def option(self, task_id: str, name: str | None = None) -> Option:
         """The option of this name, or else the current one."""
@@ -109,7 +123,7 @@ class Run:
 
     @cached_property
     def shape(self) -> Shape:
-        return Shape(self.prepared)
+        return Shape(self.prepared or _NOTHING)
 
     @property
     def awaits_plan(self) -> bool:
@@ -140,6 +154,10 @@ class Run:
         if self.traits_of(task_id).mapped:
             return any(record.start_s is not None for record in records)
         return any(record.running or (record.start_s is not None and task_id in self.ended) for record in records)
+
+    def keeps_cluster_waiting(self, task_id: str) -> bool:
+        owners = self.shape.clusters_after.get(task_id, ())
+        return any(record.running for owner in owners for record in self.records(owner))
 
     def map_count(self, task_id: str) -> int | None:
         return self.map_counts.get(task_id, self.traits_of(task_id).map_count)

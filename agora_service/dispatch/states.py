@@ -17,8 +17,8 @@ _OUTCOMES: Mapping[str | None, Outcome] = {
     "skipped": "skipped",
     "removed": "skipped",
 }
-# Any other state, even one of a later Airflow, is a sign of life.
-_IDLE = (None, "up_for_retry")
+# Any other state, even one of a later Airflow, is a sign of life. A paused DAG's task stays scheduled for ever.
+_IDLE = (None, "up_for_retry", "scheduled")
 
 _States = Mapping[int, str | None]
 
@@ -53,7 +53,8 @@ def _take_task_states(board: Board, run: Run, task_id: str, instances: _States) 
         elif state not in _IDLE:
             if record.running:
                 progress.note_alive(board, key, record)
-        elif board.now_s - record.heard_s >= board.timing.doubt_s:  # Or the states may be older than the try.
+        # It may be on its way to a worker, or the states may be older than the try.
+        elif board.now_s - record.heard_s >= (board.timing.lease_s if state == "scheduled" else board.timing.doubt_s):
             progress.stop(board, run, key, record, None)
     if is_over:
         outcome = "success" if "success" in outcomes else "failed" if "failed" in outcomes else "skipped"

@@ -93,7 +93,7 @@ def _watch_instance(board: Board, run: Run, key: InstanceKey) -> list[float]:
         return []
     if record.held:
         board.holds.review(key)
-        return [gone_s, hold_end_s(board, record)]
+        return [gone_s, hold_end_s(board, run, key.task_id, record)]
     if key not in board.ledger.grants:
         return [gone_s]
     doubt_s = record.heard_s + board.timing.doubt_s

@@ -267,6 +267,29 @@ def test_a_cluster_of_a_paused_dag_is_let_go_at_last():
     assert answers == ["go"]
 
 
+def test_a_task_that_a_living_cluster_waits_for_is_not_held():
+    bench = Bench()
+    tasks = task("sensor", option(vcpus=0)), task("input", upstream=["sensor"]), task("create", upstream=["input"])
+    bench.plan(a=prepared(*tasks, traits=SENSOR | CLUSTER.traits))  # It is the cluster's step that needs the input.
+    assert bench.wait(200, asking=["a.create"]) == ["go"]
+    bench.finish("a.create")
+    assert bench.goes("a.input")
+
+
+@pytest.mark.parametrize(("state", "answer"), [("scheduled", "go"), ("queued", "wait")])
+def test_a_grant_lapses_when_its_dag_is_paused_before_the_task_is_back(state, answer):
+    bench = Bench()
+    bench.plan(a=ONE, b=ONE, c=ONE)
+    assert [bench.goes(name) for name in ("a.job", "b.job")] == [True, False]
+    bench.finish("a.job")
+    assert bench.goes("b.job")  # To its trigger.
+    bench.wait(80, asking=["c.job"])
+    bench.tell("b", job=state)
+    assert bench.wait(20, asking=["c.job"]) == ["wait"]
+    bench.tell("b", job=state)
+    assert bench.ask("c.job").decision == answer
+
+
 def test_a_cluster_that_was_created_unheard_of_is_booked():
     bench = queue(first=CLUSTER)
     bench.ask("a.step")

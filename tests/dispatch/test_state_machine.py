@@ -7,13 +7,23 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 from pydantic import TypeAdapter
 
-from agora_service.dispatch import Ask, Attempt, Dispatcher, Report, Run, RunKey, TaskState, TaskTraits, plan_together
+from agora_service.dispatch import (
+    Ask,
+    Attempt,
+    Dispatcher,
+    Planner,
+    Report,
+    Run,
+    RunKey,
+    TaskState,
+    TaskTraits,
+    plan_together,
+)
 from tests.support.dispatching import PLANNER, START_S, option, prepared, task
 
 CAPACITY = {"vcpus": 4}
 OVER = ("success", "failed", "skipped")
 SAVED = TypeAdapter(Run)
-QUICK = replace(PLANNER, settings=replace(PLANNER.settings, name="sjf"))
 FOR_EVER_S = 1e9
 
 fates = st.sampled_from(["arrives", "arrives", "arrives", "is lost"])
@@ -27,10 +37,11 @@ def runs(draw):
     for name in "wxyz"[: draw(st.integers(1, 4))]:
         upstream = [other.id for other in tasks if draw(st.booleans())]
         kind = draw(st.sampled_from(["plain", "plain", "mapped", "cluster", "sensor", "one_success"]))
-        size = option(
-            seconds=draw(st.sampled_from([5, 40, 300])), vcpus=0 if kind == "sensor" else draw(st.integers(1, 4))
-        )
-        tasks.append(task(name, size, upstream=upstream))
+        sizes = [
+            option(its, draw(st.sampled_from([5, 40, 300])), 0 if kind == "sensor" else draw(st.integers(1, 4)))
+            for its in ("today", "other")
+        ]
+        tasks.append(task(name, *sizes, upstream=upstream))
         graph[name], ends[name] = ([ends[other] for other in upstream], kind), name
         if kind == "cluster":
             ends[name] = f"{name}-delete"
@@ -44,6 +55,20 @@ def runs(draw):
     return prepared(*tasks, traits=traits, goal=0.5), graph
 
 
+def planner_that_likes(name):
+    """Quick, and as fickle about options as a real one may be."""
+
+    def narrowed(its):
+        liked = its.option(name) or its.options[0]
+        return replace(its, options=(liked,), current=liked.name)
+
+    def solve(problem):
+        dags = (replace(dag, tasks=tuple(map(narrowed, dag.tasks)), deadline_s=None) for dag in problem.dags)
+        return PLANNER.solve(replace(problem, dags=tuple(dags), warm_start=None))
+
+    return Planner(solve, replace(PLANNER.settings, name="sjf"))
+
+
 @dataclass
 class Instance:
     run: RunKey
@@ -51,10 +76,12 @@ class Instance:
     map_index: int
     upstream: list
     kind: str
-    vcpus: int
+    vcpus: dict
+    """By option."""
     state: str | None = None
     try_number: int = 1
     is_known_to_run: bool = False
+    given: str | None = None
 
     @property
     def attempt(self):
@@ -83,6 +110,9 @@ class LiveRuns(RuleBasedStateMachine):
         after = self.dispatcher.load
         if after.in_use["vcpus"] > max(before.in_use["vcpus"], CAPACITY["vcpus"]):
             assert after.overdrafts > before.overdrafts, "Only an overdraft may go beyond capacity."
+        has_cluster = any(its.run == subject.run and its.kind == "cluster" for its in self.instances)
+        if method == "admit" and after.overdrafts > before.overdrafts and not has_cluster:
+            assert (arguments[0].hold_s, answer.option) == (0, None), "Only a hold's end makes one, as written."
         return answer
 
     def tell_states(self, key):
@@ -116,6 +146,8 @@ class LiveRuns(RuleBasedStateMachine):
                 self.tell_states(key)
         else:
             instance.state, instance.is_known_to_run = "running", answer is not None
+            instance.given = answer and answer.option
+            assert instance.try_number == 1 or not instance.given, "A retry runs as written."
 
     def end(self, instance, outcome, fate="arrives"):
         instance.state = "up_for_retry" if outcome == "failed" and instance.try_number == 1 else outcome
@@ -144,18 +176,18 @@ class LiveRuns(RuleBasedStateMachine):
         self.reads_states = reads_states
         self.a_run_starts(first)
         self.a_run_starts(second)
-        self.planning_moves_on()
-        self.planning_moves_on()
+        self.planning_moves_on("other")
+        self.planning_moves_on("other")
 
     @precondition(lambda self: len(self.runs) < 4)
     @rule(run=runs())
     def a_run_starts(self, run):
         key = RunKey("dag", str(len(self.runs)))
         self.runs[key], graph = run
-        sizes = {its.id: its.options[0].demand.get("vcpus", 0) for its in self.runs[key].dag.tasks}
+        sizes = {its.id: {o.name: o.demand.get("vcpus", 0) for o in its.options} for its in self.runs[key].dag.tasks}
         for name, (upstream, kind) in graph.items():
             for index in (0, 1) if kind == "mapped" else (-1,):
-                self.instances.append(Instance(key, name, index, upstream, kind, sizes.get(name, 0)))
+                self.instances.append(Instance(key, name, index, upstream, kind, sizes.get(name, {"today": 0})))
         self.submit(key)
 
     @precondition(ready)
@@ -214,14 +246,14 @@ class LiveRuns(RuleBasedStateMachine):
     def time_passes(self, seconds):
         self.let_pass(seconds)
 
-    @rule()
-    def planning_moves_on(self):
+    @rule(liked=st.sampled_from(["today", "other"]))
+    def planning_moves_on(self, liked):
         """Anything may happen between a plan's beginning and its adoption."""
         if self.plan is not None:
             self.dispatcher.adopt(self.plan, self.now_s)
             self.plan = None
         elif self.dispatcher.next_plan_s < FOR_EVER_S + START_S:
-            self.plan = plan_together(self.dispatcher.snapshot(self.now_s), QUICK)
+            self.plan = plan_together(self.dispatcher.snapshot(self.now_s), planner_that_likes(liked))
             assert not any(part.failure for part in self.plan.values())
 
     @rule(down_s=st.sampled_from([1, 5000]), has_saved=st.booleans())
@@ -240,16 +272,19 @@ class LiveRuns(RuleBasedStateMachine):
     def the_books_match_the_running_tasks(self):
         sizes = {(its.run, its.task_id): its.vcpus for its in self.instances}
         booked = {
-            Attempt(*key, task.task_id, its.map_index, its.try_number): sizes[key, task.task_id]
+            Attempt(*key, task.task_id, its.map_index, its.try_number): its.option or "today"
             for key in self.runs
             if (status := self.dispatcher.status(key))
             for task in status.tasks
             for its in task.attempts
             if its.start_s is not None and its.end_s is None
         }
-        assert self.dispatcher.load.in_use["vcpus"] == sum(booked.values())
-        for instance in self.instances:
-            assert not instance.is_known_to_run or instance.attempt in booked, "A running task lost its grant."
+        assert self.dispatcher.load.in_use["vcpus"] == sum(
+            sizes[its.run, its.task_id][name] for its, name in booked.items()
+        )
+        for its in self.instances:
+            if its.is_known_to_run:
+                assert booked.get(its.attempt) == (its.given or "today"), "A running task lost its grant."
 
     def teardown(self):
         """No hold ever runs out, so a circle of waits or a leaked grant would keep the last run waiting."""
@@ -263,7 +298,7 @@ class LiveRuns(RuleBasedStateMachine):
         for _ in range(500):
             if all(instance.state in OVER for instance in self.instances):
                 return
-            self.planning_moves_on()
+            self.planning_moves_on("today")
             for instance in self.having("running", "deferred"):
                 self.end(instance, "success")
             self.all_ready_tasks_ask()

@@ -1,7 +1,7 @@
 """Every way in which a task could run, before any is judged for safety."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from agora_service.app.learning import UNMEASURED
@@ -26,19 +26,31 @@ class Menu:
     cost_unit: str | None = None
     """None if it costs nothing, or if its author stated the costs."""
     warnings: tuple[str, ...] = ()
+    is_sized: bool = False
+    """Whether the options were worked out from what is written."""
+    today_is_written: bool = True
+    """If not, today's option is a stated one that would itself change the task."""
 
     @property
     def today(self) -> Option:
         return next(option for option in self.options if option.name == self.current)
 
     def as_written(self) -> "Menu":
-        return replace(self, options=(self.today,))
+        return self.keeping(lambda option: False)
+
+    def keeping(self, is_safe: Callable[[Option], bool]) -> "Menu":
+        """Today's option always stays. If it is not safe, it changes nothing."""
+        menu = replace(self, options=tuple(o for o in self.options if o.name == self.current or is_safe(o)))
+        if self.today_is_written or is_safe(self.today):
+            return menu
+        options = (replace(o, config={}) if o.name == self.current else o for o in menu.options)
+        return replace(menu, options=tuple(options), today_is_written=True)
 
 
 def sized_menu(sizer: WrittenSizer, profile: Profile, written: Written, capacity: Mapping[str, float]) -> Menu:
     """A rented cluster's jobs keep their own executors, which the task that creates it cannot reach."""
     sized = sizer.size(profile, written)
-    menu = Menu(sized.options, sized.current, sized.intervals, sized.cost_unit, sized.warnings)
+    menu = Menu(sized.options, sized.current, sized.intervals, sized.cost_unit, sized.warnings, is_sized=True)
     today, may_cut_heap = sized.layouts[sized.current].executor, _is_held_back_by_memory(menu.today, capacity)
 
     def is_offered(option: Option) -> bool:

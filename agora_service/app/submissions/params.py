@@ -48,4 +48,5 @@ def stated_menu(dag_id: str, document: TaskDocument, written: Config, capacity: 
         return all(option.demand.get(name, 0) <= limit for name, limit in capacity.items())
 
     likeliest = max(task.options, key=lambda option: (bool(option.config) and is_written(option), fits(option)))
-    return Menu(task.options, task.current or likeliest.name)
+    today = task.option(task.current or "") or likeliest
+    return Menu(task.options, today.name, today_is_written=is_written(today))

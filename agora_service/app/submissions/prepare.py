@@ -8,11 +8,13 @@ from agora_service.app.goals import GOAL_WEIGHTS
 from agora_service.app.history import StoredHistory
 from agora_service.app.learning import UNMEASURED
 from agora_service.app.live_sizing import LiveSizing
+from agora_service.app.saved_plans import SavedPlans
 from agora_service.app.settings import Settings
 from agora_service.app.submissions.clusters import collapse
 from agora_service.app.submissions.menus import Menu
 from agora_service.app.submissions.params import shared_history_id
 from agora_service.app.submissions.safety import cutting_memory, within_timeout, without_banned
+from agora_service.app.submissions.saved_options import SavedOptions
 from agora_service.app.submissions.stored_plans import assumptions_of
 from agora_service.app.submissions.submission import Submission, SubmittedTask
 from agora_service.app.submissions.tasks import LiveTask
@@ -29,6 +31,7 @@ _MOST_NAMED = 5
 _NO_DATABASE = "The database could not be reached, so no task is resized: nothing says which sizes have gone wrong."
 _UNKNOWN = "Nothing is known of its runtime yet, so it runs as written and is learnt from."
 _TANGLED = "Its cluster overlaps another or has no end after it, so it is left as written and holds no capacity."
+_OTHER_STRUCTURE = "Saved plan {number} is not followed, since the DAG's tasks or edges are not those it was made for."
 _OTHER_UNIT = (
     "Its cost is in core-hours and others' are in USD, so it is not resized. "
     "Set 'core_hour_price' in AGORA_SIZING to plan both."
@@ -61,6 +64,11 @@ class _Preparer:
         self._wishes = wishes_of(submission)
         self._tasks = {task.id: task for task in submission.tasks}
         self._shape = collapse(submission.tasks)
+        saved = SavedPlans(database).in_force(submission.dag_id) if has_history else None
+        self._saved = SavedOptions(saved) if saved and saved.dag.structure == submission.structure else None
+        self._warnings = [*self._wishes.warnings, *([] if has_history else [_NO_DATABASE])]
+        if saved and not self._saved:
+            self._warnings.append(_OTHER_STRUCTURE.format(number=saved.number))
 
     def prepare(self) -> PreparedRun:
         menus, traits = {}, {}
@@ -75,7 +83,8 @@ class _Preparer:
             weight=GOAL_WEIGHTS[self._wishes.goal or self._settings.goal],
             max_active_tasks=self._submission.max_active_tasks,
             cost_unit=cost_unit,
-            warnings=(*self._wishes.warnings, *([] if self._has_history else [_NO_DATABASE]), *_warnings_of(menus)),
+            saved_plan=self._saved.number if self._saved else None,
+            warnings=(*self._warnings, *_warnings_of(menus)),
         )
 
     def _prepare(self, task: SubmittedTask) -> tuple[Menu, TaskTraits]:
@@ -85,7 +94,7 @@ class _Preparer:
         live = LiveTask(
             self._submission.dag_id, task, self._runs(task), self._sizing, self._wishes.sizing, self._settings.capacity
         )
-        menu = live.menu()
+        menu = self._saved.with_evidence(live, live.menu()) if self._saved else live.menu()
         if not task.gated:
             menu = replace(menu, options=(replace(menu.today, demand={}),))
         elif not (task.resizable and self._wishes.is_understood and self._has_history):
@@ -93,11 +102,17 @@ class _Preparer:
         if task.gated and menu.current == UNMEASURED and not menu.warnings:
             menu = replace(menu, warnings=(_UNKNOWN,))
         footprints = {option.name: live.footprint(option) for option in menu.options}
-        if len(menu.options) > 1:
+        if len(menu.options) > 1 or not menu.today_is_written:
             menu = without_banned(menu, self._history.bans.of(self._submission.history_id(task)), footprints)
             menu = within_timeout(menu, self._timeout_s(task))
-        traits = self._traits(task, menu)
-        return menu, replace(traits, written=live.written, cuts_memory=cutting_memory(menu, footprints))
+        menu, saved_option = self._saved.choose(live, menu) if self._saved else (menu, None)
+        return menu, replace(
+            self._traits(task, menu),
+            saved_option=saved_option,
+            written=live.written,
+            unwritten=live.unwritten if menu.is_sized else frozenset(),
+            cuts_memory=cutting_memory(menu, footprints),
+        )
 
     def _runs(self, task: SubmittedTask) -> list[StoredRun]:
         if not self._has_history:
@@ -119,6 +134,7 @@ class _Preparer:
         offered = (option.name for option in menu.options if option.name in menu.intervals)
         return TaskTraits(
             managed=task.gated and bool(menu.current != UNMEASURED or menu.today.demand),
+            is_timed=task.empty or menu.current != UNMEASURED,
             members=tuple(members),
             cluster_end=task.cluster_end if members else None,
             mapped=task.mapped,

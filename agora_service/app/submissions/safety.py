@@ -23,18 +23,21 @@ def within_timeout(menu: Menu, timeout_s: float | None) -> Menu:
     def top_s(option: Option) -> float:
         return max(option.duration_s, *menu.intervals.get(option.name, (0, 0)))
 
-    longest_s = max(top_s(menu.today), SHARE_OF_TIMEOUT * timeout_s)
-    return replace(menu, options=tuple(option for option in menu.options if top_s(option) <= longest_s))
+    longest_s = max(top_s(menu.today) if menu.today_is_written else 0, SHARE_OF_TIMEOUT * timeout_s)
+    return menu.keeping(lambda option: top_s(option) <= longest_s)
 
 
 def without_banned(menu: Menu, bans: Sequence[Ban], footprints: Mapping[str, Footprint]) -> Menu:
     for ban in bans:
-        kept = [o for o in menu.options if o.name == menu.current or not rules_out(ban, o.name, footprints[o.name])]
-        if len(kept) < len(menu.options):
+        if (kept := _without(menu, ban, footprints)) != menu:
             size = f"Option {ban.option!r}" if ban.option else "Its own size"
             warning = f"{size} {_CAUSES[ban.reason]}, so none like it is offered. DELETE /history/bans lifts that."
-            menu = replace(menu, options=tuple(kept), warnings=(*menu.warnings, warning))
+            menu = replace(kept, warnings=(*menu.warnings, warning))
     return menu
+
+
+def _without(menu: Menu, ban: Ban, footprints: Mapping[str, Footprint]) -> Menu:
+    return menu.keeping(lambda option: not rules_out(ban, option.name, footprints[option.name]))
 
 
 def cutting_memory(menu: Menu, footprints: Mapping[str, Footprint]) -> frozenset[str]:

@@ -14,6 +14,7 @@ from agora_service.storage.bans import BanStore
 from agora_service.storage.dag_plans import DagPlanStore, PlanSlot
 from agora_service.storage.database import Database
 from agora_service.storage.run_digests import evidence_digest, usual_map_count
+from agora_service.storage.saved_plans import SavedPlanStore
 from agora_service.storage.tables import key_of
 
 _PREPARED = TypeAdapter(PreparedRun)
@@ -45,6 +46,7 @@ def assumptions_of(submission: Submission, settings: Settings, database: Databas
     predicted = [task for task in tasks if not states_runtime(task)]
     history_ids = [*map(submission.history_id, predicted), *filter(None, map(shared_history_id, predicted))]
     bans = BanStore(database).of_each([submission.history_id(task) for task in tasks])
+    saved = SavedPlanStore(database).in_force(submission.dag_id)
     written = [
         submission.model_dump(include={"params", "timeout_s", "max_active_tasks"}),
         [task.model_dump(exclude={"upstream"}) for task in tasks],
@@ -54,6 +56,7 @@ def assumptions_of(submission: Submission, settings: Settings, database: Databas
         installed_version(),
         json.dumps(written, sort_keys=True, default=str),
         [ban.id for each in bans.values() for ban in each],
+        saved and saved.number,
         evidence_digest(database, history_ids),
         [usual_map_count(database, submission.history_id(t)) for t in tasks if t.mapped and t.map_count is None],
     )

@@ -28,6 +28,7 @@ class SubmittedTask(_Message):
     upstream: list[Name] = Field(default_factory=list)
     params: Any = Field(default_factory=dict, description="The fields of a problem's task, or `runs`.")
     gated: bool = Field(default=True, description="Whether it asks before it starts. A sensor, for one, does not.")
+    empty: bool = Field(default=False, description="Whether Airflow ends it without running anything.")
     resizable: bool = Field(default=True, description="Whether the plugin can apply settings to its operator.")
     timeout_s: Seconds | None = None
     mapped: bool = False
@@ -39,6 +40,7 @@ class SubmittedTask(_Message):
     written: dict[str, Any] = Field(default_factory=dict, description="Its size as its author wrote it.")
     tiers: dict[Name, dict[str, Any]] = Field(default_factory=dict, description="The only sizes that it can take.")
     pinned: list[str] = Field(default_factory=list, description="Sizing's pins, for what the plugin cannot change.")
+    min_workers: _Count | None = Field(default=None, description="The fewest nodes, or else executors, that it takes.")
     cluster_end: Name | None = Field(default=None, description="If it creates a cluster, the task that deletes it.")
 
 

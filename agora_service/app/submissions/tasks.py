@@ -11,13 +11,14 @@ from agora_service.app.history_profiles import profile_from, startup_in
 from agora_service.app.learning import size_keys_of
 from agora_service.app.live_sizing import LiveSizing
 from agora_service.app.submissions.menus import Menu, fixed_menu, sized_menu, tier_menu
-from agora_service.app.submissions.params import read_params, stated_menu
+from agora_service.app.submissions.params import read_params, stated_menu, states_runtime
 from agora_service.app.submissions.submission import SubmittedTask
 from agora_service.formats.errors import shortened
 from agora_service.formats.problem import TaskDocument
 from agora_service.model import Option, ProblemError
-from agora_service.sizing import Profile, Size, SizingSettings
+from agora_service.sizing import MeasuredRun, Profile, Size, SizingSettings
 from agora_service.sizing.configs import Config, Footprint, footprint_of, size_in
+from agora_service.sizing.spark_properties import MAX_EXECUTORS
 from agora_service.sizing.written import Rate, Written, WrittenSizer
 from agora_service.storage.database import StorageError
 from agora_service.storage.run_records import StoredRun
@@ -25,6 +26,10 @@ from agora_service.storage.run_records import StoredRun
 _log = logging.getLogger(__name__)
 
 _GROUPED = "It is in an 'option_group', which a live plan cannot keep to, so it is not resized."
+_SIZE_KEYS = frozenset(
+    {"instance_type", "nodes", "spark.cores.max", MAX_EXECUTORS}
+    | {f"spark.executor.{name}" for name in ("instances", "cores", "memory")}
+)
 
 
 @dataclass(frozen=True)
@@ -54,8 +59,28 @@ class LiveTask:
     def fixed_menu(self, own: SizingSettings | None = None) -> Menu:
         return fixed_menu(self.runs, self._rate(own))
 
+    def assumed_menu(self, size: Size | None, runtime_s: float) -> Menu | None:
+        """Its menu if it had run once, on executors of this size. None if it would not be sized from such a run."""
+        document = read_params(self.dag_id, self.task)
+        is_rented = bool(self._size and self._size.nodes)
+        if (
+            size is None
+            or size.nodes
+            or is_rented
+            or self.task.tiers
+            or states_runtime(self.task)
+            or document.option_group
+        ):
+            return None
+        profile = Profile(runs=[MeasuredRun(**size.model_dump(), runtime_s=runtime_s)])
+        return sized_menu(self._sizer(document.sizing), profile, Written(size, self.written), self.capacity)
+
+    def config_of(self, option: Option) -> Config:
+        """All of its settings once it takes this option."""
+        return {**self._on_tier(option.config.get("tier")), **option.config}
+
     def footprint(self, option: Option) -> Footprint:
-        config = {**self._on_tier(option.config.get("tier")), **option.config}
+        config = self.config_of(option)
         size = size_in(config, self.task.platform, self._size, is_resized=config != self.written)
         return footprint_of(size, self.sizing.known_types)
 
@@ -94,7 +119,12 @@ class LiveTask:
         return sized_menu(sizer, profile, Written(self._size, self.written), self.capacity)
 
     def _sizer(self, own: SizingSettings | None) -> WrittenSizer:
-        return self.sizing.sizer(self.task.platform, self._size, self.task.pinned, self.dag_sizing, own)
+        sizer = self.sizing.sizer(self.task.platform, self._size, self.task.pinned, self.dag_sizing, own)
+        if not self.task.min_workers:
+            return sizer
+        name = "min_nodes" if self._size and self._size.nodes else "min_executors"
+        fewest = max(self.task.min_workers, getattr(sizer.settings, name) or 0)
+        return replace(sizer, settings=sizer.settings.model_copy(update={name: fewest}))
 
     def _rate(self, own: SizingSettings | None) -> Rate | None:
         """A size that its own platform cannot price, as on Databricks with no rate, still holds its machines."""
@@ -119,6 +149,11 @@ class LiveTask:
         written = {**self.task.tiers.get(str(self.task.written.get("tier")), {}), **self.task.written}
         latest = next((run.attempt.written for run in reversed(self.runs) if run.attempt), {})
         return latest | written if size_keys_of(written).items() <= latest.items() else written
+
+    @property
+    def unwritten(self) -> frozenset[str]:
+        """Any of these may yet be in a template that no try has shown."""
+        return _SIZE_KEYS.difference(self.written)
 
     @cached_property
     def _size(self) -> Size | None:

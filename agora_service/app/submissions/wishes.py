@@ -8,7 +8,7 @@ from typing import TypeVar
 from agora_service.app.goals import GOAL_WEIGHTS, Goal
 from agora_service.app.submissions.safety import SHARE_OF_TIMEOUT
 from agora_service.app.submissions.submission import Submission
-from agora_service.dispatch import PreparedRun
+from agora_service.dispatch import PreparedRun, Timeout
 from agora_service.formats.deadlines import Deadline, TimeOfDay, parse_deadline
 from agora_service.formats.errors import quoted
 from agora_service.formats.schema import parse_as
@@ -69,11 +69,15 @@ def timed(prepared: PreparedRun, submission: Submission, submitted_s: float) -> 
         deadline_s = wishes.deadline.first_after(datetime.fromtimestamp(started_s, UTC)).timestamp()
         if deadline_s <= submitted_s:
             deadline_s, warning = None, _PAST
+    timeout = None if submission.timeout_s is None else Timeout(started_s, submission.timeout_s)
+    # A task that was never timed may need any part of the timeout.
+    share = SHARE_OF_TIMEOUT if all(traits.is_timed for traits in prepared.traits.values()) else 0
     return replace(
         prepared,
         has_goal=wishes.goal is not None and warning != _PAST,
         deadline_s=deadline_s,
-        latest_end_s=None if submission.timeout_s is None else started_s + SHARE_OF_TIMEOUT * submission.timeout_s,
+        latest_end_s=None if timeout is None else started_s + share * timeout.limit_s,
+        timeout=timeout,
         warnings=(*(each for each in prepared.warnings if each not in (_BACKFILL, _PAST)), *filter(None, [warning])),
     )
 

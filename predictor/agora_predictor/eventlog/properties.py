@@ -12,7 +12,7 @@ _SIZE = re.compile(r"[0-9]{1,15}[kmgt]?b?", re.IGNORECASE)
 _FACTOR = re.compile(r"[0-9]{0,2}\.?[0-9]{1,9}")
 _TIME = re.compile(r"[0-9]{1,10}(ms|s|m|min|h|d)?")
 _SWITCH = re.compile(r"true|false", re.IGNORECASE)
-_ATTEMPT_KEY = re.compile(r"[^/#\s]{1,250}/[^#\s]{1,250}#[^#\n]{1,500}")
+_ATTEMPT_KEY = re.compile(r"[^/#\s]{1,350}/[^#\s]{1,350}#[^#\n]{1,500}")
 _INSTANCE_TYPE = re.compile(r"[\w.-]{1,40}")
 
 # A value is kept only if it looks like what its property is for.

@@ -99,7 +99,10 @@ def test_the_deadline_counts_from_the_runs_start(site, deadline, run, hours_left
 
 
 def test_a_run_ends_well_within_its_timeout(site):
-    assert site.prepare({"id": "job"}, timeout_s=1000, age_s=100).latest_end_s == NOW_S + 400
+    timed = {"id": "job", "params": {"duration_s": 5}}
+    run = site.prepare(timed, {"id": "end", "gated": False, "empty": True}, timeout_s=1000, age_s=100)
+    assert (run.latest_end_s, run.timeout) == (NOW_S + 400, (NOW_S - 100, 1000))
+    assert site.prepare(timed, {"id": "never timed"}, timeout_s=1000, age_s=100).latest_end_s == NOW_S - 100
 
 
 @pytest.mark.parametrize("params", [{"goal": "cots"}, {"goal": "cost", "deadline": "6:3o"}, {"sizing": 1}, "cost"])
