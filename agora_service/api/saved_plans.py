@@ -12,7 +12,7 @@ from agora_service.app.saved_plans import LARGEST_NUMBER, SavedPlan, SavedPlanLi
 from agora_service.model import Plan
 from agora_service.storage.database import Database
 
-PATH = "/plans"
+PATH = "/saved-plans"
 BODY_RULE = BodyRule(64 * 2**20)
 """A plan of 10,000 tasks takes about 5 MB."""
 

@@ -58,7 +58,7 @@ class PlansClient:
         is_local = self._url.host in ("localhost", "127.0.0.1", "::1")
         try:
             with httpx.Client(headers=self._headers, timeout=_TIMEOUT, trust_env=not is_local) as client:
-                response = client.request(method, f"{self._url}/plans{path}", headers=headers, **parts)
+                response = client.request(method, f"{self._url}/saved-plans{path}", headers=headers, **parts)
         except httpx.HTTPError as error:
             fix = "Start it with 'agora serve', or give its address in --url or AGORA_URL."
             raise ServiceError(f"The service at {self._url} gave no answer ({error}). {fix}") from None
