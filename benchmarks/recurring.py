@@ -19,7 +19,7 @@ from agora_service.solve import warm_up
 
 _DAGS, _TASKS_OF_A_DAG = 300, 10
 _TARGET_S = 60.0
-_CAPACITIES = {"Roomy": 12_000, "Busy": 4_000}
+_CAPACITIES = {"Roomy": 4_000, "Busy": 2_500, "Overloaded": 1_500}
 _LOGS = sorted(map(str, (resources.files("agora_service") / "demo" / "logs").iterdir()))
 
 
@@ -31,33 +31,32 @@ def main() -> None:
         return
     warm_up()  # Compiling happens once after an install.
     print(f"{_DAGS} DAGs, {_DAGS * _TASKS_OF_A_DAG:,} tasks; {os.cpu_count()} cores, {platform.machine()}\n")
-    print("| Cluster | Solver | Runs | Tasks | Seconds | Cost | Mean completion | Score | Bound | Late runs |")
+    print("| Cluster | vCPUs | Runs | Tasks | Seconds | Cost | Mean completion | Score | Bound | Late runs |")
     print("|---" * 10 + "|")
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder) / "day.yaml"
         file.write_text(yaml.safe_dump(made_up_day(), sort_keys=False))
-        seconds = [_measure(file, name, "agora") for name in _CAPACITIES]
-        _measure(file, "Busy", "airflow")
+        seconds = [_measure(file, name) for name in _CAPACITIES]
     sys.exit(max(seconds) >= _TARGET_S)
 
 
-def _measure(file: Path, cluster: str, solver: str) -> float:
-    flags = ["--capacity", f"vcpus={_CAPACITIES[cluster]}", "--solver", solver, "--json"]
+def _measure(file: Path, cluster: str) -> float:
+    flags = ["--capacity", f"vcpus={_CAPACITIES[cluster]}", "--json"]
     started = time.monotonic()
     done = subprocess.run(
         [sys.executable, "-m", "agora_service", "optimize", file, *flags], capture_output=True, check=False
     )
     seconds = time.monotonic() - started
     if done.returncode:
-        sys.exit(f"{cluster}, {solver}: {(done.stderr + done.stdout).decode()[-2000:]}")
+        sys.exit(f"{cluster}: {(done.stderr + done.stdout).decode()[-2000:]}")
     plan = Plan.model_validate_json(done.stdout)
     runs, before = [run for dag in plan.dags for run in dag.runs], plan.baseline or plan.totals
     late = sum(run.end_s > (run.deadline_s or run.baseline_end_s) + 1e-6 for run in runs)
     cost, mean = plan.totals.cost / before.cost - 1, plan.totals.mean_completion_s / before.mean_completion_s - 1
     bound = "" if plan.lower_bound is None else f"{1 + plan.lower_bound:.3f}"
     print(
-        f"| {cluster} | {solver} | {len(runs):,} | {len(plan.tasks):,} | {seconds:.1f} | {cost:+.1%} | {mean:+.1%} "
-        f"| {1 + (plan.objective or 0):.3f} | {bound} | {late} |"
+        f"| {cluster} | {_CAPACITIES[cluster]:,} | {len(runs):,} | {len(plan.tasks):,} | {seconds:.1f} "
+        f"| {cost:+.1%} | {mean:+.1%} | {1 + (plan.objective or 0):.3f} | {bound} | {late} |"
     )
     return seconds
 

@@ -20,6 +20,9 @@ from agora_service.model import Budgets, Objective, Option, SolverSettings, Star
 from agora_service.model.quantities import Amount, Name, Seconds
 from agora_service.sizing import Profile, SizingSettings
 
+_TASKS_A_SECOND = 150
+_LONGEST_DEFAULT_S = 30.0
+
 
 def _upstream_form(upstream: object) -> str:
     return "reference" if isinstance(upstream, dict | TaskRef) else "id"
@@ -27,6 +30,11 @@ def _upstream_form(upstream: object) -> str:
 
 def _as_list(written: object) -> object:
     return [written] if isinstance(written, str | int | float | dict) else written
+
+
+def _is_left_out(written: Mapping[str, object], section: str, key: str) -> bool:
+    stated = written.get(section, {})
+    return isinstance(stated, Mapping) and key not in stated
 
 
 # Choosing the form first gives a mistake one message, not one for each form.
@@ -152,13 +160,18 @@ class ProblemDocument(_Document):
 
     @model_validator(mode="wrap")
     @classmethod
-    def _recurring_dags_count_their_mean(cls, written: Any, read: ModelWrapValidatorHandler[Self]) -> Self:
-        """The last end of a day's runs says nothing of the others."""
+    def _with_recurring_defaults(cls, written: Any, read: ModelWrapValidatorHandler[Self]) -> Self:
+        """The last end of a day's runs says nothing of the others, and a large day needs more than a few seconds."""
         document = read(written)
-        stated = written.get("objective", {}) if isinstance(written, Mapping) else None
-        if not document.is_recurring or not isinstance(stated, Mapping) or "time" in stated:
+        if not (document.is_recurring and isinstance(written, Mapping)):
             return document
-        return document.model_copy(update={"objective": replace(document.objective, time="mean_completion")})
+        objective, solver = document.objective, document.solver
+        if _is_left_out(written, "objective", "time"):
+            objective = replace(objective, time="mean_completion")
+        if _is_left_out(written, "solver", "time_limit_s"):
+            needed_s = sum(len(dag.tasks) for dag in document.dags) // _TASKS_A_SECOND
+            solver = replace(solver, time_limit_s=min(max(solver.time_limit_s, needed_s), _LONGEST_DEFAULT_S))
+        return document.model_copy(update={"objective": objective, "solver": solver})
 
     def with_window(self, keys: Mapping[str, str]) -> Self:
         """Replace some of the window's keys. An end on a fixed date goes with the start that it was written for."""

@@ -22,6 +22,11 @@ _STANDARD_TAGS = {f"tag:yaml.org,2002:{kind}" for kind in ("str", "int", "float"
 _TAB_INDENT = re.compile(r"[ -]*\t")
 # Text pasted from a web page has these in its indentation or after a colon, and YAML takes them for letters.
 _NON_BREAKING_SPACE = re.compile(r"^[ -]*(?:[\w.]+: ?)?\xa0", re.MULTILINE)
+# YAML takes the start of `*/5 * * * *` for an alias, and refuses that of `@daily`. Neither could mean anything else.
+_BARE_SCHEDULE = re.compile(
+    r"((?:^[ -]*|[{,] *)schedule: +)(@\w+|\*(?:/[0-9]+)?(?: +[\w*/?-]+(?:[,#][\w*/?-]+)*){4,5})(?= *(?:$|[\r#,}]))",
+    re.MULTILINE,
+)
 _MERGE_KEY = "<<"
 # YAML is slow to read, so a list that is too long is refused without reading on to its end.
 _LONGEST_LISTS = {"dags": MAX_TASKS, "tasks": MAX_TASKS, "options": MAX_OPTIONS_OF_A_TASK}
@@ -42,6 +47,8 @@ def parse_yaml(text: str) -> object:
 
 
 def events_of(text: str) -> Iterator[yaml.Event]:
+    if "schedule:" in text:
+        text = _BARE_SCHEDULE.sub(r'\1"\2"', text)
     return iter(_Loader(text).get_event, None)
 
 

@@ -70,7 +70,7 @@ class PlannedDag(_Frozen):
 
     id: str
     structure: str = Field(description="A fingerprint of its task ids and edges.")
-    runs: tuple[PlannedRun, ...]
+    runs: tuple[PlannedRun, ...] = Field(min_length=1)
     changes: tuple[Change, ...] = ()
 
 

@@ -31,8 +31,8 @@ def render_window(problem: Problem, plan: Plan, window: Window, *, in_full: bool
     if held := {dag.run_of or dag.id for dag in problem.dags if dag.latest_end_s == 0}:
         yield Text()
         yield Text(
-            f"No run of {wording.count(len(held), 'DAG')} may end later than in the baseline. "
-            "To let one be slower and cheaper, give it a 'deadline' or 'goal: cost'."
+            f"{wording.count(len(held), 'DAG')} may not end later than in the baseline. "
+            "A 'deadline' or 'goal: cost' lets a DAG be slower and cheaper."
         )
 
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from agora_service.solve.allowance import Allowance
 from agora_service.solve.annealer import run_chain, seconds_per_pass
+from agora_service.solve.catching_up import catch_up
 from agora_service.solve.exact import Exact, solve_exactly
 from agora_service.solve.kernels.scoring import is_better
 from agora_service.solve.pruning import prune
@@ -18,6 +19,8 @@ from agora_service.solve.ties import has_ties, search_among_ties
 
 _SHARE_FOR_RELAXATION = 0.2
 _SHARE_FOR_STARTS = 0.1
+_SHARE_FOR_CATCHING_UP = 0.5
+_SURE_ROUNDS_OF_CATCHING_UP = 8  # Cut short, it would leave a large problem with its baseline.
 _SHARE_BEFORE_PROOF = 0.25
 _PASSES_PER_TASK_BEFORE_PROOF = 4000
 _MOST_TASKS_TO_PROVE = 35
@@ -78,6 +81,8 @@ class _Run:
 
     def _start(self) -> None:
         self._offer(self._search.warm_start or self._search.baseline)
+        if self._instance.problem.window:
+            self._catch_up()
         allowance = self._allowance.part(_SHARE_FOR_STARTS * self._allowance.effort_left)
         best_rounding = None
         for candidate, guide in first_schedules(self._instance, self._goal, self._relaxation):
@@ -86,6 +91,16 @@ class _Run:
             self._offer(candidate)
             allowance.spend(4 * seconds_per_pass(self._instance))
             if self._is_proved() or not allowance.effort_left:
+                break
+        self._allowance.spend(allowance.work_done)
+
+    def _catch_up(self) -> None:
+        """Among recurring DAGs, nearly every run has a deadline that the baseline meets with nothing to spare."""
+        allowance = self._allowance.part(_SHARE_FOR_CATCHING_UP * self._allowance.effort_left)
+        for rounds, candidate in enumerate(catch_up(self._instance, self._goal, self._relaxation)):
+            self._offer(candidate)
+            allowance.spend(2 * seconds_per_pass(self._instance))
+            if allowance.cancel.is_set() or (rounds >= _SURE_ROUNDS_OF_CATCHING_UP and not allowance.effort_left):
                 break
         self._allowance.spend(allowance.work_done)
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from agora_service.model import Problem
+from agora_service.model import Dag, Problem, Window
 from agora_service.model.quantities import TOLERANCE
 from agora_service.solve.instance import Instance, budget_limits, use_of
 from agora_service.solve.kernels.tables import Ints
@@ -28,15 +28,31 @@ def _budget_key(name: str | None) -> str:
 def missed_limits(problem: Problem, slots: Sequence[Slot]) -> list[str]:
     """Name each limit that these tasks miss, with the value that they need."""
     ends = dag_ends_s(slots)
-    needs = [(f"deadline_s of DAG {dag.id!r}", dag.deadline_s, ends.get(dag.id, 0.0)) for dag in problem.dags]
+    due = [(dag, ends.get(dag.id, 0.0)) for dag in problem.dags]
+    late = [
+        _late_run(problem.window, dag, end_s)
+        for dag, end_s in due
+        if problem.window and _is_over(end_s, dag.deadline_s)
+    ]
+    needs = [(f"deadline_s of DAG {dag.id!r}", dag.deadline_s, end_s) for dag, end_s in due if not problem.window]
     needs.append(("budgets.makespan_s", problem.budgets.makespan_s, max(ends.values(), default=0.0)))
     for name, limit in budget_limits(problem).items():
         needs.append((_budget_key(name), limit, math.fsum(use_of(name, slot.option) for slot in slots)))
-    return [
-        f"{key} at {_number(needed)} (now {_number(limit)})"
-        for key, limit, needed in needs
-        if limit is not None and needed > limit + max(0.9 * TOLERANCE, 4 * math.ulp(limit))
-    ]
+    missed = ((key, limit or 0.0, needed) for key, limit, needed in needs if _is_over(needed, limit))
+    return late + [f"{key} at {_number(needed)} (now {_number(limit)})" for key, limit, needed in missed]
+
+
+def _is_over(needed: float, limit: float | None) -> bool:
+    return limit is not None and needed > limit + max(0.9 * TOLERANCE, 4 * math.ulp(limit))
+
+
+def _late_run(window: Window, run: Dag, end_s: float) -> str:
+    limit = "its deadline" if run.latest_end_s is None else "the latest end that its owner allows"
+    return f"{run.id!r} ending at {_clock(window, end_s)} ({limit} is {_clock(window, run.deadline_s or 0.0)})"
+
+
+def _clock(window: Window | None, seconds: float) -> str:
+    return f"{window.moment(math.ceil(seconds)):%a %H:%M:%S}" if window else f"{_number(seconds)} s"
 
 
 def listed(items: Sequence[str]) -> str:
@@ -61,7 +77,8 @@ def _long_chains(instance: Instance) -> Iterator[str]:
             names[_MOST_NAMED - 2 : -2] = ["..."]
         yield (
             f"Even on its fastest options, the chain {' -> '.join(names)} of DAG {chain[-1].dag!r} ends at "
-            f"{_number(instance.seconds(ends[last]))} s, after {_time_limit(instance.problem, tables.dag[last])}."
+            f"{_clock(instance.problem.window, instance.seconds(ends[last]))}, "
+            f"after {_time_limit(instance.problem, tables.dag[last])}."
         )
 
 
@@ -79,6 +96,8 @@ def _chain_to(instance: Instance, ends: Ints, last: int) -> list[int]:
 def _time_limit(problem: Problem, dag: int) -> str:
     deadline_s, makespan_s = problem.dags[dag].deadline_s, problem.budgets.makespan_s
     if deadline_s is not None and (makespan_s is None or deadline_s <= makespan_s):
+        if problem.window:
+            return f"its deadline of {_clock(problem.window, deadline_s)}"
         return f"its deadline_s of {_number(deadline_s)}"
     return f"budgets.makespan_s of {_number(makespan_s or 0)}"
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from agora_service.solve.instance import Instance
 from agora_service.solve.kernels.moves import Guide
-from agora_service.solve.kernels.tables import NEVER, Goal, Ints
+from agora_service.solve.kernels.tables import NEVER, Floats, Goal, Ints
 from agora_service.solve.queueing import delay_to_others, queue_order
 from agora_service.solve.relaxation import Relaxation, make_guide
 from agora_service.solve.solver import Candidate, order_by, schedule_in_order
@@ -22,15 +22,16 @@ def first_schedules(instance: Instance, goal: Goal, relaxation: Relaxation) -> I
             yield schedule_in_order(instance, goal, option, order, justifications=1), guide
 
 
-def _roundings(instance: Instance, goal: Goal, relaxation: Relaxation) -> Iterator[tuple[Ints, Guide]]:
-    guide, duration = relaxation.guide, instance.tables.duration
+def no_slower_than(instance: Instance, goal: Goal, guide: Guide, allowed: Floats) -> Ints:
+    """Each task's cheapest option, at the guide's prices, of those that take no more ticks than it is allowed."""
     price = goal.charge + guide.usage_price + 1e-6 * (goal.tie_charge + guide.reduced_cost)
+    ticks = np.maximum(np.maximum(allowed, instance.shortest), 1)[instance.task_of]
+    return instance.best_options(price + np.maximum(instance.tables.duration / ticks - 1, 0) * 1e6)
 
-    def no_slower_than(stretch: float) -> Ints:
-        allowed = np.maximum(stretch * relaxation.mean_duration, instance.shortest)[instance.task_of]
-        return instance.best_options(price + np.maximum(duration / np.maximum(allowed, 1) - 1, 0) * 1e6)
 
-    yield no_slower_than(1.001), guide
+def _roundings(instance: Instance, goal: Goal, relaxation: Relaxation) -> Iterator[tuple[Ints, Guide]]:
+    guide = relaxation.guide
+    yield no_slower_than(instance, goal, guide, 1.001 * relaxation.mean_duration), guide
     if goal.sums_dags and instance.cluster.resources:
         delay = delay_to_others(instance, goal)
         for congestion in _CONGESTIONS:
@@ -38,7 +39,7 @@ def _roundings(instance: Instance, goal: Goal, relaxation: Relaxation) -> Iterat
             yield instance.best_options(congested.reduced_cost), congested
     yield instance.best_options(guide.reduced_cost), guide
     for stretch in _STRETCHES:
-        yield no_slower_than(stretch), guide
+        yield no_slower_than(instance, goal, guide, stretch * relaxation.mean_duration), guide
 
 
 def _orders(instance: Instance, goal: Goal, option: Ints) -> Iterator[Ints]:

@@ -19,11 +19,12 @@ def precheck(body: bytes, prices: Sequence[Price] | None = None) -> None:
         return
     written = parse_as(ProblemDocument, parse_body(body))
     dags = tuple(map(_without_sizing, written.dags))
-    find_solver(build_problem(written.model_copy(update={"dags": dags}), prices=prices).solver.name)
+    find_solver(build_problem(written.model_copy(update={"dags": dags, "window": None}), prices=prices).solver.name)
 
 
 def _without_sizing(dag: DagDocument) -> DagDocument:
-    return dag.model_copy(update={"tasks": tuple(map(_with_any_runtime, dag.tasks))})
+    """And without its schedule, which a few bytes can make stand for thousands of runs."""
+    return DagDocument.model_construct(id=dag.id, tasks=tuple(map(_with_any_runtime, dag.tasks)))
 
 
 def _with_any_runtime(task: TaskDocument) -> TaskDocument:

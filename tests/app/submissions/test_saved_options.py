@@ -1,0 +1,82 @@
+"""Which option of a live task a saved plan stands for."""
+
+import pytest
+
+from agora_service.app.optimize import plan_problem
+from agora_service.app.problems import build_problem
+from agora_service.app.saved_plans import SavedPlans
+from agora_service.storage.database import open_database
+from tests.app.live_site import INSTANCES, Site, executors
+
+RUN = {"executor_cores": 2, "executor_memory_gb": 4}
+RUNS = [RUN | {"executors": 4, "runtime_s": 700}, RUN | {"executors": 8, "runtime_s": 600}]
+
+
+@pytest.fixture(scope="module")
+def plan():
+    """From 8 executors to 4."""
+    task = {"id": "job", "profile": {"runs": RUNS}, "sizing": {"min_executors": 4, "executor_cores": [2]}}
+    dag = {"id": "nightly", "schedule": "@daily", "goal": "cost", "tasks": [task]}
+    return plan_problem(build_problem({"objective": {"weight": 0}, "sizing": {"platform": "fixed"}, "dags": [dag]}))
+
+
+@pytest.fixture
+def site(tmp_path, plan):
+    database = open_database(f"sqlite:///{tmp_path / 'agora.db'}")
+    SavedPlans(database).save(plan)
+    yield Site(database)
+    database.close()
+
+
+def saved_option(site, *others, **fields):
+    prepared = site.prepare({"id": "job", "written": executors(8)} | fields, *others)
+    return prepared.dag.tasks[0].option(prepared.traits["job"].saved_option), " ".join(prepared.warnings)
+
+
+@pytest.mark.parametrize("written", [executors(8), executors(8, memory="4096m"), {INSTANCES: 8}, {}])
+def test_without_history_the_plan_s_predictions_stand_in(site, plan, written):
+    option, _ = saved_option(site, written=written)
+    assert (option.config[INSTANCES], option.duration_s) == ("4", plan.dags[0].changes[0].after.duration_s)
+
+
+def test_with_history_the_service_s_own_predictions_hold(site):
+    for number, runtime_s in [(4, 70), (8, 60)]:
+        site.ran(executors(number), runtime_s)
+    option, _ = saved_option(site)
+    assert option.config[INSTANCES] == "4"
+    assert option.duration_s < 100
+
+
+@pytest.mark.parametrize("has_history", [False, True])
+@pytest.mark.parametrize(
+    ("fields", "warning"),
+    [
+        ({"written": executors(6)}, "Its size is not the one"),
+        ({"written": executors(8, cores=4)}, "Its size is not the one"),
+        ({"written": executors(8, memory="16g")}, "Its size is not the one"),
+        ({"written": executors(8) | {"spark.dynamicAllocation.maxExecutors": "4"}}, "Its size is not the one"),
+        ({"pinned": ["executors"]}, "not among those"),
+        ({"resizable": False}, "not among those"),
+        ({"timeout_s": 100}, "not among those"),
+        ({"params": {"sizing": {"min_executors": 6}}}, "not among those"),
+        ({"params": {"duration_s": 60}}, "not among those"),
+    ],
+)
+def test_a_changed_size_or_a_guard_rail_keeps_it_out(site, has_history, fields, warning):
+    for _ in range(2 * has_history):
+        site.ran(executors(8), 600)
+    option, warnings = saved_option(site, **fields)
+    assert option is None
+    assert warning in warnings
+
+
+def test_a_banned_size_is_not_taken(site):
+    name = saved_option(site)[0].name
+    site.history.bans.add("nightly/job", "overrun", name, 8, 2.0)
+    assert saved_option(site)[0] is None
+
+
+def test_a_changed_dag_does_not_take_it(site):
+    option, warnings = saved_option(site, {"id": "new"})
+    assert option is None
+    assert "Saved plan 1 is not followed" in warnings
