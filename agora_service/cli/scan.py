@@ -39,6 +39,9 @@ def scan(
     ] = None,
     paused: Annotated[bool, typer.Option("--paused", help="Take paused DAGs too.")] = False,
     runs: Annotated[int, typer.Option(metavar="N", min=1, max=1000, help="How many runs of each DAG to read.")] = 10,
+    timezone: Annotated[
+        list[str] | None, typer.Option(metavar="ZONE", help="A time zone that DAGs are in. May be repeated.")
+    ] = None,
     capacity: Annotated[
         list[str] | None, typer.Option(metavar="NAME=N", help="What the DAGs may use at once, such as vcpus=48.")
     ] = None,
@@ -54,6 +57,7 @@ def scan(
     from agora_service.app.scan import ScanRequest, Selection, parse_name_rule, problem_text
     from agora_service.cli.scan_summary import scan_document, scan_summary
     from agora_service.formats.capacity import parse_capacity
+    from agora_service.formats.time_zones import parse_zone
     from agora_service.formats.writing import write_whole
 
     _check_output(output, force)
@@ -65,6 +69,7 @@ def scan(
         logs=logs or (),
         rules=[parse_name_rule(text) for text in match or ()],
         take_unfinished=take_unfinished,
+        zones=[parse_zone(text) for text in timezone or ()],
         capacity=parse_capacity(",".join(capacity or ())),
         platform=platform,
         instance_type=instance_type,

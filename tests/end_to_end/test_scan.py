@@ -85,11 +85,12 @@ def test_a_log_is_matched_by_its_rendered_name_and_its_time(scan):
 def test_the_file_plans_as_it_stands(scan):
     plan = optimize(scan.file)
 
-    assert {dag.id for dag in plan.dags} == {"scan_source", "scan_child", "scan_often", "scan_consumer"}
+    assert {dag.id for dag in plan.dags} == {"scan_source", "scan_child", "scan_often", "scan_consumer", "scan_tokyo"}
 
 
 def test_every_page_is_read_though_airflow_caps_them(airflow, login):
-    for path, key in (("/dags", "dags"), ("/dags/scan_source/dagRuns/~/taskInstances", "task_instances")):
+    lists = [("/dags", "dags"), ("/dags/scan_source/dagRuns/~/taskInstances", "task_instances")]
+    for path, key in lists if airflow.version == 3 else lists[:1]:  # Airflow 2 does not cap task instances.
         page = airflow.api.get(path, params={"limit": 500}).raise_for_status().json()
         assert len(page[key]) == PAGE_CAP < page["total_entries"] / 2
 
@@ -99,6 +100,12 @@ def test_every_page_is_read_though_airflow_caps_them(airflow, login):
     assert sorted((dag.dag_id,) for dag in dags) == sorted(airflow.runs.query("SELECT dag_id FROM dag"))
     instances = airflow.runs.query("SELECT task_id, map_index FROM task_instance WHERE dag_id = 'scan_source'")
     assert sorted((each.task_id, each.map_index) for each in record.tries) == sorted(instances)
+
+
+def test_a_zone_that_only_the_next_run_betrays_is_written_as_an_offset(airflow, login, tmp_path):
+    result = scanned(airflow.url, tmp_path / "problem.yaml", login, "--dag", "scan_tokyo")
+
+    assert result.dags["scan_tokyo"]["timezone"] == "UTC+09:00"
 
 
 def test_without_logs_the_rendered_conf_gives_the_size(airflow, login, tmp_path):

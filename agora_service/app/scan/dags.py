@@ -2,17 +2,19 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import UTC
+from datetime import UTC, tzinfo
+from functools import partial
 from graphlib import TopologicalSorter
 from typing import Any
 
 from agora_service.app.goals import GOAL_WEIGHTS
 from agora_service.app.scan.tasks import ScannedTask
+from agora_service.app.scan.zones import offset_that_fits, zone_that_fits
 from agora_service.formats.airflow_api import ApiDag, DagRecord
 from agora_service.formats.airflow_api.timetables import schedule_in, zone_in
 from agora_service.formats.deadlines import TimeOfDay, parse_deadline
 from agora_service.formats.errors import quoted
-from agora_service.formats.schedules import Interval, parse_schedule
+from agora_service.formats.schedules import Cron, Interval, parse_schedule
 from agora_service.formats.time_zones import parse_zone
 from agora_service.model import ProblemError, TaskRef, structure_of
 
@@ -41,16 +43,19 @@ class ScannedDag:
         return [task for task in self.upstream if task not in awaited]
 
 
-def scan_dag(record: DagRecord, tasks: Mapping[str, ScannedTask]) -> ScannedDag:
+def scan_dag(record: DagRecord, tasks: Mapping[str, ScannedTask], zones: Sequence[tzinfo]) -> ScannedDag:
+    """`zones` are those that the user says DAGs are in."""
     written: dict[str, list[str]] = {task_id: [] for task_id in tasks}
     for task in record.tasks:
         for later in filter(written.__contains__, task.downstream_task_ids):
             written[later].append(task.task_id)
     ordered = {task_id: tasks[task_id] for task_id in TopologicalSorter(written).static_order()}
     dag = ScannedDag(record, ordered, _bridged(ordered, written), structure_of(written))
-    for read in (_schedule, _zone, _deadline, _goal, _active_runs):
+    zone = partial(_zone, fields=dag.fields, stated=zones)
+    for read in (_schedule, _deadline, zone, _goal, _active_runs):
         try:
-            dag.fields.update(read(record.dag))
+            for key, value in read(record.dag):
+                dag.fields[key] = value
         except ProblemError as error:
             dag.todos.append(str(error))
     if unknown := [task.id for task in ordered.values() if task.status == "left out"]:
@@ -79,13 +84,21 @@ def _schedule(dag: ApiDag) -> Iterator[tuple[str, object]]:
         yield "anchor", dag.next_run.astimezone(UTC).isoformat(timespec="seconds")
 
 
-def _zone(dag: ApiDag) -> Iterator[tuple[str, object]]:
-    name = zone_in(dag.timezone)
-    try:
-        parse_zone(name)
-    except ProblemError:
-        raise ProblemError(f"Its time zone, {quoted(name)}, is not known here. Give it a 'timezone'.") from None
-    yield "timezone", name
+def _zone(dag: ApiDag, fields: Mapping[str, Any], stated: Sequence[tzinfo]) -> Iterator[tuple[str, object]]:
+    default = parse_zone(zone_in(dag.timezone))
+    cron = parse_schedule(fields["schedule"]) if "schedule" in fields else None
+    if not (isinstance(cron, Cron) and dag.next_run):
+        yield "timezone", str(stated[0] if stated else default)
+        return
+    deadline = parse_deadline(fields["deadline"]) if "deadline" in fields else None
+    hinted = [deadline.zone] if isinstance(deadline, TimeOfDay) and deadline.zone else []
+    if zone := zone_that_fits(cron, dag.next_run, [*stated, default, *hinted]):
+        yield "timezone", str(zone)
+        return
+    offset = offset_that_fits(cron, dag.next_run)
+    yield "timezone", str(offset or default)
+    seen = f"is by the clocks of {offset}" if offset else "fits its schedule in no zone"
+    raise ProblemError(f"Airflow does not give its time zone, and its next run {seen}. Name it, or use --timezone.")
 
 
 def _deadline(dag: ApiDag) -> Iterator[tuple[str, object]]:

@@ -70,4 +70,4 @@ def _sizing(scan: Scan) -> Iterator[str]:
         yield comment("task rents its own, write emr, dataproc, databricks or vms, and each profile's `instance_type`.")
         if vendors := {log.application.vendor for log in scan.logs if log.application} - {None}:
             yield comment(f"The event logs come from {' and '.join(sorted(map(str, vendors)))}.")
-    yield f"sizing: {inline(scan.request.sizing)}"
+    yield f"sizing: {inline(scan.request.sizing)}  # live runs seldom take a smaller heap"

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import UTC, datetime, tzinfo
 from pathlib import Path
 
 from agora_service.app.scan.dags import ScannedDag, scan_dag
@@ -34,14 +34,18 @@ class ScanRequest:
     logs: Sequence[str] = ()
     rules: Sequence[NameRule] = ()
     take_unfinished: bool = False
+    zones: Sequence[tzinfo] = ()
     capacity: Mapping[str, float] = field(default_factory=dict)
     platform: str | None = None
     instance_type: str | None = None
 
     @property
-    def sizing(self) -> dict[str, str]:
-        """A fixed cluster's core-hours need no guess at machines or prices."""
-        return {"platform": self.platform or _UNKNOWN_PLATFORM}
+    def sizing(self) -> dict[str, object]:
+        """A fixed cluster's core-hours need no guess at machines or prices.
+
+        The service seldom lets a live task's heap shrink, so a plan that counted on it would not be followed.
+        """
+        return {"platform": self.platform or _UNKNOWN_PLATFORM, "pinned": ["executor_memory"]}
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,7 +75,7 @@ def scan(request: ScanRequest, progress: Callable[[float, str], None] = lambda f
     matcher = Matcher(reading.records, request.rules)
     read = read_logs(found, request.take_unfinished, progress)
     logs = [matcher.match(each) if isinstance(each, Application) else each for each in read]
-    dags = _scan_dags(reading, logs, Tuner(request.folder, request.sizing, request.instance_type), progress)
+    dags = _scan_dags(reading, logs, request, progress)
     link_dags(dags, reading.assets)
     for dag in dags.values():
         if not dag.fields.keys() & {"schedule", "triggered_by"}:
@@ -85,14 +89,14 @@ def scan(request: ScanRequest, progress: Callable[[float, str], None] = lambda f
 
 
 def _scan_dags(
-    reading: Reading, logs: Sequence[LogVerdict], tuner: Tuner, progress: Callable[[float, str], None]
+    reading: Reading, logs: Sequence[LogVerdict], request: ScanRequest, progress: Callable[[float, str], None]
 ) -> dict[str, ScannedDag]:
     """A DAG of which no runtime is known is added to those that are left out."""
     matched: dict[TaskRef, list[LogVerdict]] = {}
     for log in logs:
         if log.outcome == "matched":
             matched.setdefault(log.tasks[0], []).append(log)
-    dags = {}
+    dags, tuner = {}, Tuner(request.folder, request.sizing, request.instance_type)
     for done, record in enumerate(reading.records):
         progress(done / len(reading.records), "sizing tasks")
         tasks = {
@@ -106,5 +110,5 @@ def _scan_dags(
             cause = "No task of it has succeeded" if record.tries else "It has never run"
             reading.left_out[record.id] = f"{cause}, so no runtime is known."
         else:
-            dags[record.id] = scan_dag(record, tasks)
+            dags[record.id] = scan_dag(record, tasks, request.zones)
     return dags

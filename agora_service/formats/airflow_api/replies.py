@@ -79,10 +79,14 @@ class ApiDag(Row):
     tags: tuple[str, ...] = ()
     timetable: Any = Field(default=None, validation_alias=AliasChoices("timetable_summary", "schedule_interval"))
     timezone: str = "UTC"
+    """The installation's default, and not the DAG's own."""
     max_active_runs: int | None = None
     end_date: Moment | None = None
     next_run: Moment | None = Field(
-        default=None, validation_alias=AliasChoices("next_dagrun_run_after", "next_dagrun_create_after")
+        default=None,
+        validation_alias=AliasChoices(
+            "next_dagrun_run_after", "next_dagrun_create_after", "next_dagrun_data_interval_end"
+        ),
     )
     asset_condition: Any = Field(default=None, validation_alias=AliasChoices("asset_expression", "dataset_expression"))
     params: _AgoraParams = Field(default_factory=dict)

@@ -13,7 +13,10 @@ from agora_service.formats.airflow_api.login import HOW_TO_LOG_IN, PASSWORD, TOK
 _WAITS_S = (0.5, 1, 2, 4)
 _LONGEST_WAIT_S = 60
 _PASSING_TROUBLE = frozenset({429, 500, 502, 503, 504})
-_BASIC_AUTH = "On Airflow 2, [api] auth_backends must include airflow.api.auth.backend.basic_auth."
+_CHECK_LOGIN = (
+    "Check them, and that the user has the Viewer role. "
+    "On Airflow 2, [api] auth_backends must include airflow.api.auth.backend.basic_auth."
+)
 
 Query = Mapping[str, str | int | list[str]]
 
@@ -98,7 +101,8 @@ class Session:
 
     def _error(self, reply: httpx.Response, path: str) -> AirflowError:
         status = reply.status_code
-        if status == 401 or (status == 403 and "JWT" in reply.text):
+        # Both versions may answer 403 to a login that they do not know.
+        if status == 401 or (status == 403 and path == "/dags"):
             return self._not_let_in()
         if reply.is_redirect:
             return AirflowError(
@@ -106,15 +110,15 @@ class Session:
                 f"address. If it is a sign-in page, set {TOKEN} to a token that it accepts."
             )
         if status == 403:
-            return RefusedError(f"This login may not read {path}. Give it the Viewer role. {HOW_TO_LOG_IN}", status)
+            return RefusedError(f"This login may not read {path}. Give it the Viewer role.", status)
         fix = " Try again later, and see the log of its web server." if status in _PASSING_TROUBLE else ""
         return RefusedError(f"Airflow answered {path} with HTTP {status}.{fix}", status)
 
     def _not_let_in(self) -> AirflowError:
         if self._login.token:
-            return AirflowError(f"{self.url} does not accept {TOKEN}. It may have expired: get a new one.")
+            return AirflowError(f"{self.url} does not accept {TOKEN}. It may have expired, or lack the Viewer role.")
         if self._login.username:
-            return AirflowError(f"{self.url} does not accept {USERNAME} and {PASSWORD}. Check them. {_BASIC_AUTH}")
+            return AirflowError(f"{self.url} does not accept {USERNAME} and {PASSWORD}. {_CHECK_LOGIN}")
         return AirflowError(f"{self.url} needs a login. {HOW_TO_LOG_IN}")
 
 

@@ -155,6 +155,27 @@ def test_an_interval_keeps_its_phase_and_the_window_takes_the_dags_zone(airflow,
     assert [dag.id[-11:] for dag in load_problem(file).dags] == ["05:40+05:30", "13:40+05:30", "21:40+05:30"]
 
 
+@pytest.mark.parametrize(
+    ("next_run", "deadline", "flags", "zone"),
+    [
+        ("02:30", None, [], "UTC"),
+        ("02:30", None, ["--timezone", "Berlin"], "UTC"),
+        ("02:30", None, ["--timezone", "Berlin", "--timezone", "London"], "Europe/London"),
+        ("01:30", "06:30 Europe/Berlin", [], "Europe/Berlin"),
+        ("01:30", None, [], "UTC+01:00"),
+        ("07:30", "06:30 Europe/Berlin", [], "UTC-05:00"),
+    ],
+)
+def test_a_dag_s_zone_is_one_that_explains_its_next_run(airflow, scan, next_run, deadline, flags, zone):
+    due = f"2024-01-10T{next_run}:00Z"
+    airflow.dag("nightly", "30 2 * * *", agora={"deadline": deadline}, next_dagrun_run_after=due).task("a", took_s=[5])
+
+    result = scan(*flags)
+
+    assert result.dags["nightly"]["timezone"] == zone
+    assert ("nightly" in result.report["todos"]) == (":" in zone)
+
+
 def test_names_stay_text_in_the_file_and_on_the_terminal(airflow, scan, invoke, file):
     names = ["no", "2024", "1e3", "null", "1:30", "10m", "=cmd", "[red]é", 'a"b: #c', "a\nb: c", "\x1b[2J", "x:\xa0y"]
     dag = airflow.dag("0x1F")

@@ -26,8 +26,8 @@ else:
 SALES, STOCK = Asset("file:///sales"), Asset("file:///stock")
 
 
-def pipeline(dag_id, schedule, **arguments):
-    start = pendulum.datetime(2024, 1, 1, tz="Europe/Berlin")
+def pipeline(dag_id, schedule, zone="Europe/Berlin", **arguments):
+    start = pendulum.datetime(2024, 1, 1, tz=zone)
     return DAG(dag_id, schedule=schedule, start_date=start, catchup=False, is_paused_upon_creation=True, **arguments)
 
 
@@ -50,13 +50,16 @@ with pipeline("scan_often", timedelta(minutes=90)):
 with pipeline("scan_consumer", SALES | STOCK):
     EmptyOperator(task_id="no")
 
+with pipeline("scan_tokyo", "@daily", "Asia/Tokyo"):
+    EmptyOperator(task_id="only")
+
 with pipeline("scan_new", "@daily"):
     BashOperator(task_id="untried", bash_command="true")
 
 # The tutorial's test edits this DAG by leaving its new arguments in a file.
 EDITS = Path(os.environ["AIRFLOW_HOME"], "nightly.json")
 
-with pipeline("nightly", "0 2 * * *", **json.loads(EDITS.read_text()) if EDITS.exists() else {}):
+with pipeline("nightly", "0 2 * * *", "UTC", **json.loads(EDITS.read_text()) if EDITS.exists() else {}):
     size = {"num_executors": 2, "total_executor_cores": 2, "executor_cores": 1, "executor_memory": "2g"}
     index, sentiment = (
         SparkSubmitOperator(task_id=name, name=name, application=f"{name}.py", **size)
