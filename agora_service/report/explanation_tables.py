@@ -1,6 +1,6 @@
 """An explanation for a terminal: its parts in order, and the what-if."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from rich.console import Group, RenderableType
 from rich.text import Text
@@ -53,7 +53,7 @@ def _what_if(terms: Terms, explanation: Explanation, what_if: WhatIf) -> Iterato
 
 def _totals(terms: Terms, explanation: Explanation, what_if: WhatIf) -> RenderableType:
     before, after, measure = explanation.plan, what_if.plan, terms.problem.objective.time
-    lines = [
+    lines: list[tuple[str, float, float, Callable[[float], str]]] = [
         (wording.time_measure(measure).capitalize(), before.time_s(measure), after.time_s(measure), wording.duration)
     ]
     if before.cost or after.cost:

@@ -41,7 +41,7 @@ def _figures(terms: Terms, task: TaskExplanation) -> RenderableType:
     rows = table(["Predicted"], ["Baseline", "Plan", "Change"])
     rows.add_row(Text("Runtime"), *compared(before.duration_s, after.duration_s, wording.duration))
     rows.add_row(Text("  8 runs in 10"), Text(_interval(before)), Text(_interval(after)))
-    for name in before.demand | after.demand:
+    for name in {**before.demand, **after.demand}:
         rows.add_row(text(name), *compared(before.holds(name), after.holds(name), "{:,.10g}".format))
     if after.cost is not None:
         rows.add_row(text(f"Cost ({terms.problem.cost_unit})"), *compared(before.cost or 0, after.cost, wording.amount))

@@ -51,7 +51,7 @@ class Durations:
         self._predictions = Predictions(*np.where(self._takes_time, percentiles, 1.0))
 
     def at(self, luck: Floats) -> Floats:
-        return self._predictions.quantile_s(luck) * self._takes_time
+        return np.where(self._takes_time, self._predictions.quantile_s(luck), 0.0)
 
 
 def _percentiles_s(option: Option, assumed_spread: float) -> tuple[float, float, float]:

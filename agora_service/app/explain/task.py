@@ -21,7 +21,7 @@ def explain_task(known: SizedProblem, plan: Plan, ref: TaskRef) -> TaskExplanati
     def choice(name: str) -> Choice:
         return Choice(problem.option_of(ref, name), sized.bills.get(name) if sized else None)
 
-    runner_up, *others = _alternatives(problem, plan, ref) or [None]
+    alternatives = _alternatives(problem, plan, ref)
     return TaskExplanation(
         dag=ref.dag,
         task=ref.task,
@@ -31,8 +31,8 @@ def explain_task(known: SizedProblem, plan: Plan, ref: TaskRef) -> TaskExplanati
         group_size=sum(task.option_group == group for task in problem.tasks.values()) if group else 1,
         evidence=sized.evidence if sized else None,
         doubts=sized.warnings if sized else (),
-        runner_up=runner_up,
-        others=tuple(filter(None, others)),
+        runner_up=alternatives[0] if alternatives else None,
+        others=tuple(alternatives[1:]),
     )
 
 
