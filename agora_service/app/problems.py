@@ -9,6 +9,7 @@ from agora_predictor.eventlog.sources import is_url
 from agora_service.app.history_access import HistoryReader, NoHistory, configured_history
 from agora_service.app.profiles import OpenLog, OpenPrices, cost_unit_of, size_profiles
 from agora_service.app.recurring import calendar_of, unroll
+from agora_service.app.sized_problem import SizedProblem
 from agora_service.formats.errors import Location
 from agora_service.formats.price_list import read_price_list
 from agora_service.formats.problem import DagDocument, ProblemDocument, TaskDocument
@@ -28,20 +29,23 @@ def load_problem(path: Path, window: Mapping[str, str] | None = None) -> Problem
 
     `window` replaces those keys of the file's.
     """
+    return load_sized_problem(path, window).problem
+
+
+def load_sized_problem(path: Path, window: Mapping[str, str] | None = None, data_scale: float = 1.0) -> SizedProblem:
+    """Like `load_problem`, with what sizing knew. `data_scale` multiplies every input whose size is known."""
     with open_document(path) as document:
-        return build_own_problem(_read(document).with_window(window or {}), path.parent)
+        return _build_own(_read(document).with_window(window or {}), path.parent, data_scale)
 
 
 def build_own_problem(document: object, folder: Path) -> Problem:
     """Build the user's own document, never a request's: it may name files, from `folder`, and use their history."""
+    return _build_own(_read(document), folder).problem
+
+
+def _build_own(written: ProblemDocument, folder: Path, data_scale: float = 1.0) -> SizedProblem:
     with configured_history() as history:
-        return build_problem(
-            document,
-            open_log=logs_in(folder),
-            open_prices=prices_in(folder),
-            open_history=histories_in(folder),
-            history=history,
-        )
+        return _build(written, logs_in(folder), prices_in(folder), None, histories_in(folder), history, data_scale)
 
 
 def logs_in(folder: Path) -> OpenLog:
@@ -74,11 +78,22 @@ def build_problem(
     a document from elsewhere cannot have files opened. `prices` serve a document that has none. `history` holds the
     stored logs, and the runs of each task that gives no runtime of its own.
     """
-    written = _read(document)
-    calendar = calendar_of(written)
     history = history or NoHistory()
-    open_log = _with_stored_logs(open_log or _refuse_log, history)
-    sized = size_profiles(written, open_log, open_prices, prices, open_history, history)
+    return _build(_read(document), open_log or _refuse_log, open_prices, prices, open_history, history).problem
+
+
+def _build(
+    written: ProblemDocument,
+    open_log: OpenLog,
+    open_prices: OpenPrices | None,
+    prices: Sequence[Price] | None,
+    open_history: OpenHistory | None,
+    history: HistoryReader,
+    data_scale: float = 1.0,
+) -> SizedProblem:
+    calendar = calendar_of(written)
+    open_log = _with_stored_logs(open_log, history)
+    sized = size_profiles(written, open_log, open_prices, prices, open_history, history, data_scale)
     builder = _DagBuilder(sized)
     dags = tuple(builder.dag(dag, ("dags", index)) for index, dag in enumerate(written.dags))
     problem = Problem(
@@ -93,7 +108,7 @@ def build_problem(
         warnings=builder.warnings(),
     )
     validate_problem(problem)
-    return unroll(problem, written, calendar) if calendar else problem
+    return SizedProblem.of(unroll(problem, written, calendar) if calendar else problem, builder.sized_tasks)
 
 
 def _read(document: object) -> ProblemDocument:
@@ -117,6 +132,7 @@ class _DagBuilder:
     def __init__(self, sized: Mapping[Location, SizedTask]) -> None:
         self._sized = sized
         self._warned: dict[str, list[TaskRef]] = {}
+        self.sized_tasks: dict[TaskRef, SizedTask] = {}
 
     def dag(self, dag: DagDocument, location: Location) -> Dag:
         tasks = tuple(self._task(task, dag.id, (*location, "tasks", index)) for index, task in enumerate(dag.tasks))
@@ -148,7 +164,7 @@ class _DagBuilder:
             return task.options, None
         if task.duration_s is not None:
             return (Option(FIXED_OPTION, task.duration_s),), None
-        sized = self._sized[location]
+        sized = self.sized_tasks[ref] = self._sized[location]
         for warning in sized.warnings:
             self._warned.setdefault(warning, []).append(ref)
         return sized.options, sized.current

@@ -25,6 +25,11 @@ def text(words: str, style: str = "") -> Text:
     return Text(wording.printable(words), style=style)
 
 
+def no_plan(status: str, reason: str | None) -> Text:
+    verdict = "No plan is possible." if status == "infeasible" else "No plan was found in time."
+    return Text.assemble((verdict, "bold red"), " ", wording.printable(reason or ""))
+
+
 def from_to(before: float, after: float, write: Callable[[float], str]) -> Text:
     if write(before) == write(after):
         return Text(write(after))
