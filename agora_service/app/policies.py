@@ -1,0 +1,57 @@
+"""The policies that a replay may name."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+
+from agora_service.app.optimize import plan_problem
+from agora_service.dispatch import Planner
+from agora_service.model import ProblemError, SolverSettings
+from agora_service.model.errors import suggestion
+from agora_service.simulate.online import PolicyMaker
+from agora_service.simulate.policies import (
+    AgoraPolicy,
+    Airflow,
+    Fair,
+    FirstComeFirstServed,
+    ShortestJobFirst,
+    Tetris,
+    Trigger,
+)
+
+_NEVER_REACHED_S = 86_400.0
+
+
+@dataclass(frozen=True, slots=True)
+class PolicySettings:
+    """The simple policies need none of these."""
+
+    seed: int = 0
+    weight: float | None = None
+    """Every DAG's goal, from 0 for cheapest to 1 for fastest. Without one, none is planned to end after its baseline."""
+    trigger: Trigger | None = None
+    work_limit: float = 0.02
+    """For each solve. It is counted and not timed, so that a replay is repeatable."""
+
+
+def _agora(settings: PolicySettings) -> PolicyMaker:
+    limits = SolverSettings("agora", _NEVER_REACHED_S, settings.seed, workers=1, work_limit=settings.work_limit)
+    planner = Planner(plan_problem, limits)
+    return partial(AgoraPolicy, planner=planner, weight=settings.weight, trigger=settings.trigger)
+
+
+POLICIES: Mapping[str, Callable[[PolicySettings], PolicyMaker]] = {
+    "agora": _agora,
+    "airflow": lambda _: Airflow,
+    "fcfs": lambda _: FirstComeFirstServed,
+    "sjf": lambda _: ShortestJobFirst,
+    "fair": lambda _: Fair,
+    "tetris": lambda _: Tetris,
+}
+
+
+def find_policy(name: str, settings: PolicySettings | None = None) -> PolicyMaker:
+    """Return what makes the policy of this name, or raise `ProblemError`."""
+    if name not in POLICIES:
+        raise ProblemError(f"Unknown policy {name!r}.{suggestion(name, POLICIES)} Use one of: {', '.join(POLICIES)}.")
+    return POLICIES[name](settings or PolicySettings())
