@@ -88,3 +88,19 @@ def test_names_stay_text_in_the_terminal_and_in_the_csv(optimize, tmp_path, wind
 def test_no_text_starts_as_a_formula_and_figures_are_left_alone():
     row = ["+1", "-1", "@a", " =1", "\t=1", "\r=1", "\uff1d1", "a=b", -1.5, None]
     assert csv_text(["h"], [row]).splitlines()[1] == "'+1,'-1,'@a,' =1,\\t=1,\\r=1,'\uff1d1,a=b,-1.5,"
+
+
+@pytest.mark.parametrize(
+    ("task", "fields"),
+    [
+        ({"duration_s": 0}, {}),
+        ({"duration_s": 1e-4}, {}),
+        ({"duration_s": 5e7}, {"window": "2026-06-01"}),
+        ({"options": [{"name": "a", "duration_s": 0, "cost": 1, "demand": {"vcpus": 1}}]}, {"capacity": {"vcpus": 1}}),
+        ({"options": [{"name": "a", "duration_s": 5}], "started": {"option": "a", "start_s": 1}}, {"now_s": 100}),
+    ],
+)
+def test_a_plan_of_one_extreme_task_has_a_report(optimize, tmp_path, task, fields):
+    document = {"dags": [{"id": "d", "deadline_s": 6e7, "tasks": [{"id": "t", **task}]}], **fields}
+    assert optimize(document, "--report", "out.html").exit_code == 0
+    assert "1 task in 1 DAG" in (tmp_path / "out.html").read_text(encoding="utf-8")

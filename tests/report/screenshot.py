@@ -13,10 +13,10 @@ def main():
     with tempfile.TemporaryDirectory() as folder, running_chromium() as browser:
         report = Path(folder) / "report.html"
         subprocess.run([sys.executable, "-m", "agora_service", "demo", "--report", report], check=True)
-        page = browser.new_page(viewport={"width": 1120, "height": 1200})
+        page = browser.new_page(viewport={"width": 1232, "height": 1200})
         page.goto(report.as_uri())
         last = page.locator("#capacity").bounding_box()
-        shown = {"x": 0, "y": 0, "width": 1120, "height": last["y"] + last["height"] + 14}
+        shown = {"x": 0, "y": 0, "width": 1232, "height": last["y"] + last["height"] + 14}
         page.screenshot(path=ROOT / "docs" / "report.png", clip=shown)
 
 
