@@ -10,12 +10,12 @@ from agora_service.report.csv_text import Cell, csv_text
 from agora_service.report.savings import Account, Predicted, Realised, Savings, TaskAccount
 
 _MOST_TASKS_SHOWN = 20
-_PARTS = {"realised": Realised, "predicted": Predicted}
+_PARTS = {"realised": Realised.model_fields, "predicted": Predicted.model_fields}
 
 
 def savings_csv(savings: Savings) -> str:
     """A figure that there is none of is an empty cell, never a zero."""
-    figures = [(part, name) for part, model in _PARTS.items() for name in model.model_fields]
+    figures = [(part, name) for part, names in _PARTS.items() for name in names]
 
     def row(task: TaskAccount) -> list[Cell]:
         values = (getattr(getattr(task, part), name, None) for part, name in figures)

@@ -84,9 +84,8 @@ class Client:
 
     def run_page(self, dag_id: str, run_id: str) -> bytes:
         """One run's plan and course, as HTML."""
-        return self._call(
-            "GET", f"run-page?{urlencode({'dag_id': dag_id, 'run_id': run_id})}", None, {}, _PAGE_TIMEOUT_S
-        )
+        query = urlencode({"dag_id": dag_id, "run_id": run_id})
+        return self._call("GET", f"run-page?{query}", None, {}, _PAGE_TIMEOUT_S)
 
     def _post(self, route: str, document: Mapping[str, object]) -> object:
         body, headers = json.dumps(document, default=str).encode(), {"Content-Type": "application/json"}

@@ -52,11 +52,9 @@ def size_of(run: StoredRun) -> str:
 
 
 def _curve_chart(task: TaskEvidence, curve: Curve) -> Markup:
-    marks = [
-        Band("10th to 90th percentile", [(cores, each.low_s, each.high_s) for cores, each in curve.points]),
-        Line("Predicted", [(cores, each.runtime_s) for cores, each in curve.points]),
-    ]
-    return chart("Runtime by size", Axis("Cores"), _RUNTIME, [*marks, *_dots(task.runs, task.cores_of)])
+    band = Band("10th to 90th percentile", [(cores, each.low_s, each.high_s) for cores, each in curve.points])
+    line = Line("Predicted", [(cores, each.runtime_s) for cores, each in curve.points])
+    return chart("Runtime by size", Axis("Cores"), _RUNTIME, [band, line, *_dots(task.runs, task.cores_of)])
 
 
 def _course_chart(runs: Sequence[StoredRun]) -> Markup | None:
