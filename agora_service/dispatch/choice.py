@@ -29,8 +29,10 @@ def choose(run: Run, task_id: str, record: AttemptRecord) -> Choice:
     planned = run.shape.option(task_id, step.option)
     if not run.shape.timeouts.has_time_for(task_id, planned, record.heard_s):
         return Choice(current, False, f"{step.option!r} is slower, which could take its run past its timeout")
+    if planned.name == current.name and not traits.is_timed:
+        return Choice(current, False, "its runtime has not been measured yet")
     reason = f"predicted to take {planned.duration_s:.0f} s"
-    if planned.name != current.name:
+    if planned.name != current.name and traits.is_timed:
         reason += f", against {current.duration_s:.0f} s on {current.name!r}"
     if traits.saved_option and run.prepared:
         saved = f"saved plan {run.prepared.saved_plan}"

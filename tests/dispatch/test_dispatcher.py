@@ -147,6 +147,14 @@ def test_when_a_task_runs_as_written_in_spite_of_the_plan(ask, cause):
     assert cause in answer.reason
 
 
+def test_an_assumed_runtime_is_not_given_as_a_prediction():
+    bench = Bench()
+    bench.plan(a=prepared(task("job"), traits={"job": TaskTraits(is_timed=False)}))
+    answer = bench.ask("a.job")
+    assert (answer.decision, answer.option, answer.reason) == ("go", None, "its runtime has not been measured yet")
+    assert bench.in_use > 0
+
+
 def test_nobody_waits_for_a_retry_and_the_retry_waits_for_capacity():
     bench = queue(first=prepared(task("job"), task("next", upstream=["job"])))
     bench.ask("a.job")
