@@ -23,7 +23,10 @@ POLL_INTERVAL_S = 1.0
 class AdmissionTrigger(BaseTrigger):
     """Fires when the task may start, when the service stops answering, or at the earlier of the two Unix times."""
 
-    def __init__(self, facts: dict[str, Any], hold_until_s: float, trial_until_s: float | None = None) -> None:
+    def __init__(
+        self, facts: dict[str, Any], hold_until_s: float, trial_until_s: float | None = None, **_newer: object
+    ) -> None:
+        # A worker may have a newer plugin. A trigger that cannot be made ends at once, which can fail its task.
         super().__init__()  # type: ignore[no-untyped-call]
         self.facts = facts
         self.hold_until_s = hold_until_s

@@ -34,6 +34,11 @@ def test_it_fires_when_the_service_stays_away(service, fire, monkeypatch):
     assert "not JSON" in fire()
 
 
+def test_it_ignores_the_arguments_of_a_newer_plugin(service, fire):
+    service.answers = [GO]
+    assert fire(added_later=1) == "the service has answered"
+
+
 def test_it_fires_at_the_end_of_the_longest_hold(fire):
     assert fire(hold_until_s=time.time() + 0.05) == "the longest hold is over"
 
