@@ -1,0 +1,118 @@
+"""The example DAG, twice, on a real Spark cluster and with a service that has never heard of it.
+
+Its jobs are replaced by tiny ones. tests/deployment runs the real ones.
+"""
+
+import json
+import re
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from agora_predictor import read_event_log
+from tests.dags.pipeline import DAGS, JOBS
+from tests.support.site import Site, running_site
+from tests.support.spark import QUICK_JVMS, running_spark_cluster
+
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("learning"), pytest.mark.timeout(1200)]
+
+DAG, RUNS = "analytics_pipeline", ("first", "second")
+CORES = 3
+UPLOAD_ENDED = re.compile("sent the event log|no event log|was not sent|sends none")
+
+
+@dataclass(frozen=True)
+class Night:
+    """One run: the service's record of it, and its jobs' event logs."""
+
+    record: dict
+    logs: list
+
+
+@dataclass(frozen=True)
+class Story:
+    site: Site
+    nights: list[Night]
+    histories: dict
+
+
+@pytest.fixture(scope="module")
+def story(tmp_path_factory, postgres):
+    folder = tmp_path_factory.mktemp("learning")
+    with running_spark_cluster(folder / "spark", CORES, QUICK_JVMS) as spark:
+        env = spark.env | {
+            "AIRFLOW_CONN_SPARK_DEFAULT": json.dumps({"conn_type": "spark", "host": spark.master_url}),
+            "AIRFLOW__AGORA__REQUEST_TIMEOUT_S": "30",
+            "AIRFLOW__AGORA__UPLOAD_TIMEOUT_S": "60",
+            "AIRFLOW__CORE__TASK_SUCCESS_OVERTIME": "90",
+        }
+        with running_site(3, folder, copy_the_example(folder / "dags"), postgres, f"vcpus={CORES}", env) as site:
+            nights = [play_night(site, spark.event_log_dir, run_id) for run_id in RUNS]
+            yield Story(site, nights, {job: site.service.history(DAG, job) for job in JOBS})
+
+
+def copy_the_example(folder):
+    shutil.copytree(DAGS, folder)
+    for job in JOBS:
+        shutil.copy(Path(__file__).with_name("tiny_job.py"), folder / "jobs" / f"{job}.py")
+    return folder
+
+
+def play_night(site, event_log_dir, run_id):
+    runs, earlier = site.airflow.runs, set(event_log_dir.iterdir())
+    site.airflow.trigger(DAG, run_id)
+    for job in JOBS:
+        runs.wait_for_task(DAG, job, "success", run_id)
+    runs.wait_for_run(DAG, run_id)
+    # A log is sent after its task has been marked a success.
+    runs.wait_until(lambda: all(UPLOAD_ENDED.search(runs.task_log(DAG, job, run_id)) for job in JOBS))
+    logs = [read_event_log(path) for path in set(event_log_dir.iterdir()) - earlier]
+    return Night(site.service.run(DAG, run_id), logs)
+
+
+def test_no_job_is_run_more_than_once_in_a_run(story):
+    for night in story.nights:
+        assert sorted(log.app_name for log in night.logs) == sorted(JOBS)
+
+
+def test_with_no_history_every_job_runs_as_written(story):
+    assert [log.peak_executors for log in story.nights[0].logs] == [2] * len(JOBS)
+    for job in JOBS:
+        assert "AGORA: this task runs as written" in story.site.airflow.runs.task_log(DAG, job, RUNS[0])
+
+
+@pytest.mark.parametrize("job", JOBS)
+def test_each_run_of_a_job_is_learnt_once_with_its_runtime_and_event_log(story, job):
+    history = story.histories[job]
+
+    assert [run["attempt"]["dag_run_id"] for run in history] == list(RUNS)
+    for run, night in zip(history, story.nights, strict=True):
+        (log,) = (log for log in night.logs if log.app_name == job)
+        assert run["log_id"]
+        assert run["executors"] == log.peak_executors
+        assert run["runtime_s"] >= log.duration_s
+
+
+@pytest.mark.parametrize("job", JOBS)
+def test_the_second_plan_expects_what_the_first_run_measured(story, job):
+    first, second = story.histories[job]
+    as_written = second["attempt"]["baseline"] or second["attempt"]
+
+    assert as_written["predicted_s"] == pytest.approx(first["runtime_s"], rel=0.1)
+
+
+def test_the_second_run_has_the_executors_that_its_plan_chose(story):
+    night = story.nights[1]
+    planned = {task["task_id"]: int(task["option"].split()[0]) for task in night.record["tasks"]}
+
+    assert {log.app_name: log.peak_executors for log in night.logs} == planned
+    assert 1 in planned.values(), "A job this small gains nothing from its second executor."
+
+
+def test_the_other_jobs_follow_indexing(story):
+    tasks = story.site.airflow.api.get(f"/dags/{DAG}/tasks").raise_for_status().json()["tasks"]
+
+    edges = {task["task_id"]: sorted(task["downstream_task_ids"]) for task in tasks}
+    assert edges == {job: sorted(JOBS[1:]) if job == "index" else [] for job in JOBS}
