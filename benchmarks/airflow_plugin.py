@@ -120,6 +120,9 @@ def _running(version: int, folder: Path) -> Iterator[tuple[Airflow, Recorder]]:
         running_postgres(folder) as postgres,
         running_site(version, folder, DAGS, postgres, f"vcpus={CORES}", env) as site,
     ):
+        # Airflow's first tasks are slow, which would count against whatever is measured first.
+        site.airflow.trigger("warm_up")
+        site.airflow.runs.wait_for_run("warm_up")
         yield site.airflow, recorder
 
 

@@ -42,6 +42,10 @@ for arm, tags in {"with": ["agora"], "without": []}.items():
     with DAG(f"chain_{arm}", tags=tags, schedule=None):
         chain([fixed_job(f"step{number}", 1) for number in range(WORKLOAD["chain_tasks"])])
 
+with DAG("warm_up", schedule=None):
+    for name in WORKLOAD["contest"]:
+        fixed_job(name, 1)
+
 with DAG("blocker", tags=["agora"], schedule=None):
     fixed_job("only", WORKLOAD["cores"])
 
