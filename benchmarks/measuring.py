@@ -1,10 +1,15 @@
-"""What the parts of the solver's benchmark share: their settings, timed runs, and results."""
+"""What benchmarks share: their settings, timed runs, and results."""
 
 import math
+import os
+import platform
+import re
 import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TypeVar
 
@@ -92,3 +97,18 @@ def timed_run(name: str, problem: Problem, settings: SolverSettings) -> Run:
         limit_s=settings.time_limit_s,
         wall_s=time.monotonic() - started,
     )
+
+
+def print_table(title: str, columns: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    lines = [f"| {' | '.join(cells)} |" for cells in (columns, *rows)]
+    print(f"## {title}\n", lines[0], "|---" * len(columns) + "|", *lines[1:], "", sep="\n", flush=True)
+
+
+def hardware() -> str:
+    cpuinfo = Path("/proc/cpuinfo")
+    named = re.search(r"model name\s*: (.+)", cpuinfo.read_text()) if cpuinfo.exists() else None
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    memory_gb = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 1e9
+    libraries = ", ".join(f"{name} {version(name)}" for name in ("ortools", "numba", "pyjobshop") if find_spec(name))
+    machine = f"{cores} cores of {named[1] if named else platform.machine()}, {memory_gb:.0f} GB, {platform.system()}"
+    return f"{machine}; Python {platform.python_version()}, {libraries}"

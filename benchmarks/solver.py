@@ -2,18 +2,15 @@
 
 import argparse
 import os
-import platform
-import re
 import sys
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from importlib.metadata import version
+from collections.abc import Callable, Mapping, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
 from agora_service.solve import warm_up
 from benchmarks import on_pipelines, on_projects
-from benchmarks.measuring import Bench, Findings, Run, Verdict
+from benchmarks.measuring import Bench, Findings, Run, Verdict, hardware, print_table
 
 _PARTS: Mapping[str, Callable[[Bench], Findings]] = {
     "proofs": on_pipelines.measure_proofs,
@@ -34,13 +31,13 @@ def main() -> None:
         findings = _PARTS[part](bench)
         verdicts += findings.verdicts
         if findings.rows:
-            _print_table(findings.title, findings.columns, findings.rows)
+            print_table(findings.title, findings.columns, findings.rows)
     if not bench.runs:
         sys.exit("Nothing was run. Check --only, and that AGORA_DATA names the benchmark data.")
     verdicts.append(_time_keeping([run for run in bench.runs if run.solver == "agora"]))
     rows = ((v.work, v.target, v.measured, "met" if v.is_met else "**missed**") for v in verdicts)
-    _print_table("Targets", ("Work", "Target", "Measured", "Result"), rows)
-    print(f"{_hardware()}. The run took {(time.monotonic() - started) / 60:.1f} minutes.")
+    print_table("Targets", ("Work", "Target", "Measured", "Result"), rows)
+    print(f"{hardware()}. The run took {(time.monotonic() - started) / 60:.1f} minutes.")
 
 
 def _parse_flags() -> argparse.Namespace:
@@ -80,21 +77,6 @@ def _time_keeping(runs: Sequence[Run]) -> Verdict:
     measured = f"At worst {worst.wall_s - worst.limit_s:+.2f} s on {worst.limit_s:g} s ({worst.problem})"
     is_met = all(run.wall_s <= 1.1 * run.limit_s + 0.5 for run in runs)
     return Verdict(f"Time limit, {len(runs)} runs", "Kept to 10% plus 0.5 s", measured, is_met)
-
-
-def _print_table(title: str, columns: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    lines = [f"| {' | '.join(cells)} |" for cells in (columns, *rows)]
-    print(f"## {title}\n", lines[0], "|---" * len(columns) + "|", *lines[1:], "", sep="\n", flush=True)
-
-
-def _hardware() -> str:
-    cpuinfo = Path("/proc/cpuinfo")
-    named = re.search(r"model name\s*: (.+)", cpuinfo.read_text()) if cpuinfo.exists() else None
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    memory_gb = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 1e9
-    libraries = ", ".join(f"{name} {version(name)}" for name in ("ortools", "numba", "pyjobshop") if find_spec(name))
-    machine = f"{cores} cores of {named[1] if named else platform.machine()}, {memory_gb:.0f} GB, {platform.system()}"
-    return f"{machine}; Python {platform.python_version()}, {libraries}"
 
 
 if __name__ == "__main__":
