@@ -69,7 +69,7 @@ class Session:
                 f"{self.url}/auth/token gave no token (HTTP {reply.status_code}). Its auth manager may take no "
                 f"passwords: get a token as it describes, and set {TOKEN}."
             )
-        self._http.auth = None
+        self._http.auth = httpx.Auth()  # Basic auth would replace the token.
         self._http.headers["Authorization"] = f"Bearer {token}"
 
     def get(self, path: str, query: Query) -> dict[str, Any]:
