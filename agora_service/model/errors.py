@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from unicodedata import normalize
 
 Location = tuple[str | int, ...]
 """The keys and list positions that lead from the top of a document to one value."""
@@ -26,4 +27,6 @@ class InvalidPlanError(RuntimeError):
 def suggestion(unknown: str, known: Iterable[str]) -> str:
     """Return " Did you mean 'x'?" for the nearest known name, or nothing when none is near."""
     nearest = get_close_matches(unknown, list(known), n=1)
+    if nearest and nearest[0] != unknown and normalize("NFC", nearest[0]) == normalize("NFC", unknown):
+        return f" Did you mean {nearest[0]!r}? Its accents are encoded another way, so copy it."
     return f" Did you mean {nearest[0]!r}?" if nearest else ""

@@ -6,6 +6,7 @@ import pytest
 from agora_service.app import profiles
 from agora_service.app.optimize import plan_problem
 from agora_service.app.problems import build_problem, load_problem
+from agora_service.cli.output import show
 from agora_service.formats.yaml_text import parse_yaml
 from agora_service.model import Plan, ProblemError, TaskRef
 from agora_service.report.recurring import render_window
@@ -171,6 +172,11 @@ dags:
     assert problem.tasks[TaskRef("2024@2026-06-01T00:30+00:00", "no")].options[0].duration_s == 600
 
 
+def test_a_name_that_only_looks_the_same_is_told_apart():
+    with pytest.raises(ProblemError, match="accents are encoded another way"):
+        day(dag("caf\xe9", schedule="@daily"), dag("b", triggered_by="cafe\u0301"))
+
+
 def test_flags_move_the_window_and_leave_a_fixed_end_behind(tmp_path):
     text = (
         "window: {start: 2026-06-01, end: 2026-06-03}\ndags: [{id: a, schedule: 6h, tasks: [{id: b, duration_s: 1}]}]"
@@ -181,8 +187,6 @@ def test_flags_move_the_window_and_leave_a_fixed_end_behind(tmp_path):
 
 
 def test_the_page_s_example_gives_what_the_page_shows(capsys):
-    from agora_service.cli.output import show
-
     page = (ROOT / "docs" / "recurring.md").read_text()
     problem = build_problem(parse_yaml(re.search(r"```yaml\n(.*?)```", page, re.DOTALL)[1]))
     plan = plan_problem(problem)
