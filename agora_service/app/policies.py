@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from agora_service.app.optimize import plan_problem
-from agora_service.dispatch import Planner
+from agora_service.dispatch import GoalScope, Planner
 from agora_service.model import ProblemError, SolverSettings
 from agora_service.model.errors import suggestion
 from agora_service.simulate.online import PolicyMaker
@@ -27,8 +27,10 @@ class PolicySettings:
     """The simple policies need none of these."""
 
     seed: int = 0
-    weight: float | None = None
-    """Every DAG's goal, from 0 for cheapest to 1 for fastest. Without one, none is planned to end after its baseline."""
+    weight: float | None = 0.5
+    """Every DAG's goal, 0 for cheapest and 1 for fastest. Without one, none is planned to end after its baseline."""
+    goal_scope: GoalScope = "cluster"
+    """As the service's setting of that name. Its own defaults are no weight, and the scope `run`."""
     trigger: Trigger | None = None
     work_limit: float = 0.02
     """For each solve. It is counted and not timed, so that a replay is repeatable."""
@@ -37,7 +39,9 @@ class PolicySettings:
 def _agora(settings: PolicySettings) -> PolicyMaker:
     limits = SolverSettings("agora", _NEVER_REACHED_S, settings.seed, workers=1, work_limit=settings.work_limit)
     planner = Planner(plan_problem, limits)
-    return partial(AgoraPolicy, planner=planner, weight=settings.weight, trigger=settings.trigger)
+    return partial(
+        AgoraPolicy, planner=planner, weight=settings.weight, goal_scope=settings.goal_scope, trigger=settings.trigger
+    )
 
 
 POLICIES: Mapping[str, Callable[[PolicySettings], PolicyMaker]] = {

@@ -13,6 +13,7 @@ from agora_service.app.broker_url import read_broker_url
 from agora_service.app.goals import Goal
 from agora_service.app.host_names import parse_host_names
 from agora_service.app.log_sources import LogSource, parse_log_sources
+from agora_service.dispatch import GoalScope
 from agora_service.formats.capacity import parse_capacity
 from agora_service.formats.price_list import read_price_list
 from agora_service.formats.schema import parse_as
@@ -82,6 +83,8 @@ class Settings(BaseSettings):
 
     goal: Goal = "balanced"
     """For a DAG that names none."""
+    goal_scope: GoalScope = "run"
+    """Whether a goal weighs time and cost against the baseline of its own run, or that of the mean run."""
     sizing: Annotated[SizingSettings, NoDecode, BeforeValidator(_read_sizing)] = SizingSettings(platform="fixed")
     """For the tasks that Airflow submits. It is given as JSON or YAML."""
 

@@ -9,12 +9,16 @@ from agora_service.dispatch.prepared import PreparedRun
 from agora_service.dispatch.remainder import Remainder
 from agora_service.dispatch.replanning import Backlog
 from agora_service.dispatch.reports import keep_cluster, outlives_its_task
+from agora_service.dispatch.rivals import affected_by
 from agora_service.dispatch.run import Run
 from agora_service.model import Plan
 
 
 def adopt_prepared(board: Board, run: Run, prepared: PreparedRun) -> None:
     run.set_prepared(prepared)
+    if board.pool:
+        own = Remainder(run, prepared, "", board.ledger.capacity, board.now_s).own_yardstick()
+        run.yardstick = board.pool.mean_with(own, prepared.cost_unit)
     for owner in [task_id for task_id in run.ended if outlives_its_task(run, task_id)]:
         # Its end was taken for that of a task like any other. If the cluster is not up, Airflow's states will tell.
         if prepared.traits_of(owner).cluster_end not in run.ended:
@@ -33,11 +37,12 @@ def adopt_prepared(board: Board, run: Run, prepared: PreparedRun) -> None:
 
 def take_snapshot(board: Board) -> Snapshot:
     changed = frozenset(board.backlog.runs)
-    runs = [run for key in board.open_runs if _is_open(run := board.runs[key]) or key in changed]
-    runs.sort(key=lambda run: run.submitted_s)
+    runs = [run for key in board.open_runs if _may_be_open(board, run := board.runs[key]) or key in changed]
     board.open_runs = dict.fromkeys(run.key for run in runs)
+    applied = affected_by(board, changed, [run for run in runs if run.mode == "apply"])
+    runs = sorted([*applied, *(run for run in runs if run.mode == "observe")], key=lambda run: run.submitted_s)
     board.backlog = Backlog(board.now_s, sum(len(run.shape.tasks) for run in runs))
-    return Snapshot(board.now_s, board.ledger.capacity, [run.copy() for run in runs], changed)
+    return Snapshot(board.now_s, board.ledger.capacity, [run.copy() for run in runs])
 
 
 def adopt_part(board: Board, run: Run, part: RunPlan) -> None:
@@ -76,6 +81,11 @@ def resume(board: Board, now_s: float) -> None:
 
 def _is_settled(run: Run, task_id: str) -> bool:
     return run.step(task_id) is not None and run.has_begun(task_id)
+
+
+def _may_be_open(board: Board, run: Run) -> bool:
+    """One that is unchanged since it last wanted capacity still wants it."""
+    return bool(board.planned_peaks.get(run.key)) or _is_open(run)
 
 
 def _is_open(run: Run) -> bool:

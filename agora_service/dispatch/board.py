@@ -6,13 +6,15 @@ from agora_service.dispatch.holds import Holds
 from agora_service.dispatch.indexes import Alarms, Timeline
 from agora_service.dispatch.ledger import Amounts, InstanceKey, Ledger
 from agora_service.dispatch.messages import RunKey, TaskKey
+from agora_service.dispatch.pooling import GoalScope, Pool
 from agora_service.dispatch.replanning import Backlog, Cause
 from agora_service.dispatch.run import AttemptRecord, Run
 from agora_service.dispatch.timing import Timing
 
 
 class Board:
-    def __init__(self, capacity: Amounts, timing: Timing) -> None:
+    def __init__(self, capacity: Amounts, timing: Timing, goal_scope: GoalScope) -> None:
+        self.pool = Pool() if goal_scope == "cluster" else None
         self.timing = timing
         self.now_s = 0.0
         self.runs: dict[RunKey, Run] = {}
@@ -29,6 +31,8 @@ class Board:
         self.checked_s: dict[RunKey, float] = {}
         self.open_runs: dict[RunKey, None] = {}
         """Every run that has something left to plan, and some that no longer have."""
+        self.planned_peaks: dict[RunKey, Amounts] = {}
+        """What all of a run's tasks would hold at once. It is worked out when needed, and dropped at any change."""
         self.unsaved: set[RunKey] = set()
         self.overdrafts = 0
         self.lapses = 0
@@ -55,6 +59,7 @@ class Board:
 
     def sync_task(self, run: Run, task_id: str) -> None:
         self.unsaved.add(run.key)
+        self.planned_peaks.pop(run.key, None)
         if task_id not in run.shape.tasks:
             return
         if task_id in run.ended:
@@ -64,6 +69,7 @@ class Board:
 
     def sync_run(self, run: Run) -> None:
         self.unsaved.add(run.key)
+        self.planned_peaks.pop(run.key, None)
         self.alarms.set(run.key, self.now_s)
         for task_id, records in run.attempts.items():
             for map_index in records:

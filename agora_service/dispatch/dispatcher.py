@@ -20,6 +20,7 @@ from agora_service.dispatch.messages import (
     TaskState,
 )
 from agora_service.dispatch.planning import JointPlan, RunPlan, Snapshot
+from agora_service.dispatch.pooling import GoalScope
 from agora_service.dispatch.prepared import PreparedRun
 from agora_service.dispatch.replanning import ReplanRule, when_quiet
 from agora_service.dispatch.run import Run
@@ -48,8 +49,14 @@ class Load:
 class Dispatcher:
     """The live runs that share one cluster. It is not thread-safe. Only planning looks at more than a few runs."""
 
-    def __init__(self, capacity: Amounts, timing: Timing = _USUAL_TIMING, replan: ReplanRule = when_quiet) -> None:
-        self._board = Board(capacity, timing)
+    def __init__(
+        self,
+        capacity: Amounts,
+        timing: Timing = _USUAL_TIMING,
+        replan: ReplanRule = when_quiet,
+        goal_scope: GoalScope = "run",
+    ) -> None:
+        self._board = Board(capacity, timing, goal_scope)
         self._replan = replan
         self._to_resubmit: set[RunKey] = set()
 
@@ -122,6 +129,12 @@ class Dispatcher:
         """Take in the states of all of a run's tasks. None at all means that Airflow no longer has the run."""
         if run := self._run(key, now_s):
             take_states(self._board, run, states)
+
+    def forget(self, key: RunKey, now_s: float) -> None:
+        """Drop a run now, for a caller that knows that nothing more will be heard of it."""
+        if run := self._run(key, now_s):
+            self._board.forget(run)
+            self._board.unsaved.discard(key)
 
     def advance(self, now_s: float) -> None:
         """Let time pass. Every message does so too."""

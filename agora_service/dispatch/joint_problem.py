@@ -2,13 +2,11 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from agora_service.dispatch.ledger import Amounts
-from agora_service.dispatch.messages import RunKey
 from agora_service.dispatch.remainder import Remainder
-from agora_service.dispatch.run import Run
 from agora_service.model import (
     Objective,
     Plan,
@@ -63,26 +61,6 @@ def ends_of(plan: Plan) -> dict[str, float]:
     for task in plan.tasks:
         ends[task.dag] = max(ends[task.dag], task.end_s)
     return ends
-
-
-def affected_by(changed: Collection[RunKey], runs: Sequence[Run], capacity: Amounts) -> list[Run]:
-    """The changed runs, and those that are linked to them by resources that could run short."""
-    peaks = {run.key: _peak_demand(run) for run in runs}
-    scarce = {name for name, limit in capacity.items() if sum(peak.get(name, 0) for peak in peaks.values()) > limit}
-    needs = {key: scarce & peak.keys() for key, peak in peaks.items()}
-    linked = {name for key, names in needs.items() if key in changed for name in names}
-    while more := {name for names in needs.values() if names & linked for name in names} - linked:
-        linked |= more
-    return [run for run in runs if run.key in changed or needs[run.key] & linked]
-
-
-def _peak_demand(run: Run) -> Amounts:
-    peak: defaultdict[str, float] = defaultdict(float)
-    for task_id, task in run.shape.tasks.items():
-        if run.is_dispatched(task_id) and run.is_expected(task_id):
-            for name in {name for option in task.options for name in option.demand}:
-                peak[name] += run.instances(task_id) * max(option.demand.get(name, 0) for option in task.options)
-    return {name: amount for name, amount in peak.items() if amount}
 
 
 def _as_written(task: Task) -> Task:

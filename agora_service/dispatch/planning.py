@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from agora_service.dispatch.joint_problem import Planner, affected_by, ends_of
+from agora_service.dispatch.joint_problem import Planner, ends_of
 from agora_service.dispatch.latest_ends import is_out_of_reach, latest_end
 from agora_service.dispatch.ledger import Amounts
 from agora_service.dispatch.messages import RunKey, TaskKey
@@ -18,12 +18,11 @@ _MOST_TRIES = 10
 
 @dataclass(frozen=True)
 class Snapshot:
-    """Copies of the runs that have something left to plan, in the order of their coming."""
+    """Copies of the runs that have changed or may be affected, in the order of their coming."""
 
     now_s: float
     capacity: Amounts
     runs: Sequence[Run]
-    changed: frozenset[RunKey]
 
 
 @dataclass(frozen=True)
@@ -42,7 +41,7 @@ JointPlan = Mapping[RunKey, RunPlan]
 
 def plan_together(snapshot: Snapshot, planner: Planner) -> JointPlan:
     """Observed runs hold nothing, so they are planned apart, as if they were applied and none had started."""
-    applied = affected_by(snapshot.changed, [run for run in snapshot.runs if run.mode == "apply"], snapshot.capacity)
+    applied = [run for run in snapshot.runs if run.mode == "apply"]
     observed = [_fresh(run.key, run.prepared, snapshot.now_s) for run in snapshot.runs if run.mode == "observe"]
     return {**_plan_sound_runs(applied, snapshot, planner), **_plan_sound_runs(observed, snapshot, planner)}
 

@@ -3,12 +3,13 @@
 import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
+from functools import cached_property
 from graphlib import TopologicalSorter
 
 from agora_service.dispatch.choice import choose
 from agora_service.dispatch.ledger import Amounts, demand_within
 from agora_service.dispatch.prepared import PreparedRun
-from agora_service.dispatch.run import AttemptRecord, Run
+from agora_service.dispatch.run import AttemptRecord, Run, Yardstick
 from agora_service.model import Dag, Option, Started, Task, TaskRef
 from agora_service.model.quantities import TOLERANCE
 
@@ -26,9 +27,11 @@ class Remainder:
         self.run, self.prepared, self.id = run, prepared, dag_id
         self._capacity, self._now_s = capacity, now_s
         self.warnings: list[str] = []
-        self._seconds_per_cost = self._exchange_rate()
-        left = (task for task in prepared.dag.tasks if task.id not in run.ended)
-        self.tasks = tuple(self._pinned(task) if self._is_pinned(task.id) else self._open(task) for task in left)
+
+    @cached_property
+    def tasks(self) -> tuple[Task, ...]:
+        left = (task for task in self.prepared.dag.tasks if task.id not in self.run.ended)
+        return tuple(self._pinned(task) if self._is_pinned(task.id) else self._open(task) for task in left)
 
     def dag(self, deadline_s: float | None) -> Dag:
         return Dag(self.id, self.tasks, deadline_s=deadline_s)
@@ -47,18 +50,21 @@ class Remainder:
         upstream = {task.id: [ref.task for ref in task.upstream] for task in self.tasks}
         return _shortest_s({task.id: list(pick(task)) for task in self.tasks}, upstream, self._capacity)
 
-    def _exchange_rate(self) -> float:
+    def own_yardstick(self) -> Yardstick:
+        """The whole run as written, with the cluster to itself."""
+        run = self.run
+        today = {
+            task: self._in_waves(task, run.shape.option(task), run.instances(task), 1.0) for task in run.shape.tasks
+        }
+        time_s = _shortest_s({task: [its] for task, its in today.items()}, run.shape.upstream, self._capacity)
+        return Yardstick(time_s, math.fsum(option.cost or 0.0 for option in today.values()))
+
+    @cached_property
+    def _seconds_per_cost(self) -> float:
         """The seconds that one unit of cost is worth by equation 1, which also does away with the run's own unit."""
         weight = 1.0 if self.run.misses_deadline else self.prepared.weight
         weight = min(max(weight, _LEAST_WEIGHT), 1 - _LEAST_WEIGHT)
-        today = {
-            task.id: self._in_waves(task.id, self.run.shape.option(task.id), self.run.instances(task.id), 1.0)
-            for task in self.prepared.dag.tasks
-        }
-        cost = math.fsum(option.cost or 0.0 for option in today.values())
-        time_s = _shortest_s(
-            {task_id: [its] for task_id, its in today.items()}, self.run.shape.upstream, self._capacity
-        )
+        time_s, cost = self.run.yardstick or self.own_yardstick()
         return (1 - weight) / weight * max(time_s, 1.0) / cost if cost else 0.0
 
     def _in_waves(self, task_id: str, option: Option, count: int, per_cost: float) -> Option:
@@ -103,17 +109,20 @@ class Remainder:
         # A task that has asked needs nothing more of its upstreams, whatever its trigger rule.
         has_asked = any(record.held for record in run.records(task.id))
         upstream = () if has_asked else (other for other in run.shape.upstream[task.id] if other not in run.ended)
-        current, count = run.shape.option(task.id), run.instances(task.id)
-        if current not in options:
+        current = run.shape.option(task.id)
+        if all(option is not current for option in options):
             current = max(options, key=lambda option: sum(option.demand.values()))
         return Task(
-            task.id,
-            self._favouring_saved(
-                task.id, [self._in_waves(task.id, o, count, self._seconds_per_cost) for o in options]
-            ),
-            tuple(TaskRef(self.id, other) for other in upstream),
-            current.name,
+            task.id, self._priced(task.id, options), tuple(TaskRef(self.id, other) for other in upstream), current.name
         )
+
+    def _priced(self, task_id: str, options: list[Option]) -> tuple[Option, ...]:
+        run, count, rate = self.run, self.run.instances(task_id), self._seconds_per_cost
+        key = (task_id, count, rate, task_id in run.absent, run.misses_deadline, *(option.name for option in options))
+        if key not in run.shape.priced:
+            in_waves = [self._in_waves(task_id, option, count, rate) for option in options]
+            run.shape.priced[key] = self._favouring_saved(task_id, in_waves)
+        return run.shape.priced[key]
 
     def _favouring_saved(self, task_id: str, options: list[Option]) -> tuple[Option, ...]:
         """Every other option is made too dear to choose, but stays open to a run that could not end in time."""
@@ -135,13 +144,9 @@ class Remainder:
     def _fitting(self, task: Task) -> list[Option]:
         is_last_try = any(record.ask.last_try for record in self.run.records(task.id))
         risky = self.run.traits_of(task.id).cuts_memory if is_last_try else ()
-        limits = self._capacity.items()
-        fitting = [
-            option
-            for option in task.options
-            if option.name not in risky
-            and (not option.duration_s or all(option.demand.get(name, 0) <= limit for name, limit in limits))
-        ]
+        fitting = [option for option in task.options if option.name not in risky]
+        for name, limit in self._capacity.items():
+            fitting = [option for option in fitting if option.demand.get(name, 0) <= limit or not option.duration_s]
         if not fitting:
             self.warnings.append(f"No option of {task.id!r} fits the capacity, so it gets the cluster to itself.")
         return fitting or [self.run.shape.option(task.id)]

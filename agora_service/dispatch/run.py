@@ -1,9 +1,9 @@
 """What is known about one live run of a DAG: what was planned, and what has happened. This is all that is saved."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 from agora_service.dispatch.messages import Admission, Ask, Mode, Outcome, Report, RunKey, TaskKey
 from agora_service.dispatch.prepared import PreparedRun, TaskTraits
@@ -23,6 +23,13 @@ class Step:
     end_s: float
     after: tuple[TaskKey, ...] = ()
     width: int = 1
+
+
+class Yardstick(NamedTuple):
+    """What a run's goal is measured against: the M and C of equation 1."""
+
+    time_s: float
+    cost: float
 
 
 @dataclass(slots=True)
@@ -72,6 +79,8 @@ class Shape:
         traits = prepared.traits
         self.cluster_of = {member: owner for owner, its in traits.items() for member in its.members if member != owner}
         self.timeouts = Timeouts(prepared, self.tasks, self.downstream)
+        self.priced: dict[Hashable, tuple[Option, ...]] = {}
+        """The options as the last plans saw them, by all that they depend on."""
         self._clusters = dict.fromkeys(self.cluster_of.values())
         self._options: dict[tuple[str, str | None], Option] = {}
 
@@ -109,6 +118,8 @@ class Run:
     used_stored_plan: bool = False
     baseline_end_s: float | None = None
     """As it was when the run was first planned."""
+    yardstick: Yardstick | None = None
+    """If it is not the run's own baseline."""
     misses_deadline: bool = False
     plan_warnings: tuple[str, ...] = ()
     unsettled_until_s: float = 0.0
@@ -170,7 +181,7 @@ class Run:
 
     def copy(self) -> Self:
         """One that later messages leave alone."""
-        return replace(
+        copy = replace(
             self,
             steps=None if self.steps is None else dict(self.steps),
             attempts={
@@ -182,3 +193,9 @@ class Run:
             missing=set(self.missing),
             absent=set(self.absent),
         )
+        copy.shape = self.shape
+        return copy
+
+    def __getstate__(self) -> dict[str, object]:
+        """The planner's process works out the shape for itself."""
+        return {name: value for name, value in vars(self).items() if name != "shape"}

@@ -16,7 +16,9 @@ class Timing:
     check_s: float = 10.0
     """Airflow is asked about one run no more often than this."""
     patience_s: float = 60.0
-    """For a first plan, for a task whose upstreams have ended to ask, and for a held one to ask again."""
+    """For a first plan, and for a held task to ask again."""
+    absence_s: float = 60.0
+    """For a task whose upstreams have ended to ask."""
     crowded_patience_s: float = 10.0
     """For a task whose slot in Airflow may be taken by one that is held."""
     unsettled_s: float = 5.0
@@ -26,5 +28,7 @@ class Timing:
     retention_s: float = 24 * 3600.0
 
 
-LOSSLESS = Timing(doubt_s=math.inf, lease_s=math.inf, patience_s=math.inf, longest_hold_s=math.inf)
+LOSSLESS = Timing(
+    doubt_s=math.inf, lease_s=math.inf, patience_s=math.inf, longest_hold_s=math.inf, retention_s=math.inf
+)
 """For a replay, where every task asks once, reports its end, and needs no heartbeat."""

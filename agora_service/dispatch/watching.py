@@ -75,11 +75,11 @@ def _watch_task(board: Board, run: Run, key: TaskKey) -> list[float]:
     if not is_dispatched:
         due_s += run.shape.option(key.task_id).duration_s
     is_crowded_out = not board.is_active(key) and board.holds.may_crowd_out(run, key.task_id)
-    if board.now_s >= due_s + (timing.crowded_patience_s if is_crowded_out else timing.patience_s):
+    if board.now_s >= due_s + (timing.crowded_patience_s if is_crowded_out else timing.absence_s):
         run.missing.add(key.task_id)
         board.sync_task(run, key.task_id)
         return []
-    return [due_s + timing.patience_s, max(due_s, board.now_s) + timing.crowded_patience_s]
+    return [due_s + timing.absence_s, max(due_s, board.now_s) + timing.crowded_patience_s]
 
 
 def _watch_instance(board: Board, run: Run, key: InstanceKey) -> list[float]:

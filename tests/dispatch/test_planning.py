@@ -197,3 +197,19 @@ def test_a_mapped_task_is_planned_in_waves_once_its_count_is_known():
     assert not bench.goes("b.each", 0, map_count=5)
     bench.plan()
     assert bench.end_of("b") == 300
+
+
+@pytest.mark.parametrize(("vcpus", "planned"), [(9, {"new"}), (8, {"old", "new"})])
+def test_a_run_keeps_its_plan_while_that_leaves_room_for_any_size_of_a_new_one(vcpus, planned):
+    bench, sizes = Bench(vcpus), (option("small", 100, 1), option("large", 100, 8, cost=9))
+    bench.plan(old=prepared(task("job", *sizes)))
+    assert {key.run_id for key in bench.plan(new=prepared(task("job", *sizes)))} == planned
+
+
+def test_pooled_goals_keep_cost_units_apart():
+    # Against the mean run in dollars, the 0.5 that speed costs would be nothing. Against its own 1, it is too much.
+    hurried = task("job", option(cost=1), option("quick", 90, cost=1.5))
+    bench = Bench(100, goal_scope="cluster")
+    bench.plan(dear=prepared(task("job", option(cost=1000))))
+    bench.plan(dollars=prepared(hurried, goal=0.5), hours=prepared(hurried, goal=0.5, cost_unit="core-hours"))
+    assert [bench.end_of(run_id) for run_id in ("dollars", "hours")] == [90, 100]

@@ -37,7 +37,7 @@ class LiveRuns:
     ) -> None:
         self.capacity, self.timing = settings.capacity, Timing()
         self._learn = partial(learn, settings=settings, database=database)
-        self._desk = Desk(Dispatcher(self.capacity, self.timing), clock)
+        self._desk = Desk(Dispatcher(self.capacity, self.timing, goal_scope=settings.goal_scope), clock)
         self._saver, self._writes = RunSaver(self._desk, LiveRunStore(database)), Writes()
         self._planning = Planning(self._desk, planner, StoredPlans(database, settings), self._writes)
         self._routines = (

@@ -3,6 +3,7 @@
 import heapq
 import math
 from collections.abc import Callable, Iterable
+from graphlib import CycleError, TopologicalSorter
 from itertools import count
 
 from agora_service.dispatch.ledger import Amounts, demand_within
@@ -90,7 +91,8 @@ class _Replay:
             self._start(start)
 
     def result(self) -> ReplayResult:
-        self._dags.refuse_the_blocked()
+        for dag_id in self._dags.stranded_by(self._fitting.infeasible):
+            self._fitting.infeasible[dag_id] = f"DAG {dag_id!r} waits for one that cannot run."
         return ReplayResult(
             dags=tuple(dag for dag in self._dags.results.values() if dag),
             peak_demand={name: limit - self._least_free[name] for name, limit in self._capacity.items()},
@@ -107,8 +109,7 @@ class _Replay:
             )
         if dag.id in self._dags.results or dag.id in self._fitting.infeasible:
             raise ProblemError(f"Duplicate DAG id {dag.id!r}. Give each DAG, and each run of one, its own id.")
-        if not dag.tasks or len({task.id for task in dag.tasks}) < len(dag.tasks):
-            raise ProblemError(f"DAG {dag.id!r} has no tasks, or two with one id. Give it tasks with ids of their own.")
+        _check_graph(dag)
 
     def _start(self, start: Start) -> None:
         ref, task = start.task, self._dags.ready.get(start.task)
@@ -132,3 +133,15 @@ class _Replay:
         self._policy.end(ref, self.now_s)
         for other in self._dags.end(ref):
             self._policy.ready(other, self.now_s)
+
+
+def _check_graph(dag: Dag) -> None:
+    upstream = {task.id: [ref.task for ref in task.upstream if ref.dag == dag.id] for task in dag.tasks}
+    if not dag.tasks or len(upstream) < len(dag.tasks):
+        raise ProblemError(f"DAG {dag.id!r} has no tasks, or two with one id. Give it tasks with ids of their own.")
+    try:
+        order = list(TopologicalSorter(upstream).static_order())
+    except CycleError as error:
+        raise ProblemError(f"DAG {dag.id!r} has a cycle through {error.args[1][0]!r}. Remove a dependency.") from None
+    if lost := [TaskRef(dag.id, task_id) for task_id in order if task_id not in upstream]:
+        raise ProblemError(f"There is no {lost[0]}, but another waits for it. Add it, or remove the dependency.")

@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from agora_service.model import Dag, ProblemError, Task, TaskRef
@@ -67,16 +68,22 @@ class LiveDags:
                 ready.append(waiter)
         return ready
 
-    def refuse_the_blocked(self) -> None:
-        """Once nothing more can happen, whatever still waits will do so for ever."""
+    def stranded_by(self, left_out: Collection[str]) -> list[str]:
+        """Once nothing more can happen, the DAGs that wait for any that was left out. Other waits are mistakes."""
+        pending, stranded = [ref for ref in self._waiters if ref.dag in left_out], set[TaskRef]()
+        while pending:
+            waiters = set(self._waiters.get(pending.pop(), ())) - stranded
+            stranded |= waiters
+            pending += waiters
         for awaited, waiters in self._waiters.items():
-            if awaited not in self._blocked:
+            if awaited not in self._blocked and awaited.dag not in left_out:
                 raise ProblemError(
-                    f"The replay cannot end: {waiters[0]} waits for {awaited}, which never arrives, or cannot run "
-                    "within the capacity. Add that task, raise the capacity, or remove the dependency."
+                    f"The replay cannot end: {waiters[0]} waits for {awaited}, which never arrives. "
+                    "Add that task, or remove the dependency."
                 )
-        for ref in self._blocked:
+        if ref := next((ref for ref in self._blocked if ref not in stranded), None):
             raise ProblemError(f"The replay cannot end: {ref} is in a cycle, or waits for one. Remove a dependency.")
+        return list(self.underway)
 
     def _close(self, dag_id: str) -> None:
         dag = self.underway.pop(dag_id)

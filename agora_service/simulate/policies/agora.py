@@ -11,6 +11,7 @@ from agora_service.dispatch import (
     Attempt,
     Backlog,
     Dispatcher,
+    GoalScope,
     Planner,
     PreparedRun,
     Report,
@@ -52,10 +53,15 @@ class AgoraPolicy:
     """
 
     def __init__(
-        self, capacity: Amounts, planner: Planner, weight: float | None = None, trigger: Trigger | None = None
+        self,
+        capacity: Amounts,
+        planner: Planner,
+        weight: float | None = None,
+        goal_scope: GoalScope = "run",
+        trigger: Trigger | None = None,
     ) -> None:
         self._capacity, self._planner, self._weight, self._trigger = capacity, planner, weight, trigger
-        self._dispatcher = Dispatcher(capacity, LOSSLESS, self._plan_at_s)
+        self._dispatcher = Dispatcher(capacity, LOSSLESS, self._plan_at_s, goal_scope)
         self._runs: dict[str, _Run] = {}
         self._unplanned: list[_Run] = []
         self._unplanned_demand: Counter[str] = Counter()
@@ -80,6 +86,7 @@ class AgoraPolicy:
         del self._runs[task.dag].current[task.task]
         if not self._runs[task.dag].current:
             del self._runs[task.dag]
+            self._dispatcher.forget(RunKey(task.dag, _RUN_ID), now_s)
 
     def starts(self, free: Mapping[str, float], now_s: float) -> Iterator[Start]:
         asking, self._asking = self._asking, []

@@ -1,4 +1,4 @@
-"""Those who wait, filed by demand. Only the first of each demand is looked at, so a long line is as quick as a short."""
+"""Those who wait, filed by demand. Only the first with each demand is looked at, however long the line."""
 
 from bisect import bisect_left, insort
 from typing import NamedTuple

@@ -1,0 +1,21 @@
+"""Lets runs trade time for cost with each other: the few that cost most save, and the many that cost little hurry."""
+
+from typing import Literal
+
+from agora_service.dispatch.run import Yardstick
+
+GoalScope = Literal["run", "cluster"]
+"""Whether a goal weighs a run's time and cost against its own baseline, or against the mean run's."""
+
+
+class Pool:
+    """The baselines of all runs so far. Costs in different units are kept apart."""
+
+    def __init__(self) -> None:
+        self._totals: dict[str, tuple[int, float, float]] = {}
+
+    def mean_with(self, own: Yardstick, cost_unit: str) -> Yardstick:
+        """Add a run, and return the mean."""
+        runs, time_s, cost = self._totals.get(cost_unit, (0, 0.0, 0.0))
+        runs, time_s, cost = self._totals[cost_unit] = runs + 1, time_s + own.time_s, cost + own.cost
+        return Yardstick(time_s / runs, cost / runs)
