@@ -12,6 +12,7 @@ import numpy as np
 from scipy.optimize import nnls
 
 from agora_predictor import Cluster, Clusters, History, Predictions, Run, fit_predictor
+from agora_predictor.interface import Floats
 from agora_service.sizing import Size
 from agora_service.sizing.runs import cluster_of
 
@@ -119,12 +120,18 @@ def named(name: str) -> Predict:
 
 
 def non_negative_usl(history: History, clusters: Clusters) -> Predictions:
+    coefficients = usl_coefficients(*np.array([(run.cluster.cores, run.runtime_s) for run in history.runs]).T)
+    return Predictions(*[_usl_terms(clusters.cores)[:, : len(coefficients)] @ coefficients] * 3)
+
+
+def usl_coefficients(sizes: Floats, runtime_s: Floats) -> Floats:
     """Least squares on relative error over `1 / n`, `1` and `n - 1`: a term for each size known, up to three."""
-    seen = np.array([run.cluster.cores for run in history.runs])
-    terms = min(len(set(seen)), 3)
-    known, asked = (np.stack([1 / n, np.ones(len(n)), n - 1], axis=1)[:, :terms] for n in (seen, clusters.cores))
-    coefficients, _ = nnls(known / np.array([[run.runtime_s] for run in history.runs]), np.ones(len(seen)))
-    return Predictions(*[asked @ coefficients] * 3)
+    coefficients: Floats = nnls(_usl_terms(sizes)[:, : len(set(sizes))] / runtime_s[:, None], np.ones(len(sizes)))[0]
+    return coefficients
+
+
+def _usl_terms(n: Floats) -> Floats:
+    return np.stack([1 / n, np.ones(len(n)), n - 1], axis=1)
 
 
 def score(trials: Iterable[Trial], predict: Predict) -> Score:

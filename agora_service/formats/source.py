@@ -27,9 +27,9 @@ _YAML_SUFFIXES = {".yaml", ".yml"}
 @contextmanager
 def open_document(path: Path) -> Iterator[object]:
     """Yield the file's parsed content. A `ProblemError` raised meanwhile gains the file's name, and its line."""
-    with _naming_file(path):
+    with naming_file(path):
         text = read_text(path)
-    with _naming_file(path, text):
+    with naming_file(path, text):
         document = _parse(text, path)
         if is_wfformat(document):
             document = read_wfformat(document)
@@ -44,9 +44,9 @@ def load_plan(path: Path) -> EarlierPlan:
 
 def load_plan_as(model: type[_Plan], path: Path) -> _Plan:
     """Read a saved plan. An error names the file and the line."""
-    with _naming_file(path):
+    with naming_file(path):
         text = read_text(path)
-    with _naming_file(path, text):
+    with naming_file(path, text):
         if not text.strip():
             raise TextError("The file is empty. If the new plan is redirected into it, write that to another file.")
         document = parse_json(text) if text.lstrip().startswith("{") else None
@@ -56,7 +56,7 @@ def load_plan_as(model: type[_Plan], path: Path) -> _Plan:
 
 
 @contextmanager
-def _naming_file(path: Path, text: str = "") -> Iterator[None]:
+def naming_file(path: Path, text: str = "") -> Iterator[None]:
     """Add to a `ProblemError` the file's name, and the line of `text` that it is about."""
     try:
         yield

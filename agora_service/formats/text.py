@@ -4,6 +4,8 @@ import codecs
 import gzip
 import io
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from agora_service.formats.errors import TextError
@@ -11,6 +13,7 @@ from agora_service.formats.limits import MAX_BYTES
 from agora_service.model.errors import suggestion
 
 _GZIP_MAGIC = b"\x1f\x8b"
+_LONGEST_LINE = 100_000
 # UTF-32 comes first because its little-endian mark begins with UTF-16's.
 _MARKED_ENCODINGS = (
     ((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-32"),
@@ -26,6 +29,27 @@ def read_text(path: Path) -> str:
     if len(content) > MAX_BYTES:
         raise TextError(f"The file holds more than the limit of {MAX_BYTES >> 20} MiB. Split it into smaller ones.")
     return decode(content)
+
+
+@contextmanager
+def open_lines(path: Path) -> Iterator[Iterator[str]]:
+    """Stream the lines of a plain or gzipped file of any size. They raise `TextError`."""
+    with _explaining_path(path):
+        file = path.open("rb")
+    with file:
+        yield _lines(file)
+
+
+def _lines(file: io.BufferedReader) -> Iterator[str]:
+    with _explaining_gzip():
+        content = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(_GZIP_MAGIC) else file
+        encoding = _encoding_of(content.peek(4))
+        # A stray byte does no harm in a name, and in a number it is reported with its line.
+        with io.TextIOWrapper(content, "utf-8-sig" if encoding == "utf-8" else encoding, "backslashreplace") as text:
+            while line := text.readline(_LONGEST_LINE):
+                if len(line) == _LONGEST_LINE:
+                    raise TextError(f"A line is longer than {_LONGEST_LINE:,} characters. Give a text file of rows.")
+                yield line
 
 
 def decode(content: bytes) -> str:
@@ -49,9 +73,14 @@ def _encoding_of(content: bytes) -> str:
 
 
 def _read_bytes(path: Path) -> bytes:
+    with _explaining_path(path), path.open("rb") as file:
+        return file.read(MAX_BYTES + 1)
+
+
+@contextmanager
+def _explaining_path(path: Path) -> Iterator[None]:
     try:
-        with path.open("rb") as file:
-            return file.read(MAX_BYTES + 1)
+        yield
     except FileNotFoundError:
         neighbours = (neighbour.name for neighbour in path.parent.glob("*"))
         raise TextError(f"The file does not exist.{suggestion(path.name, neighbours)} Check the path.") from None
@@ -62,8 +91,13 @@ def _read_bytes(path: Path) -> bytes:
 
 
 def _gunzip(content: bytes) -> bytes:
+    with _explaining_gzip(), gzip.open(io.BytesIO(content)) as file:
+        return file.read(MAX_BYTES + 1)
+
+
+@contextmanager
+def _explaining_gzip() -> Iterator[None]:
     try:
-        with gzip.open(io.BytesIO(content)) as file:
-            return file.read(MAX_BYTES + 1)
-    except (OSError, EOFError, zlib.error):
+        yield
+    except (gzip.BadGzipFile, EOFError, zlib.error):
         raise TextError("The gzip data is damaged or cut short. Copy or compress the file again.") from None

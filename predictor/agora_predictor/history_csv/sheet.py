@@ -11,8 +11,8 @@ from agora_predictor.errors import PredictorError
 
 BLANKS = frozenset({"", "-", "n/a", "#n/a", "na", "nan", "none", "null", "\\n"})
 MAX_TITLE_ROWS = 50
+SEPARATORS = ",;\t|"
 
-_SEPARATORS = ",;\t|"
 _MAX_TITLE_CHARACTERS = 2**18
 _INVISIBLE = re.compile(r"[\0\x1a\u200b-\u200f\u2060\ufeff]|\x1b\[[0-9;]*m")
 _RULE = re.compile(r"[-+=:| ]*|\(\d+ rows?\)|```\w*")
@@ -53,7 +53,7 @@ def rows(text: str, separator: str) -> Iterator[Row]:
 
 def possible_headers(text: str) -> Iterator[tuple[str, Row]]:
     """The first rows, under each separator in turn."""
-    for separator in _SEPARATORS:
+    for separator in SEPARATORS:
         with suppress(OpenQuoteError):
             for row in islice(rows(text[:_MAX_TITLE_CHARACTERS], separator), MAX_TITLE_ROWS):
                 yield separator, row
