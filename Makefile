@@ -23,7 +23,7 @@ AIRFLOW3_READY := $(AIRFLOW3)/.ready
 AIRFLOW2_READY := $(AIRFLOW2)/.ready
 SPARK_READY := $(SPARK)/.ready
 
-.PHONY: help demo setup kernels test test-quick test-service test-airflow3 test-airflow2 bench bench-airflow bench-explain bench-logs bench-prediction bench-recurring bench-report bench-service bench-sizing lint format constraints demo-logs screenshot keep-database
+.PHONY: help demo setup kernels test test-quick test-service test-airflow3 test-airflow2 bench bench-airflow bench-explain bench-logs bench-prediction bench-recurring bench-replay bench-report bench-service bench-sizing lint format constraints demo-logs screenshot keep-database
 
 help: ## List these targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F'|' '{printf "make %-18s%s\n", $$1, $$2}'
@@ -67,6 +67,9 @@ bench-explain: $(RUNTIME_READY) ## Measure the frontier beside a sweep of weight
 
 bench-recurring: $(RUNTIME_READY) ## Measure a day of 300 recurring DAGs, from the file to the plan
 	@$(BIN)/python -m benchmarks.recurring
+
+bench-replay: $(RUNTIME_READY) ## Replay 30 minutes of a production trace under every policy; BENCH_ARGS=--tenfold adds five hours
+	@$(BIN)/python -m benchmarks.replay $(BENCH_ARGS)
 
 bench-report: $(DEV_READY) ## Measure the making and the opening of a report of 3,000 tasks (needs Chromium)
 	@$(BIN)/python -m benchmarks.report

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import partial
 
 from agora_service.app.optimize import plan_problem
-from agora_service.dispatch import GoalScope, Planner
-from agora_service.model import ProblemError, SolverSettings
+from agora_service.dispatch import Planner
+from agora_service.model import GoalScope, ProblemError, SolverSettings
 from agora_service.model.errors import suggestion
 from agora_service.simulate.online import PolicyMaker
 from agora_service.simulate.policies import (
@@ -32,7 +32,7 @@ class PolicySettings:
     goal_scope: GoalScope = "cluster"
     """As the service's setting of that name. Its own defaults are no weight, and the scope `run`."""
     trigger: Trigger | None = None
-    work_limit: float = 0.02
+    work_limit: float = 0.005
     """For each solve. It is counted and not timed, so that a replay is repeatable."""
 
 

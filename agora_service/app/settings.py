@@ -13,11 +13,11 @@ from agora_service.app.broker_url import read_broker_url
 from agora_service.app.goals import Goal
 from agora_service.app.host_names import parse_host_names
 from agora_service.app.log_sources import LogSource, parse_log_sources
-from agora_service.dispatch import GoalScope
 from agora_service.formats.capacity import parse_capacity
 from agora_service.formats.price_list import read_price_list
 from agora_service.formats.schema import parse_as
 from agora_service.formats.yaml_text import parse_yaml
+from agora_service.model import GoalScope
 from agora_service.sizing import Price, SizingSettings
 
 _PREFIX = "AGORA_"

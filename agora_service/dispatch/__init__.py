@@ -14,7 +14,6 @@ from agora_service.dispatch.messages import (
     TaskState,
 )
 from agora_service.dispatch.planning import JointPlan, Snapshot, plan_alone, plan_together
-from agora_service.dispatch.pooling import GoalScope
 from agora_service.dispatch.prepared import Interval, PreparedRun, TaskTraits, Timeout
 from agora_service.dispatch.replanning import Backlog, ReplanRule
 from agora_service.dispatch.run import Run
@@ -28,7 +27,6 @@ __all__ = [
     "Attempt",
     "Backlog",
     "Dispatcher",
-    "GoalScope",
     "Interval",
     "JointPlan",
     "Load",

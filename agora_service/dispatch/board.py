@@ -6,10 +6,11 @@ from agora_service.dispatch.holds import Holds
 from agora_service.dispatch.indexes import Alarms, Timeline
 from agora_service.dispatch.ledger import Amounts, InstanceKey, Ledger
 from agora_service.dispatch.messages import RunKey, TaskKey
-from agora_service.dispatch.pooling import GoalScope, Pool
+from agora_service.dispatch.pooling import Pool
 from agora_service.dispatch.replanning import Backlog, Cause
 from agora_service.dispatch.run import AttemptRecord, Run
 from agora_service.dispatch.timing import Timing
+from agora_service.model import GoalScope
 
 
 class Board:

@@ -20,7 +20,6 @@ from agora_service.dispatch.messages import (
     TaskState,
 )
 from agora_service.dispatch.planning import JointPlan, RunPlan, Snapshot
-from agora_service.dispatch.pooling import GoalScope
 from agora_service.dispatch.prepared import PreparedRun
 from agora_service.dispatch.replanning import ReplanRule, when_quiet
 from agora_service.dispatch.run import Run
@@ -28,6 +27,7 @@ from agora_service.dispatch.states import take_states
 from agora_service.dispatch.status import RunStatus, RunSummary, is_finished, status_of, summary_of
 from agora_service.dispatch.timing import Timing
 from agora_service.dispatch.watching import pass_time, runs_to_check
+from agora_service.model import GoalScope
 
 _SUBMIT = Admission("submit", "the service does not know this run")
 _PLAIN_ASK = Ask()

@@ -2,14 +2,16 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from agora_service.dispatch.ledger import Amounts
 from agora_service.dispatch.remainder import Remainder
 from agora_service.model import (
+    Dag,
     Objective,
     Plan,
+    PlannedTask,
     Problem,
     ProblemError,
     Reference,
@@ -18,6 +20,7 @@ from agora_service.model import (
     TaskRef,
     WarmStart,
 )
+from agora_service.solve import baseline_timetable
 
 Solve = Callable[[Problem], Plan]
 """Plans a problem with the solver that it names. The baseline is asked of the one named `airflow`."""
@@ -31,19 +34,16 @@ class Planner:
     settings: SolverSettings
 
     def baseline(self, remainders: Sequence[Remainder], capacity: Amounts) -> Plan:
-        dags = tuple(
-            replace(remainder.dag(None), tasks=tuple(map(_as_written, remainder.tasks))) for remainder in remainders
-        )
-        plan = self.solve(Problem(dags, capacity, solver=replace(self.settings, name="airflow")))
+        problem = _as_written(remainders, capacity)
+        plan = self.solve(replace(problem, solver=replace(self.settings, name="airflow")))
         if not plan.tasks:
             raise ProblemError(plan.reason)
         return plan
 
     def within(
-        self, remainders: Sequence[Remainder], capacity: Amounts, ends_s: Mapping[str, float], baseline: Plan
+        self, remainders: Sequence[Remainder], capacity: Amounts, ends_s: Mapping[str, float], typical_s: float
     ) -> Plan | None:
         """The plan of least total completion time and cost, if one is found in which each run ends in time."""
-        typical_s = max(baseline.mean_completion_s or 0.0, 1.0)
         problem = Problem(
             tuple(its.dag(ends_s[its.id] if math.isfinite(ends_s[its.id]) else None) for its in remainders),
             capacity,
@@ -56,15 +56,25 @@ class Planner:
         return plan if plan.tasks else None
 
 
-def ends_of(plan: Plan) -> dict[str, float]:
+def baseline_ends_s(remainders: Sequence[Remainder], capacity: Amounts) -> dict[str, float]:
+    """Much quicker than a whole plan of the baseline, which is seldom needed."""
+    return ends_of(baseline_timetable(_as_written(remainders, capacity)))
+
+
+def ends_of(tasks: Iterable[PlannedTask]) -> dict[str, float]:
     ends: dict[str, float] = defaultdict(float)
-    for task in plan.tasks:
+    for task in tasks:
         ends[task.dag] = max(ends[task.dag], task.end_s)
     return ends
 
 
-def _as_written(task: Task) -> Task:
-    return replace(task, options=(task.option(task.current or "") or task.options[0],))
+def _as_written(remainders: Sequence[Remainder], capacity: Amounts) -> Problem:
+    def narrowed(task: Task) -> Task:
+        return (
+            replace(task, options=(task.option(task.current or "") or task.options[0],)) if task.options[1:] else task
+        )
+
+    return Problem(tuple(Dag(its.id, tuple(map(narrowed, its.tasks))) for its in remainders), capacity)
 
 
 def _warm_start(remainders: Sequence[Remainder]) -> WarmStart | None:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from agora_service.dispatch.joint_problem import Planner, ends_of
+from agora_service.dispatch.joint_problem import Planner, baseline_ends_s, ends_of
 from agora_service.dispatch.latest_ends import is_out_of_reach, latest_end
 from agora_service.dispatch.ledger import Amounts
 from agora_service.dispatch.messages import RunKey, TaskKey
@@ -50,7 +50,7 @@ def plan_alone(prepared: PreparedRun, capacity: Amounts, now_s: float, planner: 
     """The plan to store for the DAG's later runs."""
     run = _fresh(RunKey(prepared.dag.id, ""), prepared, now_s)
     planning = _Planning([run], capacity, now_s, planner)
-    return planning.best_plan().model_copy(update={"baseline": planning.baseline.baseline})
+    return planning.best_plan().model_copy(update={"baseline": planning.baseline().baseline})
 
 
 def steps_of(plan: Plan, remainders: Mapping[str, Remainder], now_s: float) -> dict[str, dict[str, Step]]:
@@ -115,14 +115,17 @@ class _Planning:
             for number, run in enumerate(runs)
             if run.prepared
         }
-        self.baseline = planner.baseline(list(self.remainders.values()), capacity)
-        self._baseline_ends = ends_of(self.baseline)
+        self._baseline_ends = baseline_ends_s(list(self.remainders.values()), capacity)
+        self._typical_s = max(sum(self._baseline_ends.values()) / len(self.remainders), 1.0)
         self._latest = {key: latest_end(its, self._baseline_ends[key], now_s) for key, its in self.remainders.items()}
         self._tries = 0
 
+    def baseline(self) -> Plan:
+        return self._planner.baseline(list(self.remainders.values()), self._capacity)
+
     def parts(self) -> dict[RunKey, RunPlan]:
         plan = self.best_plan()
-        steps, ends = steps_of(plan, self.remainders, self._now_s), ends_of(plan)
+        steps, ends = steps_of(plan, self.remainders, self._now_s), ends_of(plan.tasks)
         return {
             remainder.run.key: RunPlan(
                 steps[key],
@@ -149,7 +152,7 @@ class _Planning:
             self._hurry(refused)
         if wishes and (refused or plan is None):
             plan = self._solve(granted) or plan
-        return plan or self.baseline
+        return plan or self.baseline()
 
     def _grant(
         self, granted: list[str], wishes: list[str], *, is_refused: bool = False
@@ -177,4 +180,4 @@ class _Planning:
         self._tries += 1
         ends_s = {key: end.safe_s for key, end in self._latest.items()}
         ends_s.update((key, self._latest[key].wanted_s) for key in wishes)
-        return self._planner.within(list(self.remainders.values()), self._capacity, ends_s, self.baseline)
+        return self._planner.within(list(self.remainders.values()), self._capacity, ends_s, self._typical_s)

@@ -1,11 +1,6 @@
 """Lets runs trade time for cost with each other: the few that cost most save, and the many that cost little hurry."""
 
-from typing import Literal
-
 from agora_service.dispatch.run import Yardstick
-
-GoalScope = Literal["run", "cluster"]
-"""Whether a goal weighs a run's time and cost against its own baseline, or against the mean run's."""
 
 
 class Pool:

@@ -1,6 +1,6 @@
 """What a task's own heartbeats and outcome mean. A cluster's tasks speak for the cluster."""
 
-from dataclasses import asdict, replace
+from dataclasses import fields, replace
 
 from agora_service.dispatch import progress
 from agora_service.dispatch.board import Board
@@ -68,7 +68,8 @@ def keep_cluster(board: Board, run: Run, owner: str) -> None:
 
 
 def observation(attempt: Attempt, report: Report, now_s: float, run: Run | None) -> Observation:
-    seen = Observation(attempt, ended_s=now_s, **asdict(report), run_is_known=False)
+    reported = {field.name: getattr(report, field.name) for field in fields(report)}
+    seen = Observation(attempt, ended_s=now_s, **reported, run_is_known=False)
     if run is None or run.prepared is None:
         return seen
     traits, record = run.traits_of(attempt.task_id), run.attempts[attempt.task_id][attempt.map_index]

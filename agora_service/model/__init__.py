@@ -6,6 +6,7 @@ from agora_service.model.plan import Change, Plan, PlannedDag, PlannedRun, Plann
 from agora_service.model.problem import (
     Budgets,
     Dag,
+    GoalScope,
     Objective,
     Option,
     Problem,
@@ -24,6 +25,7 @@ __all__ = [
     "Budgets",
     "Change",
     "Dag",
+    "GoalScope",
     "InvalidPlanError",
     "Objective",
     "Option",

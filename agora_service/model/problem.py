@@ -15,6 +15,8 @@ from agora_service.model.quantities import Amount, Effort, Name, Seconds, Seed, 
 from agora_service.model.window import Window
 
 TimeMeasure = Literal["makespan", "mean_completion"]
+GoalScope = Literal["run", "cluster"]
+"""Whether a live run's goal weighs time and cost against its own baseline, or against the mean run's."""
 
 
 @dataclass(frozen=True, slots=True)

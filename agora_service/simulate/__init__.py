@@ -1,4 +1,4 @@
-"""Replays plans under uncertain runtimes. Whatever comes out of here is simulated, and is to be labelled so."""
+"""Replays plans and traces under uncertain runtimes. What comes out of here is simulated, and to be labelled so."""
 
 from agora_service.simulate.risk import DagRisk, Odds, Risk, assess_risk
 

@@ -11,7 +11,6 @@ from agora_service.dispatch import (
     Attempt,
     Backlog,
     Dispatcher,
-    GoalScope,
     Planner,
     PreparedRun,
     Report,
@@ -20,7 +19,7 @@ from agora_service.dispatch import (
 )
 from agora_service.dispatch.ledger import Amounts
 from agora_service.dispatch.replanning import when_quiet
-from agora_service.model import Dag, TaskRef
+from agora_service.model import Dag, GoalScope, TaskRef
 from agora_service.simulate.online import Start
 from agora_service.simulate.policies.queueing import current_option
 
