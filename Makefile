@@ -23,7 +23,7 @@ AIRFLOW3_READY := $(AIRFLOW3)/.ready
 AIRFLOW2_READY := $(AIRFLOW2)/.ready
 SPARK_READY := $(SPARK)/.ready
 
-.PHONY: help demo setup kernels test test-quick test-service test-airflow3 test-airflow2 bench bench-airflow bench-explain bench-logs bench-prediction bench-recurring bench-replay bench-report bench-service bench-sizing lint format constraints demo-logs screenshot keep-database
+.PHONY: help demo setup kernels test test-quick test-service test-airflow3 test-airflow2 bench bench-airflow bench-explain bench-logs bench-paper bench-prediction bench-recurring bench-replay bench-report bench-service bench-sizing lint format constraints demo-logs screenshot keep-database
 
 help: ## List these targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F'|' '{printf "make %-18s%s\n", $$1, $$2}'
@@ -58,6 +58,9 @@ test-airflow2: $(AIRFLOW2_READY) ## Run the plugin's tests on Airflow 2
 
 bench: $(BENCH_READY) ## Measure the solver against its targets and its peers; BENCH_ARGS=--help lists the parts
 	@$(BIN)/python -m benchmarks.solver $(BENCH_ARGS)
+
+bench-paper: $(BENCH_READY) ## Reproduce the experiments of the AGORA paper, with plots; BENCH_ARGS=--help lists the parts
+	@$(BIN)/python -m benchmarks.paper $(BENCH_ARGS)
 
 bench-sizing: $(RUNTIME_READY) ## Measure how long 200 tasks take to size against a whole price list
 	@$(BIN)/python -m benchmarks.sizing

@@ -1,0 +1,30 @@
+"""Section 5.5.1's tasks: each scales by the Universal Scalability Law, with both coefficients random in 0 to 1."""
+
+import random
+from dataclasses import replace
+
+from agora_service.formats.alibaba import TraceJob
+from agora_service.model import Dag, Option, TaskRef
+from agora_service.sizing.traced import Curve, Recorded, option_at, sizes_around
+
+_FEW_INSTANCES = (1, 2, 3, 4, 8)
+
+
+def random_curve(task: TaskRef) -> Curve:
+    chance = random.Random(f"{task.dag} {task.task}")
+    return Curve(contention=chance.random(), coherency=chance.random())
+
+
+def on_random_curves(job: TraceJob) -> Dag:
+    """The paper names no least size, so the usual options are joined by the few where such curves are fastest."""
+    dag = job.as_dag(random_curve)
+    tasks = (
+        replace(task, options=_smaller(traced.recorded, random_curve(TaskRef(dag.id, task.id))) + task.options)
+        for task, traced in zip(dag.tasks, job.tasks, strict=True)
+    )
+    return replace(dag, tasks=tuple(tasks))
+
+
+def _smaller(recorded: Recorded, curve: Curve) -> tuple[Option, ...]:
+    sizes = (size for size in _FEW_INSTANCES if recorded.duration_s and size < sizes_around(recorded.size)[0])
+    return tuple(option_at(recorded, size, max(round(curve.duration_s(recorded, size), 3), 0.001)) for size in sizes)
