@@ -14,7 +14,7 @@ from agora_service.storage.database import Database
 
 PATH = "/saved-plans"
 BODY_RULE = BodyRule(64 * 2**20)
-"""A plan of 10,000 tasks takes about 5 MB."""
+"""A plan of 11,000 tasks takes 9 MB as it is printed."""
 
 _Number = Annotated[int, Path(ge=1, le=LARGEST_NUMBER)]
 _UNKNOWN: dict[int | str, dict[str, Any]] = {404: {"model": Refusal, "description": "No plan has this number."}}
