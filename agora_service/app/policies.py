@@ -27,8 +27,11 @@ class PolicySettings:
     """The simple policies need none of these."""
 
     seed: int = 0
-    weight: float | None = 0.5
-    """Every DAG's goal, 0 for cheapest and 1 for fastest. Without one, none is planned to end after its baseline."""
+    weight: float | None = 0.3
+    """Every DAG's goal, 0 for cheapest and 1 for fastest. Without one, none is planned to end after its baseline.
+
+    The default leans to cost because, on curves of real jobs, time is much easier to gain.
+    """
     goal_scope: GoalScope = "cluster"
     """As the service's setting of that name. Its own defaults are no weight, and the scope `run`."""
     trigger: Trigger | None = None

@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field, SecretStr, ValidationError, model_v
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from agora_service.app.broker_url import read_broker_url
-from agora_service.app.goals import Goal
+from agora_service.app.goals import GOAL_WEIGHTS, Goal
 from agora_service.app.host_names import parse_host_names
 from agora_service.app.log_sources import LogSource, parse_log_sources
 from agora_service.formats.capacity import parse_capacity
@@ -18,6 +18,7 @@ from agora_service.formats.price_list import read_price_list
 from agora_service.formats.schema import parse_as
 from agora_service.formats.yaml_text import parse_yaml
 from agora_service.model import GoalScope
+from agora_service.model.quantities import Weight
 from agora_service.sizing import Price, SizingSettings
 
 _PREFIX = "AGORA_"
@@ -83,6 +84,8 @@ class Settings(BaseSettings):
 
     goal: Goal = "balanced"
     """For a DAG that names none."""
+    balanced_weight: Weight = GOAL_WEIGHTS["balanced"]
+    """How much time counts against cost for a live run whose goal is `balanced`."""
     goal_scope: GoalScope = "run"
     """Whether a goal weighs time and cost against the baseline of its own run, or that of the mean run."""
     sizing: Annotated[SizingSettings, NoDecode, BeforeValidator(_read_sizing)] = SizingSettings(platform="fixed")

@@ -50,7 +50,7 @@ def assumptions_of(submission: Submission, settings: Settings, database: Databas
     written = [
         submission.model_dump(include={"params", "timeout_s", "max_active_tasks"}),
         [task.model_dump(exclude={"upstream"}) for task in tasks],
-        settings.model_dump(include={"capacity", "prices", "goal", "sizing"}),
+        settings.model_dump(include={"capacity", "prices", "goal", "balanced_weight", "sizing"}),
     ]
     return key_of(
         installed_version(),
