@@ -47,6 +47,8 @@ def answer(board: Board, run: Run, key: InstanceKey, record: AttemptRecord) -> A
             return admission
         admission = Admission("go", f"it could not be held any longer, though {admission.reason}")
         booked = booked_as_written(run, key.task_id, record)
+    if warning := run.traits_of(key.task_id).saved_warning:
+        admission = replace(admission, reason=f"{admission.reason}. {warning.removesuffix('.')}")
     record.admission, record.booked = admission, booked
     progress.start(board, run, key, record, board.now_s, is_overdraft=is_overdraft)
     return admission

@@ -46,6 +46,8 @@ class TaskTraits:
     """The options with less memory per core than `current`."""
     saved_option: str | None = None
     """What a saved plan chose. It is planned unless that would break a limit."""
+    saved_warning: str | None = None
+    """Why its DAG's saved plan is not followed for it, or not wholly. A sentence for the task's log."""
     intervals: Mapping[str, Interval] = field(default_factory=dict)
     """By option, where the predictor gave one."""
 

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from agora_service.app.goals import GOAL_WEIGHTS
+from agora_service.app.goals import GOAL_WEIGHTS, Goal
 from agora_service.app.history import StoredHistory
 from agora_service.app.learning import UNMEASURED
 from agora_service.app.live_sizing import LiveSizing
@@ -14,7 +14,7 @@ from agora_service.app.submissions.clusters import collapse
 from agora_service.app.submissions.menus import Menu
 from agora_service.app.submissions.params import shared_history_id
 from agora_service.app.submissions.safety import cutting_memory, within_timeout, without_banned
-from agora_service.app.submissions.saved_options import SavedOptions
+from agora_service.app.submissions.saved_options import SavedChoice, SavedOptions
 from agora_service.app.submissions.stored_plans import assumptions_of
 from agora_service.app.submissions.submission import Submission, SubmittedTask
 from agora_service.app.submissions.tasks import LiveTask
@@ -67,8 +67,9 @@ class _Preparer:
         saved = SavedPlans(database).in_force(submission.dag_id) if has_history else None
         self._saved = SavedOptions(saved) if saved and saved.dag.structure == submission.structure else None
         self._warnings = [*self._wishes.warnings, *([] if has_history else [_NO_DATABASE])]
-        if saved and not self._saved:
-            self._warnings.append(_OTHER_STRUCTURE.format(number=saved.number))
+        self._unfollowed = _OTHER_STRUCTURE.format(number=saved.number) if saved and not self._saved else None
+        if self._unfollowed:
+            self._warnings.append(self._unfollowed)
 
     def prepare(self) -> PreparedRun:
         menus, traits = {}, {}
@@ -80,7 +81,7 @@ class _Preparer:
         return PreparedRun(
             Dag(self._submission.dag_id, tuple(self._task(task_id, menu) for task_id, menu in menus.items())),
             traits,
-            weight=GOAL_WEIGHTS[self._wishes.goal or self._settings.goal],
+            weight=_weight_of(self._wishes.goal or self._settings.goal, self._settings),
             max_active_tasks=self._submission.max_active_tasks,
             cost_unit=cost_unit,
             saved_plan=self._saved.number if self._saved else None,
@@ -105,10 +106,13 @@ class _Preparer:
         if len(menu.options) > 1 or not menu.today_is_written:
             menu = without_banned(menu, self._history.bans.of(self._submission.history_id(task)), footprints)
             menu = within_timeout(menu, self._timeout_s(task))
-        menu, saved_option = self._saved.choose(live, menu) if self._saved else (menu, None)
+        saved = self._saved.choose(live, menu) if self._saved else SavedChoice()
+        if saved.warning:
+            menu = replace(menu, warnings=(*menu.warnings, saved.warning))
         return menu, replace(
             self._traits(task, menu),
-            saved_option=saved_option,
+            saved_option=saved.option,
+            saved_warning=saved.warning or self._unfollowed,
             written=live.written,
             unwritten=live.unwritten if menu.is_sized else frozenset(),
             cuts_memory=cutting_memory(menu, footprints),
@@ -169,3 +173,7 @@ def _warnings_of(menus: Mapping[str, Menu]) -> Iterator[str]:
 def _named(task_ids: Sequence[str]) -> str:
     more = f" and {len(task_ids) - _MOST_NAMED} more" if len(task_ids) > _MOST_NAMED else ""
     return ", ".join(map(repr, task_ids[:_MOST_NAMED])) + more
+
+
+def _weight_of(goal: Goal, settings: Settings) -> float:
+    return settings.balanced_weight if goal == "balanced" else GOAL_WEIGHTS[goal]

@@ -1,6 +1,7 @@
 """Finds a saved plan's choice among the options that a live task has. It never adds one that they would not allow."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 from agora_predictor import PredictorError
 from agora_predictor.eventlog.properties import Environment
@@ -12,6 +13,15 @@ from agora_service.sizing.configs import Config, size_in
 
 _RESIZED = "Its size is not the one that saved plan {number} was made for, so that plan is not followed for it."
 _NOT_OFFERED = "The option in saved plan {number} is not among those that it may take now, so it is not used."
+_HEAP_KEPT = "It keeps today's heap, since the smaller one in saved plan {number} is not one that it may take now."
+_MEMORY_KEYS = ("spark.executor.memory", "spark.executor.memoryOverhead")
+
+
+class SavedChoice(NamedTuple):
+    """The name of the option to take, if any, and why it is not quite the plan's."""
+
+    option: str | None = None
+    warning: str | None = None
 
 
 class SavedOptions:
@@ -30,28 +40,47 @@ class SavedOptions:
             assumed = live.assumed_menu(size_in(change.before.config, live.task.platform), change.before.duration_s)
         except (ValueError, PredictorError):
             return menu
-        if assumed is None or (after := _like(change.after, assumed, live)) is None or after is assumed.today:
+        if assumed is None or (after := _nearest(change, assumed, live)) is None or after is assumed.today:
             return menu
         options = (_timed_as(assumed.today, change.before), _timed_as(after, change.after))
         intervals = {each.name: (each.low_s, each.high_s) for each in options if each.low_s and each.high_s}
         return replace(assumed, options=options, intervals=intervals, warnings=())
 
-    def choose(self, live: LiveTask, menu: Menu) -> tuple[Menu, str | None]:
-        """The name of the plan's option; or None, and a warning that says why."""
+    def choose(self, live: LiveTask, menu: Menu) -> SavedChoice:
         if (change := self._change_of(live)) is None:
-            return menu, menu.current
+            return SavedChoice(menu.current)
         is_unchanged = _agrees(change.before.config, live.written) and (
             len(menu.options) == 1 or _is_like(change.before, menu.today, live)
         )
-        if is_unchanged and (after := _like(change.after, menu, live)) and after.name != menu.current:
-            return menu, after.name
-        warning = (_NOT_OFFERED if is_unchanged else _RESIZED).format(number=self.number)
-        return replace(menu, warnings=(*menu.warnings, warning)), None
+        if not is_unchanged:
+            return SavedChoice(warning=_RESIZED.format(number=self.number))
+        if (after := _nearest(change, menu, live)) is None or after.name == menu.current:
+            return SavedChoice(warning=_NOT_OFFERED.format(number=self.number))
+        is_exact = _is_like(change.after, after, live)
+        return SavedChoice(after.name, None if is_exact else _HEAP_KEPT.format(number=self.number))
 
     def _change_of(self, live: LiveTask) -> Change | None:
         """A problem file lists the instances of a mapped task, which all take one option."""
         task = live.task
         return self._changes.get(task.id) or (self._changes.get(f"{task.id}[0]") if task.mapped else None)
+
+
+def _nearest(change: Change, menu: Menu, live: LiveTask) -> Option | None:
+    """Live runs are warier of a smaller heap than a problem file is. The count of executors is still worth taking."""
+    if exact := _like(change.after, menu, live):
+        return exact
+    if not _cuts_heap(change):
+        return None
+    count = {key: value for key, value in change.after.config.items() if key not in _MEMORY_KEYS}
+    heap = {key: value for key, value in change.before.config.items() if key in _MEMORY_KEYS}
+    return _like(replace(change.after, config=count | heap), menu, live)
+
+
+def _cuts_heap(change: Change) -> bool:
+    before, after = (size_in(option.config, None) for option in (change.before, change.after))
+    if not (before and after and before.executor_memory_gb and after.executor_memory_gb):
+        return False
+    return after.executor_cores == before.executor_cores and after.executor_memory_gb < before.executor_memory_gb
 
 
 def _like(saved: Option, menu: Menu, live: LiveTask) -> Option | None:
@@ -75,7 +104,7 @@ def _agrees(saved: Config, config: Config) -> bool:
 
 def _value(key: str, written: object) -> object:
     """4g is 4096m."""
-    if key in ("spark.executor.memory", "spark.executor.memoryOverhead"):
+    if key in _MEMORY_KEYS:
         return Environment.from_properties({key: written}).executor(1)
     return str(written).strip().lower()
 

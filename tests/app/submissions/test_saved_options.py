@@ -1,5 +1,7 @@
 """Which option of a live task a saved plan stands for."""
 
+from dataclasses import replace
+
 import pytest
 
 from agora_service.app.optimize import plan_problem
@@ -80,3 +82,19 @@ def test_a_changed_dag_does_not_take_it(site):
     option, warnings = saved_option(site, {"id": "new"})
     assert option is None
     assert "Saved plan 1 is not followed" in warnings
+
+
+@pytest.mark.parametrize("has_history", [False, True])
+@pytest.mark.parametrize(("count", "taken", "warning"), [(4, "4", "keeps today's heap"), (8, None, "not among those")])
+def test_a_smaller_heap_that_is_refused_leaves_the_count(site, plan, has_history, count, taken, warning):
+    (dag,) = plan.dags
+    (change,) = dag.changes
+    config = {**change.after.config, **executors(count, memory="1g"), "spark.cores.max": str(2 * count)}
+    change = change.model_copy(update={"after": replace(change.after, name="less heap", config=config)})
+    SavedPlans(site.database).save(plan.model_copy(update={"dags": (dag.model_copy(update={"changes": (change,)}),)}))
+    for number, runtime_s in [(4, 70), (8, 60)] * has_history:
+        site.ran(executors(number), runtime_s)
+    option, warnings = saved_option(site)
+    assert (option and option.config[INSTANCES]) == taken
+    assert option is None or "spark.executor.memory" not in option.config
+    assert warning in warnings
