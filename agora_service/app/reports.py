@@ -10,14 +10,13 @@ from agora_service.report.bottlenecks import find_bottlenecks
 from agora_service.report.plan_report import PlanReport
 from agora_service.report.summary import has_costs
 from agora_service.simulate import assess_risk
-from agora_service.solve import baseline_timetable
 
 _FRONTIER_POINTS = 7
 
 
 def examine(problem: Problem, plan: Plan) -> PlanReport:
     """All but the frontier, which takes further solving."""
-    report = PlanReport(plan, problem, baseline_timetable(problem))
+    report = PlanReport(plan, problem)
     if not plan.tasks:
         return report
     risk = assess_risk(problem, plan) if report.deadlines_s else None

@@ -45,7 +45,15 @@ def check_whole(plan: Plan) -> None:
     if not plan.dags:
         cause = f"The plan's status is {plan.status!r}" if plan.reason else "The plan has no 'dags'"
         raise ProblemError(f"{cause}. Give one that 'agora optimize --json' found, as it was printed.")
+    if not _dags_match_tasks(plan):
+        raise ProblemError("The plan's 'dags' and 'tasks' disagree. Edit the problem, not the plan, and plan again.")
     try:
         Plan.model_validate_json(plan.model_dump_json())
     except ValueError:
         raise ProblemError("The plan has a number that is not finite, or broken text. Make it again.") from None
+
+
+def _dags_match_tasks(plan: Plan) -> bool:
+    planned = {(task.dag, task.task) for task in plan.tasks}
+    changed = {(run.id, change.task) for dag in plan.dags for run in dag.runs for change in dag.changes}
+    return changed <= planned and {run.id for dag in plan.dags for run in dag.runs} == {run for run, _ in planned}

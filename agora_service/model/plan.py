@@ -37,10 +37,12 @@ class PlannedTask(_Frozen):
     start_s: float
     end_s: float
     cost: float
+    demand: Mapping[str, float] = Field(default_factory=dict, description="What it holds while it runs.")
     after: tuple[TaskRef, ...] = Field(
         default=(), description="Tasks to wait for besides its upstreams, so that capacity holds at any real durations."
     )
     baseline_option: str | None = Field(default=None, description="The option that it runs on in the baseline.")
+    baseline_start_s: float | None = Field(default=None, description="When it starts in the baseline.")
 
     @property
     def ref(self) -> TaskRef:
@@ -91,6 +93,7 @@ class Plan(_Frozen):
     solve_time_s: float = 0.0
     warnings: tuple[str, ...] = ()
     baseline: Totals | None = None
+    capacity: Mapping[str, float] = Field(default_factory=dict, description="The limits that it was made for.")
     window: Window | None = Field(default=None, description="For recurring DAGs. Second 0 is its start.")
     dags: tuple[PlannedDag, ...] = ()
     tasks: tuple[PlannedTask, ...] = Field(default=(), description="In start order.")

@@ -38,6 +38,22 @@ def resized_tasks(plan: Plan) -> list[TaskChange]:
     ]
 
 
+def baseline_of(plan: Plan) -> tuple[PlannedTask, ...]:
+    """Return the baseline's timetable, in start order, as far as the plan records it."""
+    todays = {(run.id, each.task): each.before for dag in plan.dags for each in dag.changes for run in dag.runs}
+    tasks = []
+    for task in plan.tasks:
+        if (start_s := task.baseline_start_s) is None:
+            return ()
+        today = todays.get((task.dag, task.task)) or Option(
+            task.option, task.end_s - task.start_s, task.cost, task.demand, config=task.config
+        )
+        times_s = {"start_s": start_s, "end_s": start_s + today.duration_s}
+        sizes = {"option": today.name, "cost": today.cost or 0.0, "demand": today.demand, "config": today.config}
+        tasks.append(task.model_copy(update={**times_s, **sizes, "after": ()}))
+    return tuple(sorted(tasks, key=lambda task: task.start_s))
+
+
 def largest_changes(changes: list[TaskChange], limit: int) -> list[TaskChange]:
     """Return the tasks whose change is the largest share of all runtime plus all cost, largest first."""
     all_runtime_s = sum(change.runs * change.before.duration_s for change in changes) or 1.0

@@ -7,26 +7,30 @@ from functools import cached_property
 
 from agora_service.model import Dag, Plan, PlannedRun, PlannedTask, Problem, TaskRef
 from agora_service.report.bottlenecks import Bottlenecks
+from agora_service.report.changes import baseline_of
 from agora_service.report.clock import Clock
 from agora_service.report.frontier import Frontier
 from agora_service.report.summary import has_costs
 from agora_service.simulate import Risk
+from agora_service.solve import baseline_timetable
 
 
 @dataclass(frozen=True)
 class PlanReport:
-    """`baseline` is the baseline's timetable."""
-
     plan: Plan
     problem: Problem | None = None
-    baseline: tuple[PlannedTask, ...] = ()
     bottlenecks: Bottlenecks | None = None
     risk: Risk | None = None
     frontier: Frontier | None = None
 
     @cached_property
+    def baseline(self) -> tuple[PlannedTask, ...]:
+        """Its timetable, which only the problem can tell when there is no plan."""
+        return baseline_timetable(self.problem) if self.problem and not self.plan.tasks else baseline_of(self.plan)
+
+    @cached_property
     def clock(self) -> Clock:
-        return Clock.of(self.problem.window if self.problem else self.plan.window)
+        return Clock.of(self.plan.window)
 
     @cached_property
     def runs(self) -> Mapping[str, PlannedRun]:

@@ -23,7 +23,7 @@ def baseline_timetable(problem: Problem) -> tuple[PlannedTask, ...]:
     except NoOptionError:
         return ()
     slots = slots_of(*schedule_baseline(problem, pins, order, options)) if options else list(pins.by_ref.values())
-    return planned_tasks(slots, {}, options)
+    return planned_tasks(slots, {}, {slot.ref: slot for slot in slots})
 
 
 def schedule_baseline(

@@ -71,6 +71,7 @@ class _Planning:
         self._warnings = [*problem.warnings, *self._pins.warnings]
         self._baseline: Totals | None = None
         self._baseline_options: Mapping[TaskRef, Option] = {}
+        self._baseline_slots: Mapping[TaskRef, Slot] = {}
         self._baseline_ends_s: Mapping[str, float] = {}
         self.held = problem
         """With a deadline for each DAG that may not end after its baseline."""
@@ -87,6 +88,7 @@ class _Planning:
         if refs:
             today, todays = schedule_baseline(problem, self._pins, self._order, menus.baseline)
         slots = slots_of(today, todays) if refs else pinned
+        self._baseline_slots = {slot.ref: slot for slot in slots}
         baseline, self._baseline_ends_s = totals_of(problem, slots), dag_ends_s(slots)
         self._baseline, self.held = baseline, held_to_baseline(problem, self._baseline_ends_s)
         if missed := missed_limits(problem, pinned):
@@ -172,7 +174,7 @@ class _Planning:
             objective=objective,
             lower_bound=None if bound == -math.inf else min(bound, objective),
             dags=planned_dags(self._problem, slots, self._baseline_options, self._baseline_ends_s),
-            tasks=planned_tasks(slots, after, self._baseline_options),
+            tasks=planned_tasks(slots, after, self._baseline_slots),
         )
 
     def _no_plan(self, status: Status, reason: str) -> Plan:
@@ -181,7 +183,7 @@ class _Planning:
     def _answer(self, status: Status, **fields: object) -> Plan:
         problem = self._problem
         given = {"cost_unit": problem.cost_unit, "solver": problem.solver.name, "window": problem.window}
-        found = {"status": status, "warnings": self._warnings, "baseline": self._baseline}
+        found = {"status": status, "warnings": self._warnings, "baseline": self._baseline, "capacity": problem.capacity}
         return Plan.model_validate({**given, **found, **fields})
 
 

@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from agora_service.model import Option, PlannedTask, Problem, TaskRef, Totals
+from agora_service.model import PlannedTask, Problem, TaskRef, Totals
 from agora_service.solve.instance import Instance
 from agora_service.solve.kernels.tables import Schedule
 from agora_service.solve.pins import Slot
@@ -37,7 +37,7 @@ def totals_of(problem: Problem, slots: Sequence[Slot]) -> Totals:
 
 
 def planned_tasks(
-    slots: Sequence[Slot], after: Mapping[TaskRef, tuple[TaskRef, ...]], baseline: Mapping[TaskRef, Option]
+    slots: Sequence[Slot], after: Mapping[TaskRef, tuple[TaskRef, ...]], baseline: Mapping[TaskRef, Slot]
 ) -> tuple[PlannedTask, ...]:
     return tuple(
         PlannedTask(
@@ -48,8 +48,10 @@ def planned_tasks(
             start_s=slot.start_s,
             end_s=slot.end_s,
             cost=slot.option.cost or 0.0,
+            demand=slot.option.demand,
             after=after.get(slot.ref, ()),
-            baseline_option=baseline.get(slot.ref, slot.option).name,
+            baseline_option=baseline[slot.ref].option.name,
+            baseline_start_s=baseline[slot.ref].start_s,
         )
         for slot in slots
     )

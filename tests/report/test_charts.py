@@ -6,9 +6,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from agora_service.app.problems import build_problem
+from agora_service.model import Plan
+from agora_service.report.changes import baseline_of
 from agora_service.report.html import Axis, Clock, Dots, Line, Sample, chart, distribution, gantt
 from agora_service.report.html.plan_capacity import averaged, held_over_time
 from agora_service.report.html.scales import Scale
+from agora_service.solve import baseline_timetable
+from tests.report.samples import night_document, report_for
 from tests.support.problems import fixed, one_dag, plan_for
 
 BERLIN = Clock(datetime(2026, 3, 29, 0, 20, tzinfo=ZoneInfo("Europe/Berlin")))
@@ -57,7 +62,29 @@ def test_charts_of_nothing_are_empty_frames():
 def test_what_ends_as_another_starts_or_takes_no_time_is_not_counted_beside_it():
     tasks = fixed("a", 0.1, vcpus=4), fixed("b", 0.2, "a", vcpus=4), fixed("c", 1, "b", vcpus=1), fixed("d", 0, vcpus=3)
     problem = one_dag(*tasks, capacity={"vcpus": 4})
-    assert held_over_time(problem, plan_for(problem).tasks) == {"vcpus": [(0, 4), (0.1, 4), (0.3, 1), (1.3, 0)]}
+    assert held_over_time(plan_for(problem).tasks) == {"vcpus": [(0, 4), (0.1, 4), (0.3, 1), (1.3, 0)]}
+
+
+def test_a_plan_records_the_baseline_s_whole_timetable():
+    report = report_for(night_document(dags=3))
+    assert report.resized_count
+    real = {task.ref: task for task in baseline_timetable(report.problem)}
+    assert {task.ref: task for task in baseline_of(Plan.model_validate_json(report.plan.model_dump_json()))} == real
+
+
+@pytest.mark.parametrize(
+    ("end", "hours", "written"),
+    [
+        ("25h", 1.5, "Sun 01:30"),
+        ("25h", 2.5, "Sun 02:30 CEST"),
+        ("25h", 3.5, "Sun 02:30 CET"),
+        ("8d", 5, "25 Oct 04:00"),
+    ],
+)
+def test_a_time_that_could_mean_two_moments_says_which(end, hours, written):
+    window = {"start": "2026-10-25", "end": end, "timezone": "Europe/Berlin"}
+    dag = {"id": "daily", "schedule": "@daily", "tasks": [{"id": "job", "duration_s": 1}]}
+    assert Clock.of(build_problem({"window": window, "dags": [dag]}).window).day_and_time(3600 * hours) == written
 
 
 def test_averaging_keeps_the_work():

@@ -113,12 +113,20 @@ def test_when_not_even_the_baseline_fits_it_shows_the_reason_and_the_limits(page
     assert words(page.locator("h2")) == ["No plan is possible", "Limits"]
 
 
-def test_a_plan_alone_is_enough_for_its_timeline_deadlines_and_changes(page, show, night):
+def test_a_plan_alone_is_enough_for_both_timelines_capacity_deadlines_and_changes(page, show, night):
     show(PlanReport(Plan.model_validate_json(night.plan.model_dump_json())))
-    assert words(page.locator("h2")) == ["Timeline", "Deadlines", "Largest changes"]
+    assert words(page.locator("h2")) == ["Timeline", "Capacity", "Deadlines", "Largest changes"]
+    assert words(page.locator(".gantt .axis b")) == ["Baseline", "Plan"]
+    expect(page.locator("#capacity")).to_contain_text("Capacity 16")
     expect(page.locator(".lead")).to_contain_text(
         "38 tasks in 13 DAGs, 16 runs from Sun 29 Mar 2026, 00:00 Europe/Berlin"
     )
+
+
+def test_the_runs_of_an_hourly_dag_do_not_crowd_out_the_others(page, show):
+    dags = [{"id": name, "schedule": f"@{name}", "tasks": [sized_task("load")]} for name in ("hourly", "daily")]
+    show(report_for({"window": "2026-07-01", "dags": dags}))
+    assert sorted(words(page.locator(".gantt .label b:visible"))) == ["daily", "hourly"]
 
 
 def test_a_long_timeline_is_filtered_and_opened_by_keyboard(page, show, night):

@@ -11,7 +11,7 @@ from agora_service.report.html.charts import Tone
 from agora_service.report.html.pages import fragment
 from agora_service.report.html.scales import Axis, Scale
 
-_MOST_ROWS_SHOWN_AT_ONCE = 30
+_MOST_ROWS_SHOWN_AT_ONCE = 40
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,7 +50,8 @@ class Group:
 
     @cached_property
     def size(self) -> int:
-        return sum(row.size if isinstance(row, Group) else 1 for row in self.rows)
+        """How many lines it has when all is open, besides its own."""
+        return sum(1 + row.size if isinstance(row, Group) else 1 for row in self.rows)
 
 
 def gantt(

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from markupsafe import Markup
 
-from agora_service.model import PlannedTask, Problem
+from agora_service.model import PlannedTask
 from agora_service.report.html.charts import Mark, Point, Rule, Steps, Tone, chart
 from agora_service.report.html.scales import Axis
 from agora_service.report.plan_report import PlanReport
@@ -24,26 +24,23 @@ class CapacityChart:
 
 def capacity_charts(report: PlanReport) -> list[CapacityChart]:
     """One for each resource that is used: the scarce one first, and unlimited ones last."""
-    problem = report.problem
-    if problem is None:
-        return []
+    capacity = report.plan.capacity
     timetables = {"Baseline": report.baseline, "Plan": report.plan.tasks}
-    held = {lane: held_over_time(problem, tasks) for lane, tasks in timetables.items()}
+    held = {lane: held_over_time(tasks) for lane, tasks in timetables.items()}
     scarce = report.bottlenecks.scarce if report.bottlenecks else None
     used = dict.fromkeys(name for levels in held.values() for name in levels)
     return [
-        _chart(report, name, problem.capacity.get(name), {lane: of[name] for lane, of in held.items() if name in of})
-        for name in sorted(used, key=lambda name: (name != scarce, name not in problem.capacity))
+        _chart(report, name, capacity.get(name), {lane: of[name] for lane, of in held.items() if name in of})
+        for name in sorted(used, key=lambda name: (name != scarce, name not in capacity))
     ]
 
 
-def held_over_time(problem: Problem, timetable: Sequence[PlannedTask]) -> dict[str, list[Point]]:
+def held_over_time(timetable: Sequence[PlannedTask]) -> dict[str, list[Point]]:
     """Return, for each resource, every time at which its use changes and the use from then on."""
     changes: dict[str, dict[float, float]] = defaultdict(lambda: defaultdict(float))
     for task in timetable:
-        option = problem.option_of(task.ref, task.option)
-        for name in option.demand:
-            if amount := option.holds(name):
+        for name, amount in task.demand.items():
+            if amount and task.end_s > task.start_s:
                 # Rounded, so that a task which starts as another ends is not counted beside it.
                 changes[name][round(task.start_s, 6)] += amount
                 changes[name][round(task.end_s, 6)] -= amount
