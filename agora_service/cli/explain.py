@@ -1,18 +1,18 @@
 """`agora explain`."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from agora_service.cli import problem_flags as flag
-from agora_service.cli.output import EXIT_NO_PLAN, AsJson, show, show_json, warn
+from agora_service.cli.output import EXIT_NO_PLAN, AsJson, InFull, show, show_json, warn
+from agora_service.cli.plan_sources import LOCAL_URL, Url, named_plan
 from agora_service.cli.problem_flags import ProblemFlags
 
 _Task = Annotated[str | None, typer.Argument(help="A task to explain, as TASK or DAG/TASK. By default, the plan.")]
-_Saved = Annotated[
-    Path | None,
-    typer.Option("--plan", metavar="PLAN.json", help="Explain this saved plan, not a new one.", readable=False),
+_Earlier = Annotated[
+    str | None,
+    typer.Option("--plan", metavar="FILE|N", help="Explain this plan, or the saved one of this number, not a new one."),
 ]
 _Dag = Annotated[str | None, typer.Option(metavar="ID", help="The DAG whose critical chain, or whose task, to show.")]
 _IfCapacity = Annotated[
@@ -32,7 +32,7 @@ _Spread = Annotated[
 def explain(
     file: flag.ProblemFile,
     task: _Task = None,
-    saved: _Saved = None,
+    earlier: _Earlier = None,
     dag: _Dag = None,
     if_capacity: _IfCapacity = None,
     if_deadline: _IfDeadline = None,
@@ -47,7 +47,8 @@ def explain(
     capacity: flag.Capacity = None,
     start: flag.Start = None,
     end: flag.End = None,
-    in_full: Annotated[bool, typer.Option("--all", help="Shorten no list.")] = False,
+    url: Url = LOCAL_URL,
+    in_full: InFull = False,
     as_json: AsJson = False,
 ) -> None:
     """Say why a plan is as it is: its critical chain, scarce resource and risk, or one task's choice.
@@ -70,6 +71,7 @@ def explain(
         end=end,
     )
     question = Question(task, dag, if_capacity or (), if_deadline or (), if_data, replays, spread / 100)
+    saved = None if earlier is None else named_plan(earlier, url)
     with waiting("Reading the problem"):
         case = read_case(file, flags.window, flags.applied_to, saved, question)
     prepare_to_solve(case.problem)

@@ -9,7 +9,7 @@ import typer
 
 from agora_service.cli import problem_flags as flag
 from agora_service.cli.exports import CsvFile, Exports, ReportFile
-from agora_service.cli.output import EXIT_NO_PLAN, AsJson, show, warn
+from agora_service.cli.output import EXIT_NO_PLAN, AsJson, InFull, show, warn
 from agora_service.cli.problem_flags import ProblemFlags
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ def optimize(
     out: _Out = None,
     report: ReportFile = None,
     csv: CsvFile = None,
-    all_tasks: Annotated[bool, typer.Option("--all-tasks", help="List every task of a large plan.")] = False,
+    in_full: InFull = False,
     as_json: AsJson = False,
 ) -> None:
     """Plan a problem file, or each one in a folder: every task's option and start, beside the baseline.
@@ -63,7 +63,7 @@ def optimize(
     if file.is_dir():
         raise typer.Exit(plan_folder(file, flags, plans, as_json=as_json))
     problem = flags.load(file)
-    plan = _plan_and_print(problem, cancel, as_json=as_json, all_tasks=all_tasks)
+    plan = _plan_and_print(problem, cancel, as_json=as_json, in_full=in_full)
     plans.write(file, plan)
     exports.write(file.name, problem, plan, cancel)
     if not plan.tasks:
@@ -86,7 +86,7 @@ def demo(
     exports.write("the example pipeline", problem, plan, cancel)
 
 
-def _plan_and_print(problem: "Problem", cancel: Event, *, as_json: bool, all_tasks: bool = False) -> "Plan":
+def _plan_and_print(problem: "Problem", cancel: Event, *, as_json: bool, in_full: bool = False) -> "Plan":
     from agora_service.cli.solving import plan_interruptibly
     from agora_service.report.terminal import render_plan
 
@@ -96,5 +96,5 @@ def _plan_and_print(problem: "Problem", cancel: Event, *, as_json: bool, all_tas
     if as_json:
         typer.echo(plan.model_dump_json(indent=2).encode())
     else:
-        show(render_plan(problem, plan, all_tasks=all_tasks))
+        show(render_plan(problem, plan, in_full=in_full))
     return plan

@@ -1,27 +1,23 @@
 """`agora plans`: the plans that a service keeps for live runs to follow."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from agora_service.cli.output import EXIT_BAD_INPUT, EXIT_FAILED, AsJson, fail, reporting_bad_input, show
+from agora_service.cli.output import AsJson, InFull, reporting_bad_input, show
+from agora_service.cli.plan_sources import LOCAL_URL, Url, named_plan, plan_in, plans_client
 from agora_service.report import wording
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
     from rich.console import RenderableType
 
-    from agora_service.app.plans_client import PlansClient
     from agora_service.app.saved_plans import SavedPlan
-    from agora_service.model import Plan
 
 plans = typer.Typer(no_args_is_help=True, help="Save plans for live runs to follow, compare them, and go back.")
 
-_LOCAL = "http://127.0.0.1:8700"
-_Url = Annotated[str, typer.Option(envvar="AGORA_URL", help="The service. Its token goes in AGORA_API_TOKEN.")]
 _Number = Annotated[int, typer.Argument(min=1, help="As 'agora plans list' shows it.")]
 _Either = Annotated[str, typer.Argument(help="A plan's file, or a saved plan's number.")]
 
@@ -31,23 +27,23 @@ _Either = Annotated[str, typer.Argument(help="A plan's file, or a saved plan's n
 def save(
     file: Annotated[Path, typer.Argument(help="What 'agora optimize --json' printed.", readable=False)],
     note: Annotated[str | None, typer.Option(metavar="TEXT", help="Why, for the list of versions.")] = None,
-    url: _Url = _LOCAL,
+    url: Url = LOCAL_URL,
     as_json: AsJson = False,
 ) -> None:
     """Save a plan as a new version. The next runs of its DAGs follow it."""
-    plan = _plan_in(file)
-    with _service(url) as client:
+    plan = plan_in(file)
+    with plans_client(url) as client:
         saved = client.save(plan, note)
     _tell(saved, f"Saved as plan {saved.number}. {_following(saved)}", as_json=as_json)
 
 
 @plans.command("list")
 @reporting_bad_input
-def list_versions(url: _Url = _LOCAL, as_json: AsJson = False) -> None:
+def list_versions(url: Url = LOCAL_URL, as_json: AsJson = False) -> None:
     """List the saved versions, and which are in force."""
     from agora_service.app.saved_plans import SavedPlanList
 
-    with _service(url) as client:
+    with plans_client(url) as client:
         versions = client.versions()
     words = _version_table(versions) if versions else "No plan is saved. Save one with 'agora plans save PLAN.json'."
     _tell(SavedPlanList(plans=versions), words, as_json=as_json)
@@ -55,9 +51,9 @@ def list_versions(url: _Url = _LOCAL, as_json: AsJson = False) -> None:
 
 @plans.command("show")
 @reporting_bad_input
-def show_version(number: _Number, url: _Url = _LOCAL) -> None:
+def show_version(number: _Number, url: Url = LOCAL_URL) -> None:
     """Print a saved plan, as JSON."""
-    with _service(url) as client:
+    with plans_client(url) as client:
         _tell(client.plan(number), "", as_json=True)
 
 
@@ -66,68 +62,35 @@ def show_version(number: _Number, url: _Url = _LOCAL) -> None:
 def compare(
     first: _Either,
     second: _Either,
-    all_tasks: Annotated[bool, typer.Option("--all-tasks", help="List every difference.")] = False,
-    url: _Url = _LOCAL,
+    in_full: InFull = False,
+    url: Url = LOCAL_URL,
     as_json: AsJson = False,
 ) -> None:
     """Show what differs between two plans. Two files need no service."""
     from agora_service.report.comparison import compare_plans
     from agora_service.report.comparison_tables import render_comparison
 
-    (before, first), (after, second) = _named_plan(first, url), _named_plan(second, url)
+    (before, first), (after, second) = named_plan(first, url), named_plan(second, url)
     comparison = compare_plans(before, after, (first, second))
-    _tell(comparison, render_comparison(comparison, in_full=all_tasks), as_json=as_json)
+    _tell(comparison, render_comparison(comparison, in_full=in_full), as_json=as_json)
 
 
 @plans.command()
 @reporting_bad_input
-def use(number: _Number, url: _Url = _LOCAL, as_json: AsJson = False) -> None:
+def use(number: _Number, url: Url = LOCAL_URL, as_json: AsJson = False) -> None:
     """Go back to a version, for all of its DAGs."""
-    with _service(url) as client:
+    with plans_client(url) as client:
         saved = client.use(number)
     _tell(saved, f"Plan {number} is in force. {_following(saved)}", as_json=as_json)
 
 
 @plans.command()
 @reporting_bad_input
-def withdraw(number: _Number, url: _Url = _LOCAL, as_json: AsJson = False) -> None:
+def withdraw(number: _Number, url: Url = LOCAL_URL, as_json: AsJson = False) -> None:
     """Stop following a version. It stays in the list."""
-    with _service(url) as client:
+    with plans_client(url) as client:
         saved = client.withdraw(number)
     _tell(saved, f"No DAG follows plan {number} now. Those that did are planned live.", as_json=as_json)
-
-
-@contextmanager
-def _service(url: str) -> Iterator["PlansClient"]:
-    from agora_service.app.plans_client import PlansClient, ServiceError
-    from agora_service.app.settings import SettingsError, load_token
-
-    try:
-        yield PlansClient(url, load_token())
-    except SettingsError as error:
-        raise fail(str(error), EXIT_BAD_INPUT) from None
-    except ServiceError as error:
-        raise fail(str(error), EXIT_FAILED) from None
-
-
-def _plan_in(file: Path) -> "Plan":
-    from agora_service.formats.plan import check_whole
-    from agora_service.formats.source import load_plan_as
-    from agora_service.model import Plan, ProblemError
-
-    plan = load_plan_as(Plan, file)
-    try:
-        check_whole(plan)
-    except ProblemError as error:
-        raise ProblemError(f"{file}: {error}") from None
-    return plan
-
-
-def _named_plan(name: str, url: str) -> tuple["Plan", str]:
-    if not (name.isascii() and name.isdecimal() and len(name) < 10):
-        return _plan_in(Path(name)), name
-    with _service(url) as client:
-        return client.plan(int(name)), f"saved plan {int(name)}"
 
 
 def _tell(document: "BaseModel", words: "RenderableType", *, as_json: bool) -> None:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from agora_service.cli.output import EXIT_BAD_INPUT, EXIT_FAILED, AsJson, fail, show, show_json, warn
+from agora_service.cli.output import EXIT_BAD_INPUT, EXIT_FAILED, AsJson, InFull, fail, show, show_json, warn
 
 if TYPE_CHECKING:
     from agora_service.app.scan import Scan, ScanRequest
@@ -47,7 +47,7 @@ def scan(
     ] = None,
     platform: Annotated[str | None, typer.Option(metavar="NAME", help="Where Spark runs, such as yarn or emr.")] = None,
     instance_type: Annotated[str | None, typer.Option(metavar="TYPE", help="What the jobs ran on.")] = None,
-    show_all: Annotated[bool, typer.Option("--all", help="List every task and log of a large scan.")] = False,
+    in_full: InFull = False,
     as_json: AsJson = False,
 ) -> None:
     """Write a problem file from Airflow's REST API and Spark's event logs. Nothing in Airflow is changed.
@@ -84,7 +84,7 @@ def scan(
     if as_json:
         show_json(scan_document(result, written))
     else:
-        show(scan_summary(result, written, show_all=show_all))
+        show(scan_summary(result, written, in_full=in_full))
     if not result.dags:
         raise fail("No DAG can be planned, so no file is written.", EXIT_FAILED)
     if not result.is_whole:

@@ -42,12 +42,12 @@ def scan_document(scan: Scan, written: Path | None) -> dict[str, object]:
     }
 
 
-def scan_summary(scan: Scan, written: Path | None, *, show_all: bool) -> RenderableType:
+def scan_summary(scan: Scan, written: Path | None, *, in_full: bool) -> RenderableType:
     """The lists first, so that the totals stay on screen."""
     parts: list[RenderableType] = []
     for headings, rows in _lists(scan):
         if rows:
-            parts += [*_listed(headings, rows, None if show_all else _MOST_ROWS), Text()]
+            parts += [*_listed(headings, rows, None if in_full else _MOST_ROWS), Text()]
     return Group(*parts, *(Text(printable(line)) for line in _totals(scan, written)))
 
 

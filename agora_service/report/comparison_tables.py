@@ -36,7 +36,7 @@ def _parts(comparison: Comparison, limit: int | None) -> Iterator[RenderableType
     if dags:
         yield from (Text(), _dags(dags[:limit]))
     if limit and max(len(tasks), len(dags)) > limit:
-        yield Text(f"The {limit} largest differences. For the others, add --all-tasks or --json.", "dim")
+        yield Text(f"The {limit} largest differences. For the others, add --all or --json.", "dim")
     yield from (Text(), _totals(first, second), Text())
     if first.runs != second.runs:
         yield Text("The plans cover different runs, so their totals differ for that reason too.")
@@ -69,7 +69,7 @@ def _totals(first: Side, second: Side) -> Table:
     rows = table(["Predicted"], ["First", "Second", "Change"])
     if not (first.window or second.window):
         rows.add_row("Makespan", *compared(before.makespan_s, after.makespan_s, wording.duration))
-    rows.add_row("Mean DAG completion", *compared(before.mean_completion_s, after.mean_completion_s, wording.duration))
+    rows.add_row("Mean completion", *compared(before.mean_completion_s, after.mean_completion_s, wording.duration))
     if first.cost_unit == second.cost_unit:
         rows.add_row(text(f"Cost ({first.cost_unit})"), *compared(before.cost, after.cost, wording.amount))
     else:

@@ -19,6 +19,8 @@ _MOST_NAMED = 5
 
 def render_explanation(problem: Problem, explanation: Explanation, *, in_full: bool = False) -> RenderableType:
     terms, plan = Terms(problem, in_full), explanation.plan
+    if not (plan.tasks or explanation.what_if):
+        return no_plan(plan.status, plan.reason)
     blocks: list[RenderableType] = [] if plan.tasks else [no_plan(plan.status, plan.reason)]
     if explanation.task:
         blocks += render_task(terms, explanation.task)
@@ -71,7 +73,7 @@ def _totals(terms: Terms, explanation: Explanation, what_if: WhatIf) -> Renderab
 
 def _resized(terms: Terms, before: Plan, after: Plan) -> Iterator[RenderableType]:
     earlier = {task.ref: task for task in before.tasks}
-    by_name = {terms.written_name(task.ref): (earlier[task.ref], task) for task in after.tasks}
+    by_name = {terms.name(task.dag, task.task): (earlier[task.ref], task) for task in after.tasks}
     changed = [(name, was, now) for name, (was, now) in by_name.items() if was.option != now.option]
     if not changed:
         yield Text("Every task keeps its option.")
@@ -87,10 +89,10 @@ def _resized(terms: Terms, before: Plan, after: Plan) -> Iterator[RenderableType
 
 def _not_rescaled(terms: Terms, what_if: WhatIf) -> Iterator[Text]:
     left = sum(map(len, what_if.not_rescaled.values()))
-    all_tasks = wording.count(left + what_if.rescaled_tasks, "task")
+    all_tasks = terms.tasks(left + what_if.rescaled_tasks)
     yield Text(f"{left:,} of {all_tasks} cannot be rescaled, so the true change may be larger:", "yellow")
     for reason, refs in what_if.not_rescaled.items():
-        names = list(dict.fromkeys(map(terms.written_name, refs)))
+        names = list(dict.fromkeys(terms.name(ref.dag, ref.task) for ref in refs))
         shown = terms.first(names, _MOST_NAMED)
         more = f" and {len(names) - len(shown):,} more" if len(names) > len(shown) else ""
         yield text(f"- {', '.join(shown)}{more}: {reason}.")

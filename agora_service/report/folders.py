@@ -27,7 +27,7 @@ class FolderResults(BaseModel):
 
 
 def render_folder(results: Sequence[FileResult]) -> RenderableType:
-    rows = table(["File", "Result"], ["Tasks", "Makespan", "Mean DAG completion", "Cost"])
+    rows = table(["File", "Result"], ["Tasks", "Makespan", "Mean completion", "Cost"])
     for result in results:
         tone = "" if result.outcome == "planned" else "bold red"
         rows.add_row(text(result.file), Text(result.outcome.replace("_", " "), tone), *_figures(result.plan))

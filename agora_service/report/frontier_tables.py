@@ -8,6 +8,7 @@ from rich.text import Text
 from agora_service.model import Plan
 from agora_service.report import wording
 from agora_service.report.frontier import Frontier, Step
+from agora_service.report.summary import has_costs
 from agora_service.report.tables import PREDICTED_NOTE, no_plan, table, text
 
 _BAR_WIDTH = 12
@@ -16,6 +17,8 @@ _BAR_WIDTH = 12
 def render_frontier(frontier: Frontier) -> RenderableType:
     if not frontier.plans:
         return no_plan(frontier.status, frontier.reason)
+    if not has_costs(frontier.plans[-1]):
+        return Group(_only_time(frontier), PREDICTED_NOTE)
     plans, unit = frontier.plans, frontier.plans[0].cost_unit
     heading = f"{wording.count(len(plans), 'plan')}, from the cheapest to the fastest"
     measure = wording.time_measure(frontier.time_measure).capitalize()
@@ -26,8 +29,18 @@ def render_frontier(frontier: Frontier) -> RenderableType:
         totals = wording.amount(plan.totals.cost), wording.duration(frontier.time_s(plan))
         cells = f"{number}{' *' if plan is chosen else ''}", *totals, _bar(frontier, plan), *_step(step)
         rows.add_row(*map(Text, cells), style="bold" if plan is chosen else None)
-    title = Text(heading if len(plans) > 1 else "One plan is both the cheapest and the fastest", "bold")
+    alone = "One plan is both the cheapest and the fastest" + ("" if frontier.is_complete else " of those found")
+    title = Text(heading if len(plans) > 1 else alone, "bold")
     return Group(title, Text(), rows, Text(), *_notes(frontier), PREDICTED_NOTE)
+
+
+def _only_time(frontier: Frontier) -> Text:
+    plan, measure = frontier.plans[-1], frontier.time_measure
+    planned, baseline = (wording.duration(each.time_s(measure)) for each in (plan.totals, plan.baseline or plan.totals))
+    return Text(
+        "Neither the baseline nor the plan costs anything, so there is no trade-off.\n"
+        f"{wording.time_measure(measure).capitalize()}: {planned}, against the baseline's {baseline}."
+    )
 
 
 def _bar(frontier: Frontier, plan: Plan) -> str:

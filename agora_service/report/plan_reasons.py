@@ -7,20 +7,21 @@ from rich.text import Text
 
 from agora_service.report import wording
 from agora_service.report.bottlenecks import Bottlenecks, Link
+from agora_service.report.summary import SAFE_CHANCE
 from agora_service.report.tables import table, text
 from agora_service.report.terms import Terms
 from agora_service.simulate import DagRisk, Risk
 
 _MOST_LINKS = 15
 _MOST_DAGS = 15
-_SAFE, _DOUBTFUL = 0.9, 0.6
+_DOUBTFUL_CHANCE = 0.6
 
 
 def render_bottlenecks(terms: Terms, bottlenecks: Bottlenecks) -> Iterator[RenderableType]:
     chain, deadline_s = bottlenecks.chain, terms.dags[bottlenecks.dag].deadline_s
     end_s = chain[-1].end_s
     spare = "" if deadline_s is None else f", {wording.duration(max(deadline_s - end_s, 0))} before its deadline"
-    yield text(f"Critical chain: why {bottlenecks.dag} ends at {terms.time(end_s)}{spare}", "bold")
+    yield text(f"Critical chain: why {terms.run_name(bottlenecks.dag)} ends at {terms.time(end_s)}{spare}", "bold")
     shown = terms.first(chain[::-1], _MOST_LINKS)[::-1]
     yield Group(*terms.left_out(len(chain) - len(shown), "earlier task"), _chain(terms, shown))
     if bottlenecks.resources:
@@ -50,13 +51,21 @@ def render_risk(terms: Terms, risk: Risk) -> Iterator[RenderableType]:
     has_deadlines = risk.all_deadlines is not None
     chances = ["Deadline", "Chance", "Baseline's"] if has_deadlines else ["Baseline's"]
     rows = table(["DAG"], ["Planned end", "9 in 10 by", *chances])
-    worst = sorted(risk.dags, key=_safety)
+    worst = _least_safe_runs(terms, risk)
     shown = terms.first(worst, _MOST_DAGS)
     for dag in shown:
         ends = (Text(terms.time(end_s)) for end_s in (dag.planned_end_s, dag.plan.late_end_s))
         rest = _chances(terms, dag) if has_deadlines else [Text(terms.time(dag.baseline.late_end_s))]
-        rows.add_row(text(dag.dag), *ends, *rest)
+        rows.add_row(text(terms.run_name(dag.dag)), *ends, *rest)
     yield Group(rows, *terms.left_out(len(worst) - len(shown), "safer DAG"), *_notes(terms, risk))
+
+
+def _least_safe_runs(terms: Terms, risk: Risk) -> list[DagRisk]:
+    """One for each DAG, so that an hourly one does not crowd out the others."""
+    by_dag: dict[str, DagRisk] = {}
+    for run in sorted(risk.dags, key=_safety):
+        by_dag.setdefault(terms.written_dag(run.dag), run)
+    return list(by_dag.values())
 
 
 def _safety(dag: DagRisk) -> tuple[float, float]:
@@ -67,7 +76,7 @@ def _chances(terms: Terms, dag: DagRisk) -> list[Text]:
     chance, baselines = dag.plan.chance, dag.baseline.chance
     if dag.deadline_s is None or chance is None or baselines is None:
         return []
-    tone = "green" if chance >= _SAFE else "yellow" if chance >= _DOUBTFUL else "red"
+    tone = "green" if chance >= SAFE_CHANCE else "yellow" if chance >= _DOUBTFUL_CHANCE else "red"
     return [Text(terms.time(dag.deadline_s)), Text(wording.chance(chance), tone), Text(wording.chance(baselines))]
 
 
@@ -75,11 +84,11 @@ def _notes(terms: Terms, risk: Risk) -> Iterator[Text]:
     if risk.all_deadlines is not None and risk.baseline_all_deadlines is not None:
         plans, baselines = wording.chance(risk.all_deadlines), wording.chance(risk.baseline_all_deadlines)
         yield Text(f"Every deadline is met in {plans} of the plan's replays, and in {baselines} of the baseline's.")
-    if any(dag.plan.chance is not None and dag.plan.chance < _SAFE for dag in risk.dags):
+    if any(dag.plan.chance is not None and dag.plan.chance < SAFE_CHANCE for dag in risk.dags):
         yield Text("For more margin, raise 'sizing.confidence' or plan for an earlier deadline.", "dim")
     if risk.assumed_tasks:
         yield Text(
-            f"No interval is known for {risk.assumed_tasks:,} of {wording.count(len(terms.problem.tasks), 'task')}. "
+            f"No interval is known for {risk.assumed_tasks:,} of {terms.tasks(len(terms.problem.tasks))}. "
             f"One run in ten is assumed to take over {risk.assumed_spread:.0%} longer (--spread).",
             "yellow",
         )

@@ -13,7 +13,6 @@ from agora_service.report.clock import Clock
 from agora_service.report.tables import from_to, table, text
 
 _MOST_ROWS = 20
-_WEEK_S = 6 * 86_400
 
 
 def window_words(window: Window) -> str:
@@ -52,21 +51,19 @@ def _dags(plan: Plan, window: Window, limit: int) -> Iterator[RenderableType]:
         yield Text("Of several runs, the times are of the one nearest its deadline, or else the longest.", "dim")
     if len(pairs) > limit:
         which = f"The {limit} DAGs that are nearest their deadlines, or move most"
-        yield Text(f"{which}. For the other {len(pairs) - limit:,}, add --all-tasks or --json.", "dim")
+        yield Text(f"{which}. For the other {len(pairs) - limit:,}, add --all or --json.", "dim")
 
 
 def _dag_table(pairs: Sequence[tuple[PlannedDag, PlannedRun]], window: Window) -> Table:
-    clock, is_long = Clock(window.moment(0)), window.seconds(window.end) > _WEEK_S
+    clock = Clock.of(window)
     has_deadlines = any(run.deadline_s is not None for _, run in pairs)
     rows = table(["DAG"], ["Runs", "Due", "Ends", *(["Deadline", "To spare"] if has_deadlines else [])])
     for dag, run in pairs:
 
         def time(seconds: float, release_s: float = run.release_s) -> str:
-            if clock.day(seconds) == clock.day(release_s):
-                return clock.time(seconds)
-            return f"{clock.day(seconds)} {clock.time(seconds)}" if is_long else clock.day_and_time(seconds)
+            return clock.time(seconds) if clock.day(seconds) == clock.day(release_s) else clock.day_and_time(seconds)
 
-        due = f"{clock.day(run.release_s)} {time(run.release_s)}" if is_long else clock.day_and_time(run.release_s)
+        due = clock.day_and_time(run.release_s)
         limits = [] if run.deadline_s is None else [time(run.deadline_s), wording.duration(max(_spare_s(run), 0))]
         ends = from_to(run.baseline_end_s, run.end_s, time)
         rows.add_row(text(dag.id), Text(f"{len(dag.runs):,}"), Text(due), ends, *map(Text, limits))
@@ -93,7 +90,7 @@ def _changes(problem: Problem, plan: Plan, limit: int) -> Iterator[RenderableTyp
     yield Text()
     yield rows
     if len(changes) > limit:
-        yield Text(f"The {limit} largest. For the other {len(changes) - limit:,}, add --all-tasks or --json.", "dim")
+        yield Text(f"The {limit} largest. For the other {len(changes) - limit:,}, add --all or --json.", "dim")
 
 
 def _extra_cost(dag: PlannedDag, change: Change) -> float:

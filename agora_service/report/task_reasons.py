@@ -21,7 +21,12 @@ _MOST_OTHERS = 5
 def render_task(terms: Terms, task: TaskExplanation) -> Iterator[RenderableType]:
     before, after = task.before.option, task.after.option
     change = f"stays on {after.name}" if before.name == after.name else f"{before.name} -> {after.name}"
-    together = f" {task.group_size:,} tasks take this choice together." if task.group_size > 1 else ""
+    sharers = (
+        f"Its {task.group_size:,} runs"
+        if task.group_size == terms.runs_like(task.dag)
+        else terms.tasks(task.group_size)
+    )
+    together = f" {sharers} take this choice together." if task.group_size > 1 else ""
     yield Group(
         text(f"{terms.name(task.dag, task.task)}: {change}", "bold"),
         text(f"It starts at {terms.time(task.start.start_s)}, {terms.why_then(task.start)}.{together}"),
@@ -144,7 +149,8 @@ def _judgement(terms: Terms, other: Alternative) -> str:
         is_own = worst.limit == terms.problem.due_s(terms.dags[worst.name])
         limit = "its deadline" if is_own else "the latest end that it is allowed"
         others = f" It also makes {wording.count(more, 'other DAG')} late." if more else ""
-        return f"But {worst.name} then misses {limit} by {wording.duration(worst.needed - worst.limit)}.{others}"
+        late = wording.duration(worst.needed - worst.limit)
+        return f"But {terms.run_name(worst.name)} then misses {limit} by {late}.{others}"
     if other.verdict == "better":
         return "That is better than the plan, which missed it: plan again with a longer --time-limit."
     if other.verdict == "tie":

@@ -17,30 +17,30 @@ _MOST_TASKS_SHOWN_IN_FULL = 40
 _LARGEST_CHANGES_SHOWN = 20
 
 
-def render_plan(problem: Problem, plan: Plan, *, all_tasks: bool = False) -> RenderableType:
+def render_plan(problem: Problem, plan: Plan, *, in_full: bool = False) -> RenderableType:
     """Lay out what changes for each task, then the totals, which so stay on screen after a long table."""
     if not plan.tasks:
         return no_plan(plan.status, plan.reason)
     if problem.window:
-        details = render_window(problem, plan, problem.window, in_full=all_tasks)
+        details = render_window(problem, plan, problem.window, in_full=in_full)
     else:
-        details = _tasks(problem, plan, all_tasks)
+        details = _tasks(problem, plan, in_full)
     return Group(*details, Text(), _totals(problem, plan), Text(), *_notes(plan))
 
 
-def _tasks(problem: Problem, plan: Plan, all_tasks: bool) -> Iterator[RenderableType]:
+def _tasks(problem: Problem, plan: Plan, in_full: bool) -> Iterator[RenderableType]:
     changes = task_changes(problem, plan)
     resized = sum(change.is_resized for change in changes)
     size = f"{wording.count(len(changes), 'task')} in {wording.count(len(problem.dags), 'DAG')}"
     yield Text(f"Plan for {size}: {resized:,} {'changes' if resized == 1 else 'change'} option", style="bold")
     yield Text()
-    if all_tasks or len(changes) <= _MOST_TASKS_SHOWN_IN_FULL:
+    if in_full or len(changes) <= _MOST_TASKS_SHOWN_IN_FULL:
         yield _task_table(changes, problem, plan)
         return
     shown = largest_changes(changes, _LARGEST_CHANGES_SHOWN) if resized else changes[:_LARGEST_CHANGES_SHOWN]
     yield _task_table(shown, problem, plan)
     which = f"The {len(shown)} largest changes" if resized else f"The first {len(shown)} to start"
-    yield Text(f"{which}. For the other {len(changes) - len(shown):,} tasks, add --all-tasks or --json.", style="dim")
+    yield Text(f"{which}. For the other {len(changes) - len(shown):,} tasks, add --all or --json.", style="dim")
 
 
 def _task_table(changes: list[TaskChange], problem: Problem, plan: Plan) -> Table:
@@ -66,7 +66,7 @@ def _totals(problem: Problem, plan: Plan) -> Table:
     if problem.objective.time == "makespan" or not problem.window:
         rows.append(("Makespan", "makespan_s", wording.duration))
     if len(problem.dags) > 1 or problem.objective.time == "mean_completion":
-        rows.append(("Mean DAG completion", "mean_completion_s", wording.duration))
+        rows.append(("Mean completion", "mean_completion_s", wording.duration))
     if has_costs(plan):
         rows.append((_cost_heading(plan), "cost", wording.amount))
     totals = table(["Predicted"], ["Baseline", "Plan", "Change"])

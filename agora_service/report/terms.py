@@ -1,11 +1,12 @@
 """How an explanation writes one problem's names, times and costs, and how much of a long list it shows."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import TypeVar
 
 from rich.text import Text
 
-from agora_service.model import Problem, TaskRef
+from agora_service.model import Problem
 from agora_service.report import wording
 from agora_service.report.bottlenecks import Link
 from agora_service.report.clock import Clock
@@ -17,14 +18,26 @@ class Terms:
     def __init__(self, problem: Problem, in_full: bool) -> None:
         self.problem, self.in_full = problem, in_full
         self.dags = {dag.id: dag for dag in problem.dags}
-        self.time = Clock(problem.window.moment(0) if problem.window else None).day_and_time
+        self.time = Clock.of(problem.window).day_and_time
+        self._runs = Counter(map(self.written_dag, self.dags))
 
-    def name(self, dag: str, task: str) -> str:
-        return task if len(self.dags) == 1 else f"{dag}.{task}"
+    def written_dag(self, run: str) -> str:
+        return self.dags[run].run_of or run
 
-    def written_name(self, ref: TaskRef) -> str:
+    def runs_like(self, run: str) -> int:
+        return self._runs[self.written_dag(run)]
+
+    def run_name(self, run: str) -> str:
+        """One of several runs goes by the time at which it is due."""
+        dag = self.written_dag(run)
+        return f"{dag} (run of {self.time(self.dags[run].release_s)})" if self._runs[dag] > 1 else dag
+
+    def name(self, run: str, task: str) -> str:
         """The same for every run of a recurring task."""
-        return self.name(self.dags[ref.dag].run_of or ref.dag, ref.task)
+        return task if len(self.dags) == 1 else f"{self.written_dag(run)}.{task}"
+
+    def tasks(self, number: int) -> str:
+        return wording.count(number, "task run" if len(self.dags) > len(self._runs) else "task")
 
     def cost(self, amount: float) -> str:
         return f"{wording.amount(amount)} {self.problem.cost_unit}"

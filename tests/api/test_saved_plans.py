@@ -10,6 +10,7 @@ from typer.testing import CliRunner
 from agora_service.cli import app
 from tests.api.known import TOKEN
 from tests.app.live_site import INSTANCES, executors
+from tests.support.problems import PIPELINE_YAML
 from tests.support.processes import free_port
 
 pytestmark = pytest.mark.slow
@@ -95,6 +96,8 @@ def test_the_live_guard_rails_overrule_it(agora, client, plan_file):
     ]
     assert [(answer["decision"], size(answer)) for answer in refused] == [("go", None)] * 5
     assert "would break a limit" in refused[0]["reason"]
+    assert "Its size is not the one that saved plan" in refused[3]["reason"]
+    assert "the DAG's tasks or edges are not those it was made for" in refused[4]["reason"]
 
 
 def test_plans_are_compared_as_files_or_by_number(agora, plan_file):
@@ -106,6 +109,20 @@ def test_plans_are_compared_as_files_or_by_number(agora, plan_file):
         agora("compare", four, six, AGORA_URL="-").stdout.split()
     )
     assert "0 tasks differ" in agora("compare", six, six).stdout
+
+
+def test_a_saved_plan_is_explained_by_its_number(agora, guarded, tmp_path):
+    (problem := tmp_path / "problem.yaml").write_text(PIPELINE_YAML)
+    run = CliRunner(env={"AGORA_URL": guarded[0], "AGORA_API_TOKEN": TOKEN}).invoke
+    (file := tmp_path / "plan.json").write_text(run(app, ["optimize", str(problem), "--goal=runtime", "--json"]).stdout)
+    explained = run(app, ["explain", str(problem), "--plan", str(save(agora, file)), "--json"])
+    assert json.loads(explained.stdout)["plan"] == json.loads(file.read_text())
+
+
+def test_a_plan_whose_tasks_were_cut_out_is_refused(client, plan_file):
+    plan = json.loads(plan_file("edited", 4).read_text())
+    reply = client.post("/saved-plans", json=plan | {"tasks": plan["tasks"][1:]})
+    assert (reply.status_code, "Edit the problem" in reply.text) == (422, True)
 
 
 def test_each_refusal_names_its_fix(agora, client, tmp_path):

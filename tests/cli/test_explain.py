@@ -128,6 +128,19 @@ def test_a_saved_plan_brings_its_window_and_a_recurring_task_needs_no_run(proble
     assert (found["what_if"]["rescaled_tasks"], found["what_if"]["plan"]["window"]) == (3, found["plan"]["window"])
 
 
+def test_a_recurring_dag_has_one_line_of_risk_and_its_runs_go_by_the_clock(problem):
+    problem.write_text(HOURLY)
+    explained = words("explain", problem)
+    assert "hourly@" not in explained
+    assert explained.partition("Risk, simulated")[2].count("hourly (run of Sun ") == 1
+    assert "Its 4 runs take this choice together." in words("explain", problem, "load")
+
+
+def test_without_costs_the_frontier_says_that_there_is_no_trade_off(problem):
+    problem.write_text("dags: [{id: free, tasks: [{id: job, duration_s: 10m}]}]")
+    assert "no trade-off. Makespan: 10m00s, against the baseline's 10m00s." in words("frontier", problem)
+
+
 def test_an_earlier_deadline_is_shown_beside_the_plan(problem):
     shown = words("explain", problem, "--if-deadline", "200s")
     assert "Makespan 5m00s 3m20s -33.3% Cost (USD) 2.00 8.00 +300.0%" in shown

@@ -3,6 +3,7 @@ import pytest
 from agora_service.cli.output import show
 from agora_service.model import Dag, Option, Plan, PlannedTask, Problem, Task, Totals
 from agora_service.report import wording
+from agora_service.report.summary import plan_quality
 from agora_service.report.terminal import render_plan
 
 
@@ -43,7 +44,7 @@ def test_a_large_plan_shows_its_largest_changes_and_says_so(shown):
     assert len(lines) < 40
     assert lines[4].startswith("t999 ")
     assert any("other 980 tasks" in line for line in lines)
-    assert len(shown(names, all_tasks=True)) > 1000
+    assert len(shown(names, in_full=True)) > 1000
 
 
 def test_names_stay_text(shown):
@@ -57,3 +58,8 @@ def test_names_stay_text(shown):
 )
 def test_durations_round_without_showing_sixty(seconds, text):
     assert wording.duration(seconds) == text
+
+
+@pytest.mark.parametrize(("objective", "gap"), [(0.0002, "0.1%"), (0.0104, "1.1%"), (0.02, "2.0%")])
+def test_the_gap_is_never_rounded_down(objective, gap):
+    assert plan_quality(Plan(status="feasible", objective=objective, lower_bound=0)).startswith(f"At most {gap} ")

@@ -11,7 +11,6 @@ from agora_service.app.explain.task import explain_task
 from agora_service.app.explain.what_if import Scenario, make_scenario, plan_scenario
 from agora_service.app.problems import load_sized_problem
 from agora_service.app.sized_problem import SizedProblem
-from agora_service.formats.source import load_plan_as
 from agora_service.model import Dag, Plan, Problem, TaskRef, Window
 from agora_service.report.bottlenecks import find_bottlenecks, most_pressed
 from agora_service.report.explanation import Explanation
@@ -51,7 +50,7 @@ def read_case(
     file: Path,
     window: Mapping[str, str],
     adjust: Callable[[Problem], Problem],
-    saved_path: Path | None,
+    named_plan: tuple[Plan, str] | None,
     question: Question,
 ) -> Case:
     """`window` and `adjust` stand for the flags that win over the file. Raises `ProblemError`."""
@@ -61,10 +60,10 @@ def read_case(
         return replace(known, problem=adjust(known.problem))
 
     scale = None if question.if_data is None else parse_data_scale(question.if_data)
-    saved = load_plan_as(Plan, saved_path) if saved_path else None
+    saved, name = named_plan or (None, "")
     known = load({**_keys_of(saved.window if saved else None), **window})
-    if saved and saved_path:
-        known = replace(known, problem=problem_behind(saved, known.problem, saved_path))
+    if saved:
+        known = replace(known, problem=problem_behind(saved, known.problem, name))
     problem, scenario = known.problem, None
     task = None if question.task is None else find_task(problem, question.task, question.dag)
     dags = problem.dags if question.dag is None else find_dags(problem, question.dag)

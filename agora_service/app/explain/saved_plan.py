@@ -1,12 +1,11 @@
 """Sets a saved plan beside its problem again, so that what is explained is what the user saw."""
 
 from dataclasses import replace
-from pathlib import Path
 
 from agora_service.model import InvalidPlanError, Plan, Problem, ProblemError, check_plan
 
 
-def problem_behind(plan: Plan, problem: Problem, path: Path) -> Problem:
+def problem_behind(plan: Plan, problem: Problem, name: str) -> Problem:
     """The problem at the weight that the plan was made with. Raises `ProblemError` if the plan is no answer to it."""
     if plan.weight is not None:
         problem = replace(problem, objective=replace(problem.objective, weight=plan.weight))
@@ -16,7 +15,7 @@ def problem_behind(plan: Plan, problem: Problem, path: Path) -> Problem:
     except InvalidPlanError as error:
         fault = str(error).removeprefix("The plan is not valid: ")
         raise ProblemError(
-            f"{path} is not a plan for this problem: {fault} Give the flags that it was made with. "
+            f"{name} is not a plan for this problem: {fault} Give the flags that it was made with. "
             "If the problem or its history has changed since, leave out --plan to plan again."
         ) from None
     return problem

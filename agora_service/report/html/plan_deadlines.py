@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from agora_service.model import Problem, TaskRef
 from agora_service.model.quantities import TOLERANCE
 from agora_service.report.plan_report import PlanReport
+from agora_service.report.summary import SAFE_CHANCE
 from agora_service.simulate import DagRisk
 from agora_service.solve.instance import dependency_order
-
-_SAFE_CHANCE = 0.9
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +34,7 @@ class Deadline:
 
     @property
     def is_at_risk(self) -> bool:
-        return self.chance is not None and self.chance < _SAFE_CHANCE
+        return self.chance is not None and self.chance < SAFE_CHANCE
 
     @property
     def is_missed_by_baseline(self) -> bool:

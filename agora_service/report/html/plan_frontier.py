@@ -22,6 +22,6 @@ def frontier_chart(report: PlanReport) -> Markup | None:
         time_s = plan.baseline.time_s(frontier.time_measure)
         marks.append(Dots("Baseline", [dot(plan.baseline.cost, time_s)], "baseline"))
     marks.append(Dots("This plan", [dot(plan.cost, frontier.time_s(plan))], "accent"))
-    measure = "Makespan" if frontier.time_measure == "makespan" else "Mean DAG completion"
+    measure = wording.time_measure(frontier.time_measure).capitalize()
     cost = Axis(f"Cost ({plan.cost_unit})", from_zero=False)
     return chart("Predicted frontier", cost, Axis(measure, "duration", from_zero=False), marks)
