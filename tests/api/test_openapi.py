@@ -22,7 +22,9 @@ def test_the_schema_is_whole(client):
     schemas = reply.json()["components"]["schemas"]
     assert set(re.findall(r'"#/components/schemas/([^"]+)"', reply.text)) <= set(schemas)
     assert schemas["Option"]["required"] == ["name", "duration_s"]
-    assert all("requestBody" in item["post"] for item in reply.json()["paths"].values() if "post" in item)
+    posts = {path: item["post"] for path, item in reply.json()["paths"].items() if "post" in item}
+    without_a_body = {path for path, post in posts.items() if "requestBody" not in post}
+    assert without_a_body == {"/saved-plans/{number}/use", "/saved-plans/{number}/withdraw"}
 
 
 @pytest.mark.parametrize(("path", "model"), [("/optimize", "ProblemDocument"), ("/predict", "PredictRequest")])
