@@ -1,6 +1,6 @@
 """A made-up Airflow does its worst to the dispatcher. Then it behaves, and everything has to finish in turn."""
 
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 
 from hypothesis import settings
 from hypothesis import strategies as st
@@ -271,23 +271,28 @@ class LiveRuns(RuleBasedStateMachine):
     @invariant()
     def the_books_match_the_running_tasks(self):
         sizes = {(its.run, its.task_id): its.vcpus for its in self.instances}
+        tasks = [(key, task) for key in self.runs if (run := self.dispatcher.status(key)) for task in run.tasks]
+        absent = {(*key, task.task_id) for key, task in tasks if task.state == "absent"}
+        waited_for = {astuple(awaited) for _, task in tasks for awaited in task.waits_for}
         booked = {
             Attempt(*key, task.task_id, its.map_index, its.try_number): its.option or "today"
-            for key in self.runs
-            if (status := self.dispatcher.status(key))
-            for task in status.tasks
+            for key, task in tasks
             for its in task.attempts
             if its.start_s is not None and its.end_s is None
         }
         assert self.dispatcher.load.in_use["vcpus"] == sum(
             sizes[its.run, its.task_id][name] for its, name in booked.items()
         )
+        assert absent.isdisjoint(waited_for), "Nobody waits for a task that is not coming."
         for its in self.instances:
             if its.is_known_to_run:
                 assert booked.get(its.attempt) == (its.given or "today"), "A running task lost its grant."
 
     def teardown(self):
         """No hold ever runs out, so a circle of waits or a leaked grant would keep the last run waiting."""
+        self.let_pass(20)
+        for instance in self.having("running"):
+            self.end(instance, "success", "is lost")
         self.finish_everything()
         self.a_run_starts((prepared(task("all")), {"all": ([], "plain")}))
         self.finish_everything()
