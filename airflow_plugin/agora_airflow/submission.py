@@ -74,7 +74,6 @@ def _describe_task(task: Operator, params: object) -> dict[str, object]:
         "map_count": operators.literal_map_count(task),
         "trigger_rule": _name(task.trigger_rule),
         "pool": task.pool,
-        "pool_slots": task.pool_slots,
         "max_active": min(limits, default=None),
     }
 

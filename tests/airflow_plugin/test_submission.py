@@ -33,7 +33,7 @@ def submitted_tasks(service):
 
 def test_a_run_is_described_from_the_dag_and_never_from_its_conf(service):
     dag = new_dag(params={"agora": {"goal": "cost"}}, dagrun_timeout=timedelta(hours=9), max_active_tasks=7)
-    limits = {"pool": "narrow", "pool_slots": 2, "max_active_tis_per_dag": 4, "max_active_tis_per_dagrun": 3}
+    limits = {"pool": "narrow", "max_active_tis_per_dag": 4, "max_active_tis_per_dagrun": 3}
     job = new_job(dag, params={"agora": {"duration_s": 5}}, execution_timeout=timedelta(minutes=1), **limits)
     job >> BashSensor(task_id="end", dag=dag, bash_command="true", trigger_rule="all_done")
     EmptyOperator(task_id="join", dag=dag)
@@ -44,7 +44,7 @@ def test_a_run_is_described_from_the_dag_and_never_from_its_conf(service):
     about_run = {"dag_id": "dag", "run_id": "run", "mode": "apply", "params": {"goal": "cost"}, "timeout_s": 32400}
     assert run.items() >= (about_run | {"run_type": "manual", "max_active_tasks": 7}).items()
     about_job = {"params": {"duration_s": 5}, "gated": True, "resizable": True, "timeout_s": 60, "written": WRITTEN}
-    assert tasks["job"].items() >= (about_job | {"pool": "narrow", "pool_slots": 2, "max_active": 3}).items()
+    assert tasks["job"].items() >= (about_job | {"pool": "narrow", "max_active": 3}).items()
     about_end = {"upstream": ["job"], "params": {}, "gated": False, "resizable": False, "trigger_rule": "all_done"}
     assert tasks["end"].items() >= about_end.items()
     assert [name for name, each in tasks.items() if each["empty"]] == ["join"]
