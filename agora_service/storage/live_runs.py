@@ -1,15 +1,18 @@
-"""The state of each run that is being dispatched, so that it survives a restart."""
+"""The state of each run that is being dispatched, so that it survives a restart and can later be replayed."""
 
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
-from sqlalchemy import Row, delete, select
+from sqlalchemy import Row, delete, exists, select
 
 from agora_service.storage.database import Database
-from agora_service.storage.live_tables import live_runs
+from agora_service.storage.live_tables import live_runs, past_runs
 from agora_service.storage.plans import Packed
 from agora_service.storage.tables import key_of
+
+KEPT_DAYS = 35
+"""How long a past run stays."""
 
 
 class SavedRun(NamedTuple):
@@ -46,9 +49,26 @@ class LiveRunStore:
         with self._database.reading() as connection:
             return [_saved_run(row) for row in connection.execute(select(live_runs).order_by(live_runs.c.saved_at))]
 
-    def delete(self, dag_id: str, run_id: str) -> None:
+    def retire(self, dag_id: str, run_id: str) -> None:
+        """Move a run to the past ones. If a late task has brought it back before, its first state there stays."""
+        key = key_of(dag_id, run_id)
+        move = self._database.insert(past_runs).from_select(
+            live_runs.c.keys(), select(live_runs).filter_by(run_key=key)
+        )
         with self._database.transaction() as connection:
-            connection.execute(delete(live_runs).filter_by(run_key=key_of(dag_id, run_id)))
+            connection.execute(move.on_conflict_do_nothing())
+            connection.execute(delete(live_runs).filter_by(run_key=key))
+            connection.execute(delete(past_runs).where(past_runs.c.saved_at < time.time() - KEPT_DAYS * 86400))
+
+    def past_and_live(self, since_s: float) -> Iterator[SavedRun]:
+        """Each run that was last saved since a Unix time, once."""
+        past = select(past_runs).where(past_runs.c.saved_at >= since_s)
+        is_back = exists().where(past_runs.c.run_key == live_runs.c.run_key)
+        with self._database.reading() as connection:
+            rows = connection.execute(
+                past.union_all(select(live_runs).where(live_runs.c.saved_at >= since_s, ~is_back))
+            ).all()
+        return map(_saved_run, rows)
 
 
 def _row_of(run: SavedRun) -> dict[str, object]:

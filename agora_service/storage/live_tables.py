@@ -1,20 +1,28 @@
 """What the service keeps about the runs that Airflow submits. Times are Unix times."""
 
+from typing import Any
+
 from sqlalchemy import JSON, Boolean, Column, Double, ForeignKey, Index, Integer, LargeBinary, String, Table
 
 from agora_service.storage.tables import KEY_LENGTH, ExactText, metadata
 
-live_runs = Table(
-    "live_runs",
-    metadata,
-    Column("run_key", String(KEY_LENGTH), primary_key=True),
-    Column("dag_id", ExactText, nullable=False),
-    Column("run_id", ExactText, nullable=False),
-    Column("saved_at", Double, nullable=False),
-    Column("version", Integer, nullable=False),
-    Column("format", Integer, nullable=False),
-    Column("content", LargeBinary, nullable=False),
-)
+
+def _state_of_a_run() -> list[Column[Any]]:
+    return [
+        Column("run_key", String(KEY_LENGTH), primary_key=True),
+        Column("dag_id", ExactText, nullable=False),
+        Column("run_id", ExactText, nullable=False),
+        Column("saved_at", Double, nullable=False),
+        Column("version", Integer, nullable=False),
+        Column("format", Integer, nullable=False),
+        Column("content", LargeBinary, nullable=False),
+    ]
+
+
+live_runs = Table("live_runs", metadata, *_state_of_a_run())
+
+# The last state of each run that the dispatcher has forgotten, for replays.
+past_runs = Table("past_runs", metadata, *_state_of_a_run(), Index(None, "saved_at"))
 
 # The service's own latest plan for a DAG, which gives its next run a head start.
 dag_plans = Table(

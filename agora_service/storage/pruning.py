@@ -10,7 +10,7 @@ from agora_service.storage.database import Database
 from agora_service.storage.history_tables import bans, event_logs, runs
 from agora_service.storage.job_tables import jobs, plans, problems
 from agora_service.storage.jobs import UNFINISHED
-from agora_service.storage.live_tables import dag_plans, live_runs
+from agora_service.storage.live_tables import dag_plans, live_runs, past_runs
 from agora_service.storage.log_ids import LOG_ID
 from agora_service.storage.plans import read_problem
 from agora_service.storage.run_queries import IS_COMPLETE, LATEST_FIRST, fact, runs_and_logs
@@ -51,7 +51,7 @@ def prune(database: Database, before_s: float, keep_runs: int, *, dry_run: bool 
         pruner.remove(plans.c.id, plan_goes),
         pruner.remove(problems.c.id, problem_goes),
         *pruner.remove_history(before_s, keep_runs),
-        pruner.remove(live_runs.c.run_key, live_runs.c.saved_at < before_s),
+        sum(pruner.remove(table.c.run_key, table.c.saved_at < before_s) for table in (live_runs, past_runs)),
         pruner.remove(dag_plans.c.id, dag_plans.c.created_at < before_s),
         pruner.remove(bans.c.id, and_(bans.c.banned_at < before_s, _task_has_stopped_running(before_s))),
     )

@@ -48,7 +48,8 @@ def populate(database):
     attempt = StoredAttempt(dag_run_id="tonight", config={"tier": "s"}, resized=True, option="s", demand={"vcpus": 4})
     history.runs.add_attempt("nightly/score", "nightly/score#1", {"runtime_s": 30, "failed": True}, attempt)
     history.bans.add("nightly/score", "out_of_memory", "s", 4, 2.0)
-    LiveRunStore(database).save([SavedRun("nightly", "tonight", 0, b"{}")])
+    LiveRunStore(database).save([SavedRun("nightly", night, 0, b"{}") for night in ("tonight", "last night")])
+    LiveRunStore(database).retire("nightly", "last night")
 
     plan = plan_problem(build_problem(json.loads(PROBLEM), history=history))
     DagPlanStore(database).save(PlanSlot("nightly", plan.dags[0].structure), b"{}", key_of("assumptions"))

@@ -18,8 +18,22 @@ def test_a_run_has_one_state(database):
     store.save([SavedRun("nightly", AWKWARD_ID, 1, b"{}"), other])
     store.save([later := SavedRun("nightly", AWKWARD_ID, 2, b'{"a": 1}')])
     assert (store.load("nightly", AWKWARD_ID), store.load_all()) == (later, [other, later])
-    store.delete("nightly", AWKWARD_ID)
+    store.retire("nightly", AWKWARD_ID)
     assert (store.load("nightly", AWKWARD_ID), store.load_all()) == (None, [other])
+
+
+def test_a_retired_run_keeps_its_first_state_until_it_is_old(database, monkeypatch):
+    store, first, live = LiveRunStore(database), SavedRun("a", "1", 1, b"{}"), SavedRun("b", "1", 1, b"{}")
+    store.save([first, live])
+    store.retire("a", "1")
+    store.save([first._replace(state=b'"a late task"')])
+    assert sorted(store.past_and_live(0)) == [first, live]
+    store.retire("a", "1")
+    assert sorted(store.past_and_live(0)) == [first, live]
+    assert list(store.past_and_live(time.time() + 60)) == []
+    monkeypatch.setattr("agora_service.storage.live_runs.KEPT_DAYS", -1)
+    store.retire("another", "1")
+    assert list(store.past_and_live(0)) == [live]
 
 
 def test_a_structure_is_its_tasks_and_edges_in_any_order():

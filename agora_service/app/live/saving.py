@@ -26,7 +26,7 @@ class RunSaver:
         self._unsaved: dict[RunKey, Run | None] = {}
 
     def restore(self) -> None:
-        self._desk.restore([run for saved in self._store.load_all() if (run := _read(saved))])
+        self._desk.restore([run for saved in self._store.load_all() if (run := read_run(saved))])
 
     def save(self) -> None:
         """What the database does not take is kept for the next time."""
@@ -37,7 +37,7 @@ class RunSaver:
         self._store.save([saved for run in self._unsaved.values() if run and (saved := _written(run))])
         for key, run in list(self._unsaved.items()):
             if run is None:
-                self._store.delete(*key)
+                self._store.retire(*key)
             del self._unsaved[key]
 
 
@@ -69,7 +69,7 @@ def _written(run: Run) -> SavedRun | None:
         return None
 
 
-def _read(saved: SavedRun) -> Run | None:
+def read_run(saved: SavedRun) -> Run | None:
     """The next task of a run that is not read submits it again."""
     try:
         if saved.version == _VERSION:
