@@ -10,12 +10,13 @@ from agora_service.model import ProblemError
 
 _DAYS_AHEAD = {"yesterday": -1, "today": 0, "tomorrow": 1}
 _DAY_AND_REST = re.compile(rf"([0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}}|{'|'.join(_DAYS_AHEAD)})(?:[t ]|$)(.*)")
+_WHOLE_DAYS = re.compile(r"([1-9][0-9]{0,2}) ?(?:d|days?)")
 _YEARS = range(1971, 3000)
 _FORMS = "Write a day such as '2026-03-29' or 'tomorrow', a time such as '18:00', or both."
 
 
 def parse_moment(written: str, zone: tzinfo, after: datetime) -> datetime:
-    """Read `2026-03-29`, `tomorrow 18:00` or ISO 8601; or `18:00` or `8h`, which count from `after`.
+    """Read `2026-03-29`, `tomorrow 18:00` or ISO 8601; or `18:00`, `8h` or `7d`, which count from `after`.
 
     The result is in UTC. Raises `ProblemError`.
     """
@@ -25,14 +26,16 @@ def parse_moment(written: str, zone: tzinfo, after: datetime) -> datetime:
             return after.astimezone(UTC).replace(second=0, microsecond=0)
         if found := _DAY_AND_REST.fullmatch(text):
             return _on_day(found[1], re.sub(r"(?<=:[0-9]{2})\.0+", "", found[2]), zone, after)
+        if found := _WHOLE_DAYS.fullmatch(text):
+            return days_later(after, zone, int(found[1]))
         return parse_deadline(text).first_after(after, zone)
     except ValueError:
         raise ProblemError(f"{quoted(written)} is not a time. {_FORMS}") from None
 
 
-def same_time_next_day(moment: datetime, zone: tzinfo) -> datetime:
-    """A day has 23 or 25 hours when the clocks change."""
-    return (moment.astimezone(zone) + timedelta(days=1)).astimezone(UTC)
+def days_later(moment: datetime, zone: tzinfo, days: int = 1) -> datetime:
+    """At the same time by the clock: a day has 23 or 25 hours when the clocks change."""
+    return (moment.astimezone(zone) + timedelta(days=days)).astimezone(UTC)
 
 
 def _on_day(day_text: str, rest: str, zone: tzinfo, now: datetime) -> datetime:

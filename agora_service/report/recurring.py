@@ -7,7 +7,7 @@ from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from agora_service.model import Change, Plan, PlannedDag, PlannedRun, Problem, Window
+from agora_service.model import Change, Dag, Plan, PlannedDag, PlannedRun, Problem, Window
 from agora_service.report import wording
 from agora_service.report.clock import Clock
 from agora_service.report.tables import from_to, table, text
@@ -27,12 +27,16 @@ def render_window(problem: Problem, plan: Plan, window: Window, *, in_full: bool
     yield from _dags(plan, window, len(plan.dags) if in_full else _MOST_ROWS)
     yield Text()
     yield from _changes(problem, plan, len(plan.tasks) if in_full else _MOST_ROWS)
-    if held := {dag.run_of or dag.id for dag in problem.dags if dag.latest_end_s == 0}:
+    if held := {dag.run_of or dag.id for dag in problem.dags if dag.latest_end_s == 0 and _has_choices(dag)}:
         yield Text()
         yield Text(
             f"{wording.count(len(held), 'DAG')} may not end later than in the baseline. "
             "A 'deadline' or 'goal: cost' lets a DAG be slower and cheaper."
         )
+
+
+def _has_choices(dag: Dag) -> bool:
+    return any(len(task.options) > 1 for task in dag.tasks)
 
 
 def _spare_s(run: PlannedRun) -> float:

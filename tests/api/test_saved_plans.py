@@ -119,6 +119,12 @@ def test_a_saved_plan_is_explained_by_its_number(agora, guarded, tmp_path):
     assert json.loads(explained.stdout)["plan"] == json.loads(file.read_text())
 
 
+def test_its_pages_show_a_recurring_plan_beside_its_baseline(agora, client, plan_file):
+    number = save(agora, plan_file("shown", 4))
+    assert "20m00s <small>mean completion</small>" in client.get("/pages/plans").text
+    assert "Baseline: on 8, 00:00 to 00:10" in client.get("/pages/plan", params={"number": number}).text
+
+
 def test_a_plan_whose_tasks_were_cut_out_is_refused(client, plan_file):
     plan = json.loads(plan_file("edited", 4).read_text())
     reply = client.post("/saved-plans", json=plan | {"tasks": plan["tasks"][1:]})

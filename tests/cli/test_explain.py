@@ -136,6 +136,13 @@ def test_a_recurring_dag_has_one_line_of_risk_and_its_runs_go_by_the_clock(probl
     assert "Its 4 runs take this choice together." in words("explain", problem, "load")
 
 
+def test_a_dag_that_is_not_due_is_not_said_to_be_missing_and_a_fixed_one_gets_no_advice(problem):
+    dags = [f"{{id: {name}, schedule: '@{name}', tasks: [{{id: job, duration_s: 1}}]}}" for name in ("daily", "yearly")]
+    problem.write_text(f"window: 2026-07-01\ndags: [{', '.join(dags)}]")
+    assert "no DAG 'yearly' that runs in this window" in agora("explain", problem, "--dag", "yearly").stderr
+    assert "slower and cheaper" not in words("optimize", problem)
+
+
 def test_without_costs_the_frontier_says_that_there_is_no_trade_off(problem):
     problem.write_text("dags: [{id: free, tasks: [{id: job, duration_s: 10m}]}]")
     assert "no trade-off. Makespan: 10m00s, against the baseline's 10m00s." in words("frontier", problem)

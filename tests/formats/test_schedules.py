@@ -70,6 +70,8 @@ def test_a_mistake_is_explained(schedule, message):
         ("Tomorrow 6 pm", "2026-01-03 17:00"),
         ("06:00", "2026-01-02 05:00"),
         ("12h", "2026-01-02 11:30"),
+        ("100 days", "2026-04-11 22:30"),  # The clocks have gone forward by then.
+        ("2400h", "2026-04-11 23:30"),
     ],
 )
 def test_a_moment_is_read_by_the_zone_s_clocks(written, expected):

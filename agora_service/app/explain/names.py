@@ -10,7 +10,7 @@ def find_dags(problem: Problem, name: str) -> list[Dag]:
     if found := [dag for dag in problem.dags if name in (dag.id, dag.run_of)]:
         return found
     hint = suggestion(name, {dag.run_of or dag.id for dag in problem.dags})
-    raise ProblemError(f"The problem has no DAG {name!r}.{hint}")
+    raise ProblemError(f"The problem has no DAG {name!r}{_due(problem)}.{hint}")
 
 
 def find_task(problem: Problem, name: str, dag_name: str | None = None) -> TaskRef:
@@ -24,7 +24,12 @@ def find_task(problem: Problem, name: str, dag_name: str | None = None) -> TaskR
     if not found:
         known = {spelling for dag, task in pairs for spelling in (task, f"{dag.run_of or dag.id}/{task}")}
         owner = "The problem" if dag_name is None else f"DAG {dag_name!r}"
-        raise ProblemError(f"{owner} has no task {name!r}.{suggestion(name, known)}")
+        raise ProblemError(f"{owner} has no task {name!r}{_due(problem)}.{suggestion(name, known)}")
     if len(found) > 1:
         raise ProblemError(f"Several tasks are called {name!r}. Name one of: {listed(list(found))}.")
     return next(iter(found.values()))
+
+
+def _due(problem: Problem) -> str:
+    """One that is written in the file is left out if it has no run."""
+    return " that runs in this window" if problem.window else ""

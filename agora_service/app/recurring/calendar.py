@@ -14,7 +14,7 @@ from agora_service.formats.limits import MAX_TASKS
 from agora_service.formats.problem import DagDocument, ProblemDocument, WindowDocument
 from agora_service.formats.schedules import parse_schedule
 from agora_service.formats.time_zones import parse_zone
-from agora_service.formats.windows import parse_moment, same_time_next_day
+from agora_service.formats.windows import days_later, parse_moment
 from agora_service.model import ProblemError, TaskRef, Window
 from agora_service.model.errors import suggestion
 
@@ -70,7 +70,7 @@ def _window_of(written: WindowDocument, now: datetime) -> Window:
 
 def _end_of(written: str | None, zone: tzinfo, start: datetime, now: datetime) -> datetime:
     if written is None:
-        return same_time_next_day(start, zone)
+        return days_later(start, zone)
     # 'tomorrow' counts from today, but '06:00' and '8h' from the start.
     names_a_day = written.strip().lower().startswith(("now", "yesterday", "today", "tomorrow"))
     return parse_moment(written, zone, now if names_a_day else start)
