@@ -64,7 +64,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--known-runs", type=int, default=Setting.known_runs, metavar="N", help="of each job; default: %(default)s")
     add("--most-tasks", type=int, default=Setting.most_tasks, metavar="N", help="for overhead; default: %(default)s")
     add("--jobs", type=int, metavar="N", help="for trace: only the first N jobs")
-    add("--work-limit", type=float, default=Setting.work_limit, metavar="S", help="for a solve; default: %(default)s")
+    add("--work-limit", type=float, default=Setting.work_limit, metavar="S", help="not for trace; default: %(default)s")
     return parser
 
 

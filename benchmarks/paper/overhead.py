@@ -1,6 +1,7 @@
 """Section 5.4: what solving takes, against the runtime that it is predicted to gain."""
 
 import sys
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -12,7 +13,7 @@ from benchmarks.paper.plots import COLOURS, GREY, OURS, panels
 from benchmarks.paper.setting import Setting, repeatable
 from benchmarks.pipelines import make_pipelines
 
-_TASKS = (10, 20, 50, 100, 150, 200)
+_TASKS = (10, 20, 50, 100, 200)
 _VCPUS = 1024  # The largest option, or four tasks as they run today.
 _BALANCED = 0.5
 _SEARCHES = {"`agora`, brief": ("agora", 0.02), "`agora`": ("agora", 1.0), "`paper`": ("paper", 1.0)}
@@ -20,7 +21,7 @@ _SEARCHES = {"`agora`, brief": ("agora", 0.02), "`agora`": ("agora", 1.0), "`pap
 
 
 def measure_overhead(setting: Setting) -> Iterator[Findings]:
-    """Section 5.4: solve time against benefit, from 10 to 200 tasks. Its times need an idle machine."""
+    """Section 5.4: solve time against benefit, from 10 to 200 tasks."""
     sizes = [tasks for tasks in _TASKS if tasks <= setting.most_tasks]
     _plan(_TASKS[0], "paper", 0.01)  # The first use of CP-SAT loads it.
     plans = {
@@ -28,7 +29,7 @@ def measure_overhead(setting: Setting) -> Iterator[Findings]:
         for name, (solver, share) in _SEARCHES.items()
     }
     _plot(plans, setting.plots / "overhead.png")
-    columns = ("Tasks", "Search", "Solve time, s", "Runtime gained, s", "Runtime", "Cost", "Score")
+    columns = ("Tasks", "Search", "Solve time, CPU s", "Runtime gained, s", "Runtime", "Cost", "Score")
     rows = [
         _row(name, plan)
         for of_size in zip(*plans.values(), strict=True)
@@ -38,9 +39,12 @@ def measure_overhead(setting: Setting) -> Iterator[Findings]:
 
 
 def _plan(tasks: int, solver: str, work_limit: float) -> Plan:
+    """Its solve time is the processor's, which other work on the machine changes far less than the clock's."""
     print(f"Overhead: {tasks} tasks, {solver}", file=sys.stderr)
     problem = make_pipelines(tasks, _VCPUS, _BALANCED, seed=1)
-    return solve(replace(problem, solver=repeatable(solver, work_limit)), SOLVERS[solver])
+    started = time.process_time()
+    plan = solve(replace(problem, solver=repeatable(solver, work_limit)), SOLVERS[solver])
+    return plan.model_copy(update={"solve_time_s": time.process_time() - started})
 
 
 def _gain_s(plan: Plan) -> float:
@@ -64,6 +68,6 @@ def _plot(plans: Mapping[str, Sequence[Plan]], path: Path) -> None:
             )
         seconds = (0.01, 1, 10_000)
         by_time.fill_between(seconds, 0, seconds, color=GREY, alpha=0.2, label="Solving takes longer than it gains")
-        by_time.set(xscale="log", yscale="log", xlabel="Solve time, s", ylabel="Runtime gained, s")
+        by_time.set(xscale="log", yscale="log", xlabel="Solve time, CPU s", ylabel="Runtime gained, s")
         by_time.set(xlim=(seconds[0], seconds[-1]), ylim=(1, None))
         by_size.set(xlabel="Tasks", ylabel="Runtime gained, s")

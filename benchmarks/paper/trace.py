@@ -23,6 +23,7 @@ from benchmarks.paper.setting import Setting
 WINDOW = "scheduling/alibaba/v2018_tasks_first_30min.csv"
 
 _CURVES: Mapping[str, Callable[[TraceJob], Dag]] = {"Random": on_random_curves, "Fitted": TraceJob.as_dag}
+_BALANCED = PolicySettings(weight=0.5, goal_scope="cluster", work_limit=0.02)
 _NEARLY_ALL = 0.95
 _PAPER = ("Random", "The paper's figures", "", "-65%", "", "-57%", "87%", "45%")
 
@@ -64,7 +65,7 @@ def _replay_all(
 ) -> tuple[dict[str, Outcome], dict[str, str]]:
     def replay(dags: Iterable[Dag], policy: str, trigger: Trigger | None = None) -> ReplayResult:
         print(f"The trace: {curves.lower()} curves, {policy}{' with the trigger' * bool(trigger)}", file=sys.stderr)
-        return replay_arrivals(dags, capacity, find_policy(policy, PolicySettings(trigger=trigger)), Noise(0))
+        return replay_arrivals(dags, capacity, find_policy(policy, replace(_BALANCED, trigger=trigger)), Noise(0))
 
     airflow, triggered = replay(map(as_dag, jobs), "airflow"), replay(map(as_dag, jobs), "agora", Trigger())
     outcomes = {
