@@ -16,6 +16,7 @@ from agora_service.cli.predict import predict
 from agora_service.cli.savings import savings
 from agora_service.cli.scan import scan
 from agora_service.cli.serve import serve
+from agora_service.cli.simulate import simulate
 from agora_service.cli.worker import worker
 
 app = typer.Typer(
@@ -30,6 +31,7 @@ for command in (
     optimize,
     frontier,
     explain,
+    simulate,
     inspect,
     predict,
     backtest,

@@ -1,11 +1,16 @@
-"""Signs of life on standard error. They appear only on a terminal, and leave nothing behind."""
+"""Signs of life on standard error. Spinners and bars appear only on a terminal, and leave nothing behind."""
 
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, ProgressColumn, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+from agora_service.cli.output import note
+
+_LOGGED_EVERY_S = 10.0
 
 
 @contextmanager
@@ -24,6 +29,21 @@ def progress_bar(activity: str) -> Iterator[Callable[[float, str], None]]:
     ) as display:
         bar = display.add_task("", total=1.0)
         yield lambda fraction, remark: display.update(bar, completed=fraction, description=remark)
+
+
+@contextmanager
+def logged_progress(activity: str) -> Iterator[Callable[[float, str], None]]:
+    """A bar for work that may take many minutes. Without a terminal, it is a line now and then."""
+    due_s = time.monotonic()
+
+    def log(_: float, remark: str) -> None:
+        nonlocal due_s
+        if time.monotonic() >= due_s:
+            due_s = time.monotonic() + _LOGGED_EVERY_S
+            note(f"{activity} {remark}")
+
+    with progress_bar(activity) as advance:
+        yield advance if sys.stderr.isatty() else log
 
 
 def _display(*columns: ProgressColumn) -> Progress:

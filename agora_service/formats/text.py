@@ -3,16 +3,19 @@
 import codecs
 import gzip
 import io
+import tarfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import cast
 
 from agora_service.formats.errors import TextError
 from agora_service.formats.limits import MAX_BYTES
 from agora_service.model.errors import suggestion
 
 _GZIP_MAGIC = b"\x1f\x8b"
+_TAR_MAGIC_AT = 257
 _LONGEST_LINE = 100_000
 # UTF-32 comes first because its little-endian mark begins with UTF-16's.
 _MARKED_ENCODINGS = (
@@ -33,7 +36,7 @@ def read_text(path: Path) -> str:
 
 @contextmanager
 def open_lines(path: Path) -> Iterator[Iterator[str]]:
-    """Stream the lines of a plain or gzipped file of any size. They raise `TextError`."""
+    """Stream the lines of a plain or gzipped file, or of the first in a tar archive. They raise `TextError`."""
     with _explaining_path(path):
         file = path.open("rb")
     with file:
@@ -41,8 +44,10 @@ def open_lines(path: Path) -> Iterator[Iterator[str]]:
 
 
 def _lines(file: io.BufferedReader) -> Iterator[str]:
-    with _explaining_gzip():
+    with _explaining_damage():
         content = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(_GZIP_MAGIC) else file
+        if content.peek(tarfile.BLOCKSIZE)[_TAR_MAGIC_AT:].startswith(b"ustar"):
+            content = _first_file_in(content)
         encoding = _encoding_of(content.peek(4))
         # A stray byte does no harm in a name, and in a number it is reported with its line.
         with io.TextIOWrapper(content, "utf-8-sig" if encoding == "utf-8" else encoding, "backslashreplace") as text:
@@ -50,6 +55,14 @@ def _lines(file: io.BufferedReader) -> Iterator[str]:
                 if len(line) == _LONGEST_LINE:
                     raise TextError(f"A line is longer than {_LONGEST_LINE:,} characters. Give a text file of rows.")
                 yield line
+
+
+def _first_file_in(archive: io.BufferedReader | gzip.GzipFile) -> io.BufferedReader:
+    tar = tarfile.TarFile(fileobj=archive)
+    for member in tar:
+        if member.isfile() and not Path(member.name).name.startswith("."):
+            return cast("io.BufferedReader", tar.extractfile(member))
+    raise TextError("The archive holds no file. Name the trace itself.")
 
 
 def decode(content: bytes) -> str:
@@ -91,13 +104,15 @@ def _explaining_path(path: Path) -> Iterator[None]:
 
 
 def _gunzip(content: bytes) -> bytes:
-    with _explaining_gzip(), gzip.open(io.BytesIO(content)) as file:
+    with _explaining_damage(), gzip.open(io.BytesIO(content)) as file:
         return file.read(MAX_BYTES + 1)
 
 
 @contextmanager
-def _explaining_gzip() -> Iterator[None]:
+def _explaining_damage() -> Iterator[None]:
     try:
         yield
+    except (tarfile.TarError, io.UnsupportedOperation):
+        raise TextError("The archive is damaged, cut short or in a pipe. Copy it again, or unpack it.") from None
     except (gzip.BadGzipFile, EOFError, zlib.error):
         raise TextError("The gzip data is damaged or cut short. Copy or compress the file again.") from None

@@ -44,7 +44,7 @@ class Layout:
         return {"vcpus": self.machines * self.cores_per_machine * 80 // 100, "memory": self.machines * 60}
 
     def fits(self, cells: Sequence[str]) -> bool:
-        return bool(re.fullmatch(self.shape, "\t".join(cells), re.IGNORECASE))
+        return len(cells) == len(self.columns) and bool(re.fullmatch(self.shape, "\t".join(cells), re.IGNORECASE))
 
     def positions_in(self, header: Sequence[str]) -> list[int] | None:
         """Where its columns are, if the header names them all."""

@@ -1,6 +1,7 @@
 """Streams the rows of a trace, once its first lines have given its layout away."""
 
 import csv
+import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -31,6 +32,8 @@ class _Table:
 
 def is_trace(path: Path) -> bool:
     """Whether the file is a table, which no problem file is. Reading it as a trace says what is wrong with it."""
+    if os.path.exists(path) and not (path.is_file() or path.is_dir()):  # noqa: PTH110 - pathlib's may raise
+        return True  # A pipe cannot be read twice.
     with suppress(TextError), open_lines(path) as lines:
         head = list(islice(lines, MAX_TITLE_ROWS))
         if _find_table(head):

@@ -101,9 +101,9 @@ def chart(title: str, x: Axis, y: Axis, marks: Sequence[Mark]) -> Markup:
     return fragment("chart.html", title=title, x=across, y=up, marks=marks)
 
 
-def distribution(title: str, axis: Axis, samples: Sequence[Sample]) -> Markup:
+def distribution(title: str, axis: Axis, samples: Sequence[Sample], up_to: float = np.inf) -> Markup:
     """Draw the share of each sample that is at or below each value, which needs no bins and shows any percentile."""
-    lines = [Line(sample.name, _stairs(_cumulative(sample.values)), sample.tone) for sample in samples]
+    lines = [Line(sample.name, _stairs(_cumulative(sample.values, up_to)), sample.tone) for sample in samples]
     return chart(title, axis, Axis("Share at or below", "percent"), lines)
 
 
@@ -112,12 +112,12 @@ def _scale(axis: Axis, values: list[float], ruled: Iterable[float | None]) -> Sc
     return Scale.around(axis, [*values, *(value for value in ruled if value is not None)], margin=margin)
 
 
-def _cumulative(values: Sequence[float]) -> list[Point]:
-    if not len(values):
+def _cumulative(values: Sequence[float], up_to: float) -> list[Point]:
+    ordered = np.sort([value for value in values if value <= up_to])
+    if not len(ordered):
         return []
-    ordered = np.sort(values)
     ranks = np.linspace(0, len(ordered) - 1, min(len(ordered), _MOST_DISTRIBUTION_STEPS)).round().astype(int)
-    return [(float(ordered[0]), 0.0), *((float(ordered[rank]), (rank + 1) / len(ordered)) for rank in ranks.tolist())]
+    return [(float(ordered[0]), 0.0), *((float(ordered[rank]), (rank + 1) / len(values)) for rank in ranks.tolist())]
 
 
 def _stairs(points: Sequence[Point]) -> list[Point]:

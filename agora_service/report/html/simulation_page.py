@@ -1,0 +1,41 @@
+"""A replay as one document that needs no other file."""
+
+from collections.abc import Iterator
+
+from markupsafe import Markup
+
+from agora_service.report.html.charts import Sample, distribution
+from agora_service.report.html.pages import CONTENT_SECURITY_POLICY, environment
+from agora_service.report.html.scales import Axis
+from agora_service.report.simulation import BASELINE, SIMULATED, Simulation
+
+_MOST_SLOWED_LISTED = 100
+_LONG_TAIL_FACTOR = 2
+
+
+def simulation_page(simulation: Simulation, made_by: str) -> str:
+    return (
+        environment()
+        .get_template("simulation.html")
+        .render(
+            simulation=simulation,
+            baseline=BASELINE,
+            simulated=SIMULATED,
+            charts=list(_charts(simulation)),
+            slowed=simulation.slowed()[:_MOST_SLOWED_LISTED],
+            made_by=made_by,
+            policy=CONTENT_SECURITY_POLICY,
+        )
+    )
+
+
+def _charts(simulation: Simulation) -> Iterator[Markup]:
+    """A few long jobs press all the others against the axis, so those get a chart of their own."""
+    axis = Axis("From a job's arrival to its last end", "duration")
+    samples = [Sample(BASELINE, list(simulation.baseline.completions_s.values()), "baseline")]
+    if simulation.policy != BASELINE:
+        samples.append(Sample(simulation.policy, list(simulation.completions_s.values())))
+    most_s, all_s = (max(simulation.completion_s[at], simulation.baseline.completion_s[at]) for at in ("p90", "max"))
+    if all_s > _LONG_TAIL_FACTOR * most_s > 0:
+        yield distribution("Simulated completion, up to the 90th percentile", axis, samples, up_to=most_s)
+    yield distribution("Simulated completion of all jobs", axis, samples)
