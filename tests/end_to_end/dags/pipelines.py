@@ -25,10 +25,10 @@ def pipeline(dag_id, tags=("agora",), schedule=None, **arguments):
     return DAG(dag_id, tags=list(tags), schedule=schedule, catchup=False, **arguments)
 
 
-def job_arguments(task_id, cores=2, duration_s=100):
+def job_arguments(task_id, cores=2, duration_s=100, written_s=50_000):
     config = {"spark.executor.instances": cores, "spark.executor.cores": 1, "spark.executor.memory": "600m"}
     options = [
-        {"name": "narrow", "duration_s": 50_000, "cost": 50, "demand": {"vcpus": 1}},
+        {"name": "narrow", "duration_s": written_s, "cost": 50, "demand": {"vcpus": 1}},
         {"name": "wide", "duration_s": duration_s, "cost": 1, "demand": {"vcpus": cores}, "config": config},
     ]
     return {
@@ -41,8 +41,9 @@ def job_arguments(task_id, cores=2, duration_s=100):
     }
 
 
-def job(task_id, *flags, cores=2, duration_s=100, operator=SparkSubmitOperator, **arguments):
-    return operator(**job_arguments(task_id, cores, duration_s), application_args=["--sleep", *flags], **arguments)
+def job(task_id, *flags, cores=2, duration_s=100, written_s=50_000, operator=SparkSubmitOperator, **arguments):
+    sizes = job_arguments(task_id, cores, duration_s, written_s)
+    return operator(**sizes, application_args=["--sleep", *flags], **arguments)
 
 
 class DeferringSparkOperator(SparkSubmitOperator):
@@ -101,8 +102,12 @@ with pipeline("bracketed"):
     setup = job("setup")
     setup >> job("work") >> job("teardown").as_teardown(setups=setup)
 
+# A second try runs as written. If that took long, it would pay to run the widest jobs as written beside it.
 with pipeline("retried"):
-    job("only", "--fail-try=1", retries=1, retry_delay=timedelta(seconds=1))
+    job("only", "--fail-try=1", duration_s=10, written_s=300, retries=1, retry_delay=timedelta(seconds=1))
+
+with pipeline("cleared"):
+    job("only", duration_s=10, written_s=300)
 
 with pipeline("deferring"):
     job("only", operator=DeferringSparkOperator)
@@ -120,7 +125,7 @@ with pipeline("impatient"):
 with pipeline("outage"):
     job("held") >> job("later")
 
-for name in ("cleared", "twice", "undeferrable"):
+for name in ("twice", "undeferrable"):
     with pipeline(name):
         job("only")
 
