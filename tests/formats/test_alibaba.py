@@ -78,6 +78,11 @@ def test_instances_make_a_task(read):
     assert job == TraceJob("j_1", 7, (TraceTask("M1", (), Recorded(2, 1, 0.5, 30)),))
 
 
+def test_a_stage_label_is_no_parent(read):
+    (job,), _ = read("0,j_1,M1_Stg1,5,100,1,1\n0,j_1,R2_1_Stg2,5,100,1,1\n")
+    assert [task.parents for task in job.tasks] == [(), ("M1_Stg1",)]
+
+
 def test_the_2017_trace_has_no_edges_and_gives_memory_as_a_share(read):
     (job,), _ = read("20,50,44,2,3,Terminated,50,0.25\n10,15,44,1,1,Terminated,100,0.5\n")
     tasks = TraceTask("1", (), Recorded(1, 1, 50, 5)), TraceTask("2", (), Recorded(3, 0.5, 25, 30))
@@ -122,6 +127,8 @@ def test_a_window_takes_whole_jobs_by_their_first_start(read):
         (OFFICIAL.replace("260", "soon"), "line 1: 'soon' is not a plain number"),
         (OFFICIAL.replace("220", "inf"), "line 3: 'inf' is not a plain number"),
         (OFFICIAL.replace("220", '"1,220"'), "line 3: '1,220' is not a plain number"),
+        (OFFICIAL.replace(",", ";").replace("220", "1.220"), "line 3: '1.220' is not a plain number"),
+        (OFFICIAL.replace("Terminated,200", "Terminated.,200"), "line 3: 'Terminated.' is not a status"),
         (OFFICIAL.replace("M1", '"M1'), "line 3: This line has a stray quote"),
         (OFFICIAL.replace("j_early", ""), "line 2: This row names no job"),
         ("a,b\n1,2\n", "No row has the columns of an Alibaba trace"),

@@ -66,7 +66,7 @@ def job_of(rows: Sequence[Row], layout: Layout) -> TraceJob:
 
 
 def _parents(names: Sequence[str]) -> dict[str, tuple[str, ...]]:
-    """`J4_2_3` is task 4, after tasks 2 and 3. A name without a number, such as `task_Nzg3`, is independent."""
+    """`J4_2_3` is task 4, after tasks 2 and 3. `task_Nzg3` has no number, and is independent. `_Stg2` is a label."""
     numbered = [match for name in names if (match := _NUMBERED.fullmatch(name))]
     name_of = {match[1].lstrip("0"): match[0] for match in numbered}
     if len(name_of) < len(numbered):

@@ -5,6 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from agora_service.formats.errors import quoted
+
 Number = Callable[[str], float | None]
 """Reads a cell. An empty one is None."""
 
@@ -55,9 +57,11 @@ class Layout:
 
 def _times(status: str, start_s: float | None, end_s: float | None) -> tuple[float | None, float | None]:
     """A time of 0 or less was not recorded, and only a task that ran to its end has a duration."""
+    if status and not (status.isascii() and status.isalpha()):
+        raise ValueError(f"{quoted(status)} is not a status. Write one such as Terminated.")
     if start_s is None or start_s <= 0:
         return None, None
-    return start_s, end_s - start_s if end_s is not None and status.strip().lower() == "terminated" else None
+    return start_s, end_s - start_s if end_s is not None and status.lower() == "terminated" else None
 
 
 def _batch_task(cells: Sequence[str], number: Number) -> Row:

@@ -6,17 +6,19 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, islice
 from operator import itemgetter
 from pathlib import Path
 
 from agora_predictor.history_csv.sheet import BLANKS, MAX_TITLE_ROWS, SEPARATORS, is_decoration, visible
-from agora_service.formats.alibaba.layouts import LAYOUTS, Layout, Row
+from agora_service.formats.alibaba.layouts import LAYOUTS, Layout, Number, Row
 from agora_service.formats.errors import TextError, quoted
 from agora_service.formats.text import open_lines
 
 _LARGEST = 1e12
 _DECIMAL_COMMA = re.compile(r"(?![1-9]\d{0,2},\d{3}$)-?\d+,\d+")
+_MAY_BE_THOUSANDS = re.compile(r"[1-9]\d{0,2}\.\d{3}")
 _STARTS_LIKE_A_PROBLEM = re.compile(r"\s*([{\[]|(- )?\w+:(\s|$))")
 
 
@@ -50,7 +52,9 @@ def read_rows(lines: Iterator[str]) -> tuple[Layout, Iterator[Row]]:
             f"{'No row has the columns of an Alibaba trace' if ''.join(head).strip() else 'The file is empty'}. "
             f"Give rows of {','.join(LAYOUTS[0].columns)}, or another layout of docs/simulate.md."
         )
-    return table.layout, _rows(table, chain(head[table.title_lines :], lines))
+    head = head[table.title_lines :]
+    has_decimal_commas = table.separator == ";" or (table.separator != "," and "," in "".join(head))
+    return table.layout, _rows(table, chain(head, lines), _local_number if has_decimal_commas else _plain_number)
 
 
 def _find_table(head: Sequence[str]) -> _Table | None:
@@ -83,7 +87,7 @@ def _tidy(cells: Sequence[str]) -> list[str]:
     return [visible(cell).strip() for cell in cells]
 
 
-def _rows(table: _Table, lines: Iterator[str]) -> Iterator[Row]:
+def _rows(table: _Table, lines: Iterator[str], number: Number) -> Iterator[Row]:
     reader = csv.reader(lines, delimiter=table.separator, skipinitialspace=True, strict=True)
     pick, width, read = itemgetter(*table.positions), len(table.header or table.positions), table.layout.read
     line = table.title_lines + 1
@@ -92,11 +96,11 @@ def _rows(table: _Table, lines: Iterator[str]) -> Iterator[Row]:
             row = None
             if len(cells) == width:
                 try:  # noqa: SIM105 (`suppress` is slow, and this runs for millions of rows)
-                    row = read(pick(cells), _plain_number)
+                    row = read(pick(cells), number)
                 except ValueError:
                     pass
             if row is None or not _is_plain(row):
-                row = _untidy_row(table, _tidy(cells), line)
+                row = _untidy_row(table, _tidy(cells), number, line)
             if row:
                 yield row
             line = table.title_lines + reader.line_num + 1
@@ -108,16 +112,16 @@ def _is_plain(row: Row) -> bool:
     return row.job.isidentifier() and row.task.isidentifier() and (row.job + row.task).isascii()
 
 
-def _untidy_row(table: _Table, cells: list[str], line: int) -> Row | None:
+def _untidy_row(table: _Table, cells: list[str], number: Number, line: int) -> Row | None:
     if not any(cells) or is_decoration(cells, table.header) or cells[0].startswith("#"):
         return None
     needed, width = max(table.positions) + 1, len(table.header or table.positions)
     if len(cells) < needed or any(cells[width:]):
         raise TextError(f"This row has {len(cells)} cells, and not {width}. Correct or remove it.", line)
     try:
-        row = table.layout.read([cells[position] for position in table.positions], _written_number)
+        row = table.layout.read([cells[position] for position in table.positions], partial(_written_number, number))
     except ValueError as error:
-        raise TextError(f"{error} Write it like 1234.5, or leave the cell empty.", line) from None
+        raise TextError(str(error), line) from None
     if not row.job or not row.task:
         raise TextError("This row names no job, or no task. Correct or remove it.", line)
     return row
@@ -131,10 +135,19 @@ def _plain_number(cell: str) -> float | None:
     return number
 
 
-def _written_number(cell: str) -> float | None:
+def _local_number(cell: str) -> float | None:
+    """Where the comma may be the decimal mark, 1.234 may be over a thousand."""
+    if _MAY_BE_THOUSANDS.fullmatch(cell.strip()):
+        raise ValueError
+    return _plain_number(cell)
+
+
+def _written_number(number: Number, cell: str) -> float | None:
     if cell.lower() in BLANKS:
         return None
     try:
-        return _plain_number(cell.replace(",", ".") if _DECIMAL_COMMA.fullmatch(cell) else cell)
+        return _plain_number(cell.replace(",", ".")) if _DECIMAL_COMMA.fullmatch(cell) else number(cell)
     except ValueError:
-        raise ValueError(f"{quoted(cell)} is not a plain number below {_LARGEST:g}.") from None
+        raise ValueError(
+            f"{quoted(cell)} is not a plain number. Write it like 1234.5, with no thousands mark."
+        ) from None

@@ -1,6 +1,9 @@
+import json
+import time
 from datetime import UTC, datetime
 
 import pytest
+from typer.testing import CliRunner
 
 from agora_service.app.live.desk import Desk
 from agora_service.app.live.saving import RunSaver
@@ -8,6 +11,7 @@ from agora_service.app.policies import PolicySettings
 from agora_service.app.settings import Settings
 from agora_service.app.simulate.history import history_workload
 from agora_service.app.simulate.replaying import simulate
+from agora_service.cli import app
 from agora_service.dispatch import RunKey, TaskTraits
 from agora_service.model import Option, ProblemError
 from agora_service.storage.database import open_database
@@ -111,6 +115,17 @@ def test_runs_that_cannot_be_replayed_are_counted(week):
     assert week.replay("airflow").skipped == dict.fromkeys(reasons, 1)
     week.pause(2 * DAY_S)
     assert week.replay("airflow").completions_s["dag halfway"] >= 10
+
+
+def test_the_command_replays_history_as_the_service_is_set_up(week, tmp_path):
+    week.now_s = time.time() - 3600
+    week.arrive("night", prepared(task("a", *SIZES)), "observe")
+    week.run("night.a", 120)
+    week.pause(1)
+    settings = {"AGORA_DATABASE_URL": f"sqlite:///{tmp_path}/agora.db", "AGORA_CAPACITY": "vcpus=6"}
+    result = json.loads(CliRunner().invoke(app, ["simulate", "--history", "--json"], env=settings).stdout)
+    assert (result["cost"], result["baseline"]["cost"]) == pytest.approx((2.4, 9.6))
+    assert (result["capacity"], result["noise"], result["planning"]["weight"]) == ({"vcpus": 6}, None, None)
 
 
 def test_an_empty_or_backward_window_is_explained(week):
