@@ -22,7 +22,10 @@ from benchmarks.measuring import hardware, print_table
 
 _WINDOW_S, _COPIES = 1800, 10
 _CLUSTER_SHARES = {"roomy": 1.0, "contended": 0.1}
-_AS_INSTALLED = "agora, no goals"
+_VARIANTS = {
+    "agora, weight 0.5": PolicySettings(weight=0.5),
+    "agora, no goals": PolicySettings(weight=None, goal_scope="run"),
+}
 _LEAST_CUT, _MOST_S, _MOST_SIMPLE_S, _MOST_GB, _MOST_GROWTH = 0.1, 300, 30, 4, 13
 _COLUMNS = ("Policy", "Core-hours", "Mean completion", "Median", "99th percentile", "Slowed", "Wall", "CPU", "Memory")
 
@@ -47,7 +50,7 @@ class _Measured:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cluster", choices=_CLUSTER_SHARES, action="append", help="only this one")
-    parser.add_argument("--policy", choices=[*POLICIES, _AS_INSTALLED], action="append", help="only this, and airflow")
+    parser.add_argument("--policy", choices=[*POLICIES, *_VARIANTS], action="append", help="only this, and airflow")
     parser.add_argument("--tenfold", action="store_true", help="also the window ten times over, end to end")
     parser.add_argument("--seed", type=int, default=0)
     flags = parser.parse_args()
@@ -56,7 +59,7 @@ def main() -> int:
         sys.exit(f"There is no benchmark data in {data}. Set AGORA_DATA (see docs/development.md).")
     warm_up()  # Compiling happens once after an install.
     print(hardware(), end="\n\n")
-    policies = dict.fromkeys(["airflow", *(flags.policy or [*POLICIES, _AS_INSTALLED])])
+    policies = dict.fromkeys(["airflow", *(flags.policy or [*POLICIES, *_VARIANTS])])
     results: dict[_Case, _Measured] = {}
     for cluster in flags.cluster or _CLUSTER_SHARES:
         for copies in (1, _COPIES) if flags.tenfold else (1,):
@@ -78,10 +81,8 @@ def _in_own_process(file: Path, case: _Case, seed: int) -> _Measured:
 
 def _measure(file: Path, case: _Case, seed: int) -> _Measured:
     """The clock runs from opening the file to the result."""
-    if case.policy == _AS_INSTALLED:
-        policy = find_policy("agora", PolicySettings(seed, weight=None, goal_scope="run"))
-    else:
-        policy = find_policy(case.policy, PolicySettings(seed))
+    settings = replace(_VARIANTS.get(case.policy, PolicySettings()), seed=seed)
+    policy = find_policy("agora" if case.policy in _VARIANTS else case.policy, settings)
     started_s, started_cpu_s = time.monotonic(), time.process_time()
     with open_trace(file) as trace:
         capacity = {name: round(_CLUSTER_SHARES[case.cluster] * limit) for name, limit in trace.layout.capacity.items()}

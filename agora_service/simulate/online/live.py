@@ -72,9 +72,9 @@ class LiveDags:
         """Once nothing more can happen, the DAGs that wait for any that was left out. Other waits are mistakes."""
         pending, stranded = [ref for ref in self._waiters if ref.dag in left_out], set[TaskRef]()
         while pending:
-            waiters = set(self._waiters.get(pending.pop(), ())) - stranded
-            stranded |= waiters
-            pending += waiters
+            more = set(self._waiters.get(pending.pop(), ())) - stranded
+            stranded |= more
+            pending += more
         for awaited, waiters in self._waiters.items():
             if awaited not in self._blocked and awaited.dag not in left_out:
                 raise ProblemError(

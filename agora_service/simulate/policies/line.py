@@ -46,7 +46,7 @@ class Line:
 
     def fitting(self, free: Floats) -> Ints:
         """The columns whose demand is within `free`."""
-        return (self.demands[:, : len(self._files)] <= free[:, None]).all(axis=0).nonzero()[0]
+        return np.flatnonzero((self.demands[:, : len(self._files)] <= free[:, None]).all(axis=0))
 
     def _show_first(self, column: int) -> None:
         self.ranks[column], self.numbers[column] = self._files[column][1][0]

@@ -264,3 +264,10 @@ def test_the_services_defaults_give_way_to_the_dags_and_the_tasks(site, monkeypa
     monkeypatch.setenv("AGORA_SIZING", "{max_scal: 2}")
     with pytest.raises(SettingsError, match=r"AGORA_SIZING.*Did you mean 'max_scale'"):
         load_settings()
+
+
+def test_the_service_sets_the_weight_of_the_balanced_goal_alone(site, monkeypatch):
+    monkeypatch.setenv("AGORA_BALANCED_WEIGHT", "0.3")
+    site.settings = load_settings()
+    runs = (site.prepare({"id": "job", **JOB}, params={"goal": goal}) for goal in ("cost", "balanced", "runtime"))
+    assert [run.weight for run in runs] == [0, 0.3, 1]
