@@ -62,7 +62,8 @@ def _plot(plans: Mapping[str, Sequence[Plan]], path: Path) -> None:
     with panels(path, "runtime gained, against measured solve time", 1, 2) as (by_time, by_size):
         for (name, of_search), colour in zip(plans.items(), (COLOURS[3], OURS, COLOURS[0]), strict=True):
             gains_s = [_gain_s(plan) for plan in of_search]
-            by_time.plot([plan.solve_time_s for plan in of_search], gains_s, "o", color=colour)
+            shown_s = [max(gain_s, 1) for gain_s in gains_s]  # A loss has no place on a logarithmic axis but its floor.
+            by_time.plot([plan.solve_time_s for plan in of_search], shown_s, "o", color=colour, clip_on=False)
             by_size.plot(
                 [len(plan.tasks) for plan in of_search], gains_s, "o-", color=colour, label=name.replace("`", "")
             )
