@@ -76,13 +76,13 @@ def test_the_example_dag_succeeds(airflow):
 
 
 def test_spark_ran_each_job_at_its_planned_size(stack, service, airflow):
-    run = service.get(f"/v1/runs/{DAG}/{RUN}").json()
-    planned = {task["task"]: int(task["config"]["spark.executor.instances"]) for task in run["plan"]["tasks"]}
+    tasks = service.get(f"/v1/runs/{DAG}/{RUN}").json()["tasks"]
+    planned = {task["task_id"]: int(task["option"].split()[0]) for task in tasks}
     logs = [read_event_log(path) for path in (stack.folder / "event-logs").iterdir()]
 
     assert {log.app_name: log.peak_executors for log in logs} == planned
     assert set(planned.values()) != {2}, "The DAG asks for two executors itself, so this plan would show nothing."
-    assert {job: attempt["outcome"] for job, attempt in run["attempts"].items()} == dict.fromkeys(JOBS, "success")
+    assert [attempt["outcome"] for task in tasks for attempt in task["attempts"]] == ["success"] * len(JOBS)
 
 
 def test_each_model_learns_the_pattern_in_the_indexed_data(airflow):
