@@ -92,6 +92,8 @@ def simulate(
     given = flags.applied_to(Problem(()))
     drawn = Noise(seed=given.solver.seed) if noise is None else Noise(noise, given.solver.seed)
     find_policy(policy)
+    if policy != "agora" and (has_goal or no_goal or goal_scope or trigger is _When.PAPER):
+        warn(f"Only the policy 'agora' has a goal and a trigger, so their flags change nothing under {policy!r}.")
     Exports(report, None).check(trace)
     with _opened(trace, flags.window) as workload:
         settings = PolicySettings(
@@ -109,13 +111,14 @@ def simulate(
 def _opened(trace: Path | None, window: Mapping[str, str]) -> Iterator["Workload"]:
     from agora_service.app.simulate import open_workload
     from agora_service.cli.progress import logged_progress
+    from agora_service.report.wording import count
 
     with ExitStack() as stack:
         with logged_progress("Reading") as advance:
             if trace is None:
                 workload = _history(window)
             else:
-                workload = stack.enter_context(open_workload(trace, window, lambda n: advance(0, f"{n:,} rows")))
+                workload = stack.enter_context(open_workload(trace, window, lambda n: advance(0, count(n, "row"))))
         yield workload
 
 
@@ -142,10 +145,11 @@ def _replay(workload: "Workload", policy: str, settings: "PolicySettings", runti
     from agora_service.app.simulate import replaying
     from agora_service.cli.progress import logged_progress
     from agora_service.cli.solving import warm_up_aloud
+    from agora_service.report.wording import count
 
     def tell(name: str, at: "ReplayProgress") -> None:
         total = workload.job_count - sum(workload.skipped().values())
-        advance(at.done / total, f"{name}: {at.done:,} of {total:,} jobs")
+        advance(at.done / total, f"{name}: {at.done:,} of {count(total, 'job')}")
 
     if policy == "agora":
         warm_up_aloud()

@@ -50,6 +50,8 @@ class Planning(BaseModel):
     weight: float | None
     goal_scope: str
     trigger: str
+    service_changes: tuple[str, ...]
+    """What the service, as installed, needs for this weight and scope."""
 
 
 class Figure(NamedTuple):
@@ -130,6 +132,8 @@ class Simulation(Outcome):
             yield "Runtimes", "exactly as predicted"
         if self.planning:
             yield "Goal", _goal(self.planning)
+            if changes := " and ".join(self.planning.service_changes):
+                yield "Not the service's default", f"for it to plan so, {changes}"
             is_papers = self.planning.trigger == "paper"
             yield "Plans", "every 15 minutes, or at a queue of three times the cores" if is_papers else "on arrival"
 

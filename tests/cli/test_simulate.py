@@ -69,6 +69,27 @@ def test_goal_and_trigger_reach_the_policy(figures):
     assert figures("--trigger", "paper")["mean_plan_wait_s"] == 800
 
 
+@pytest.mark.parametrize(
+    ("flags", "changes"),
+    [
+        ([], "give each DAG the goal balanced and set AGORA_GOAL_SCOPE=cluster and AGORA_BALANCED_WEIGHT=0.3"),
+        (["--goal", "cost", "--goal-scope", "run"], "give each DAG the goal cost"),
+        (["--no-goal"], "set AGORA_GOAL_SCOPE=cluster"),
+        (["--no-goal", "--goal-scope", "run"], None),
+        (["--policy", "sjf"], None),
+    ],
+)
+def test_planning_that_is_not_the_services_default_says_how_to_get_it(simulate, flags, changes):
+    said = re.findall(r"default: for it to plan so, (.*) Plans:", " ".join(simulate(*flags).stdout.split()))
+    assert said == ([changes] if changes else [])
+
+
+@pytest.mark.parametrize("flags", [["--weight", "0"], ["--no-goal"], ["--goal-scope", "run"], ["--trigger", "paper"]])
+def test_flags_that_a_simple_policy_ignores_give_a_warning(simulate, flags):
+    assert "change nothing under 'sjf'" in simulate("--policy", "sjf", *flags).stderr
+    assert "change nothing" not in simulate(*flags).stderr
+
+
 def test_a_recurring_problem_is_replayed_run_by_run(figures):
     cheap = figures(*WINDOW, "--goal", "cost", "--noise", "0", content=RECURRING)
     assert (cheap["jobs"], cheap["cost"], cheap["baseline"]["cost"], cheap["slower_jobs"]) == (3, 3, 27, 3)

@@ -20,7 +20,8 @@ _LONGEST_AGE_S = 10 * 365 * 86400
 _ASSUMPTIONS = (
     "Each run has the options and predictions that the service made when it arrived, so none knows its own outcome.",
     "A task that never reports, such as a sensor, lasts until the next task asked to start. Only last tries count.",
-    "Deadlines are replayed. DAGs' own goals, saved plans, pools and limits on active tasks are not.",
+    "A policy knows on arrival how many instances a mapped task will have, which the service can only estimate.",
+    "Deadlines are replayed. The service's and the DAGs' goals, saved plans, pools and limits on active tasks are not.",
 )
 
 

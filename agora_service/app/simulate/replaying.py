@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 
+from agora_service.app.goals import GOAL_WEIGHTS
 from agora_service.app.policies import PolicySettings, find_policy
 from agora_service.app.simulate.recorded import MeasuredRuntimes
 from agora_service.app.simulate.workload import Workload
@@ -59,9 +60,7 @@ def simulate(
         baseline=_outcome(baseline, deadlines),
         source=workload.source,
         policy=policy,
-        planning=Planning(weight=settings.weight, goal_scope=settings.goal_scope, trigger=_trigger(settings))
-        if policy == "agora"
-        else None,
+        planning=_planning(settings) if policy == "agora" else None,
         seed=settings.seed,
         noise=None if isinstance(noise, MeasuredRuntimes) else noise.spread,
         capacity=dict(workload.capacity),
@@ -75,8 +74,23 @@ def simulate(
     )
 
 
-def _trigger(settings: PolicySettings) -> str:
-    return "paper" if settings.trigger else "arrival"
+def _planning(settings: PolicySettings) -> Planning:
+    return Planning(
+        weight=settings.weight,
+        goal_scope=settings.goal_scope,
+        trigger="paper" if settings.trigger else "arrival",
+        service_changes=tuple(_service_changes(settings)),
+    )
+
+
+def _service_changes(settings: PolicySettings) -> Iterator[str]:
+    variables = ["AGORA_GOAL_SCOPE=cluster"] if settings.goal_scope == "cluster" else []
+    if settings.weight is not None:
+        goal = next((name for name, weight in GOAL_WEIGHTS.items() if weight == settings.weight), None)
+        yield f"give each DAG the goal {goal or 'balanced'}"
+        variables += [] if goal else [f"AGORA_BALANCED_WEIGHT={settings.weight:g}"]
+    if variables:
+        yield f"set {' and '.join(variables)}"
 
 
 def _outcome(result: ReplayResult, deadlines: _Deadlines) -> Outcome:
