@@ -43,7 +43,7 @@ _Noise = Annotated[
     float | None,
     typer.Option(metavar="SHARE", max=10, help="One task in ten runs this much longer: 0.25 unless given; 0 for none."),
 ]
-_NoGoal = Annotated[bool, typer.Option("--no-goal", help="As for DAGs without a goal: plan none to end later.")]
+_NoGoal = Annotated[bool, typer.Option("--no-goal", help="As for DAGs that name none: only a deadline allows slowing.")]
 _GoalScope = Annotated[_Scope | None, typer.Option(help="Weigh time and cost for each job, or over all of them.")]
 _Trigger = Annotated[
     _When, typer.Option(help="Plan on arrival, or as the paper does: every 15 minutes, or if overloaded.")

@@ -146,7 +146,7 @@ def skipped_jobs(skipped: Mapping[str, int]) -> str:
 def _goal(planning: Planning) -> str:
     scope = "over all jobs together" if planning.goal_scope == "cluster" else "for each job by itself"
     if planning.weight is None:
-        return f"none: time and cost count alike {scope}, and no job is planned to end later"
+        return f"none: time and cost count alike {scope}, and only a deadline lets a plan slow a job"
     return f"weight {planning.weight:g} {scope}; a job may be slowed to cost less"
 
 

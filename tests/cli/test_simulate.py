@@ -96,6 +96,14 @@ def test_a_recurring_problem_is_replayed_run_by_run(figures):
     assert figures(*WINDOW, "--no-goal", "--noise", "0", content=RECURRING)["cost"] == 27
 
 
+def test_without_a_goal_a_deadline_still_lets_a_job_be_slowed_and_that_is_said(simulate):
+    options = [{"name": "today", "duration_s": 100, "cost": 9}, {"name": "cheap", "duration_s": 150, "cost": 1}]
+    problem = {"dags": [{"id": "due", "deadline_s": 900, "tasks": [{"id": "load", "options": options}]}]}
+    said = " ".join(simulate("--no-goal", "--noise", "0", content=json.dumps(problem)).stdout.split())
+    assert "only a deadline lets a plan slow a job" in said
+    assert "1 job took over 10% longer" in said
+
+
 def test_what_a_replay_leaves_out_is_said(simulate):
     result = simulate(
         "--policy", "fcfs", "--capacity", "vcpu=1", content=json.dumps(pipeline() | {"budgets": {"cost": 99}})

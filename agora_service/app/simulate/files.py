@@ -54,7 +54,7 @@ def _of_trace(trace: Trace, name: str) -> Workload:
         if trace.jobs_with_cut_names:
             yield (
                 f"Jobs with a task name that may be cut off at 50 characters: {trace.jobs_with_cut_names:,}. "
-                "They are replayed as written, and may lack a dependency."
+                "They are replayed as written, and may lack a dependency or have a wrong one."
             )
 
     return Workload(
