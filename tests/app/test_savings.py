@@ -94,8 +94,14 @@ def test_realised_is_measured_net_of_failures_and_apart_from_what_was_predicted(
     account = nights.account
     assert (account.unit, account.resized_runs, account.not_compared) == ("core-hours", 3, {})
     assert dict(account.realised) == {
-        "saving": 10, "runs": 2, "as_written_cost": 40, "cost": 27, "failures": 1, "failure_cost": 3,
-        "as_written_s": 2.5 * HOUR_S, "runtime_s": 4.5 * HOUR_S,
+        "saving": 10,
+        "runs": 2,
+        "as_written_cost": 40,
+        "cost": 27,
+        "failures": 1,
+        "failure_cost": 3,
+        "as_written_s": 2.5 * HOUR_S,
+        "runtime_s": 4.5 * HOUR_S,
     }
     # The plans expected 1 h on 16 cores against 1.5 h on 6, twice.
     assert dict(account.predicted) == {"runs": 2, "as_written_cost": 32, "cost": 18}
