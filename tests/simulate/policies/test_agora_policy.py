@@ -41,7 +41,9 @@ def test_goals_and_their_scope(settings, chosen):
         return dag(name, x=(size(100, 4, cost), size(60, 8, 1.3 * cost, "quick"), size(130, 2, 0.75 * cost, "thrifty")))
 
     others = [dag(f"other{number}", x=size(100, 1, 1)) for number in range(3)]
-    result = replay("agora", [*others, scalable("dear", 100), scalable("cheap", 1)], ROOMY, **settings)
+    result = replay(
+        "agora", [*others, scalable("dear", 100), scalable("cheap", 1)], ROOMY, **{"weight": 0.5, **settings}
+    )
     assert chosen.items() <= options_of(result).items()
 
 
