@@ -83,7 +83,7 @@ bench-prediction: $(RUNTIME_READY) ## Measure the predictor's error and coverage
 bench-logs: $(RUNTIME_READY) ## Measure the reading of 1 GB event logs against json.loads
 	@$(BIN)/python -m benchmarks.event_logs $(BENCH_ARGS)
 
-bench-airflow: $(DEV_READY) $(AIRFLOW3_READY) $(AIRFLOW2_READY) ## Measure the plugin on a real scheduler (needs PostgreSQL)
+bench-airflow: $(DEV_READY) $(AIRFLOW3_READY) ## Measure the plugin on a real scheduler (needs PostgreSQL)
 	@$(BIN)/python -m benchmarks.airflow_plugin $(BENCH_ARGS)
 
 bench-service: $(DEV_READY) ## Measure the service under 500 requests from 16 clients

@@ -108,7 +108,7 @@ PARTS = {part.__name__: part for part in (contest, overhead, soak)}
 
 
 @contextmanager
-def _running(version: int, folder: Path) -> Iterator[tuple[Airflow, Recorder]]:
+def _running(folder: Path) -> Iterator[tuple[Airflow, Recorder]]:
     recorder = Recorder(folder / "recorder")
     env = {
         "PATH": f"{recorder.folder}{os.pathsep}{os.environ['PATH']}",
@@ -118,7 +118,7 @@ def _running(version: int, folder: Path) -> Iterator[tuple[Airflow, Recorder]]:
     }
     with (
         running_postgres(folder) as postgres,
-        running_site(version, folder, DAGS, postgres, f"vcpus={CORES}", env) as site,
+        running_site(3, folder, DAGS, postgres, f"vcpus={CORES}", env) as site,
     ):
         # Airflow's first tasks are slow, which would count against whatever is measured first.
         site.airflow.trigger("warm_up")
@@ -129,14 +129,13 @@ def _running(version: int, folder: Path) -> Iterator[tuple[Airflow, Recorder]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", action="append", choices=PARTS, help="a part to run; by default, all")
-    parser.add_argument("--airflow", type=int, choices=(3, 2), default=3, help="the major version")
     parser.add_argument("--folder", type=Path, help="a new folder in which to keep the servers' logs")
     arguments = parser.parse_args()
     results = sys.stdout
     with (
         tempfile.TemporaryDirectory() as temporary,
         redirect_stdout(sys.stderr),
-        _running(arguments.airflow, (arguments.folder or Path(temporary)).resolve()) as (airflow, recorder),
+        _running((arguments.folder or Path(temporary)).resolve()) as (airflow, recorder),
     ):
         for name in arguments.only or PARTS:
             print(f"\n## {name.capitalize()}\n", file=results)

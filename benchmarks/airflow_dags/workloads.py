@@ -1,11 +1,11 @@
-"""The DAGs of `make bench-airflow`, for Airflow 3 and 2. Those with `_without` in their names have no tag."""
+"""The DAGs of `make bench-airflow`. Those with `_without` in their names have no tag."""
 
 import json
 from itertools import pairwise
 from pathlib import Path
 
-from airflow import DAG
 from airflow.providers.apache.spark.operators.spark_submit import SparkSubmitOperator
+from airflow.sdk import DAG
 
 WORKLOAD = json.loads(Path(__file__).with_name("workload.json").read_text())
 
