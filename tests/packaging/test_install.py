@@ -26,14 +26,14 @@ def test_demo_works_from_a_git_url(repository, environment):
     assert_demo_works(environment)
 
 
-def test_the_plugin_adds_only_itself_to_airflow(repository, environment):
+def test_the_plugin_adds_only_itself_and_sparks_log_codec_to_airflow(repository, environment):
     environment.install("apache-airflow", "airflow3.txt")
     before = environment.distributions()
 
     environment.install(repository / "airflow_plugin", "airflow3.txt")
 
     after = environment.distributions()
-    assert after - before == {"agora-airflow"}
+    assert after - before == {"agora-airflow", "zstandard"}
     assert not after & {"numba", "numpy", "ortools", "scipy"}
     assert {folder.name for folder in environment.site_packages.glob("agora*/") if not folder.suffix} == {
         "agora_airflow"
