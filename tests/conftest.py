@@ -67,7 +67,7 @@ def pytest_configure(config):
     folder = tempfile.TemporaryDirectory(prefix="agora-data-")
     config.add_cleanup(folder.cleanup)
     os.environ["XDG_DATA_HOME"] = folder.name
-    for name in ("DATABASE_URL", "DATABASE_URL_FILE", "LOG_SOURCES", "BROKER_URL", "BROKER_URL_FILE"):
+    for name in ("DATABASE_URL", "DATABASE_URL_FILE", "LOG_SOURCES", "BROKER_URL", "BROKER_URL_FILE", "MODELS"):
         os.environ.pop(f"AGORA_{name}", None)
 
 

@@ -17,6 +17,7 @@ from agora_service.cli.savings import savings
 from agora_service.cli.scan import scan
 from agora_service.cli.serve import serve
 from agora_service.cli.simulate import simulate
+from agora_service.cli.train import train
 from agora_service.cli.worker import worker
 
 app = typer.Typer(
@@ -43,6 +44,7 @@ for command in (
 ):
     app.command()(reporting_bad_input(command))
 app.add_typer(plans, name="plans")
+app.add_typer(train, name="train")
 
 
 def _print_version(wanted: bool) -> None:

@@ -18,9 +18,10 @@ def check_writable(path: Path) -> None:
                 pass
 
 
-def write_whole(path: Path, text: str) -> None:
+def write_whole(path: Path, content: str | bytes) -> None:
     """A reader sees the old file or the new one, never a part. A link stays a link, and permissions are kept."""
-    content = text.encode()
+    if isinstance(content, str):
+        content = content.encode()
     with _explaining(path):
         if _is_stream(path):
             path.write_bytes(content)
