@@ -16,7 +16,7 @@ _Function = TypeVar("_Function", bound=Callable[..., object])
 
 def kernel(function: _Function) -> _Function:
     """Compile a function that Python calls."""
-    folder = _cache_folder()
+    folder = _cache_folder(Path(function.__code__.co_filename).parent)
     # numba reads this setting while it decorates; other users of numba in this process keep theirs.
     theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder or "")
     try:
@@ -38,9 +38,11 @@ def inlined(function: _Function) -> _Function:
 
 
 @cache
-def _cache_folder() -> Path | None:
-    # numba notices a change to a kernel's own file only, so the folder is named after all of them.
-    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+def _cache_folder(package: Path) -> Path | None:
+    # numba notices a change to a kernel's own file only, so the folder is named after all that it may call:
+    # the files beside it, and those here.
+    packages = dict.fromkeys([Path(__file__).parent, package])
+    sources = b"".join(path.read_bytes() for folder in packages for path in sorted(folder.glob("*.py")))
     version = hashlib.sha256(sources).hexdigest()[:16]
     for parent in _cache_parents():
         try:
