@@ -1,22 +1,25 @@
 """Checks an installation, and says how to mend each fault. It changes nothing."""
 
 import json
-from collections.abc import Iterable, Iterator
+import math
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from agora_airflow import __version__, compat, policy
 from agora_airflow.adapters import adapter_for, declaration_mistakes
 from agora_airflow.client import Client, ServiceError
-from agora_airflow.compat import Dag
+from agora_airflow.compat import Dag, Operator
 from agora_airflow.roles import is_gated
 from agora_airflow.settings import APPLY, APPLY_TAG, OFF, Settings, load_settings, mode_of_tags
 from agora_airflow.submission import agora_params, as_dict
+from agora_airflow.timeouts import awaited_dag_id, run_timeout_s, task_timeout_s
 
 OK, WARNING, ERROR = "ok", "warning", "error"
 
 _GOALS = ("cost", "balanced", "runtime")
 _MOST_NAMES = 20
+_PATIENT_S = 86_400
 
 
 class Finding(NamedTuple):
@@ -100,6 +103,9 @@ def _check_dags(folder: str) -> Iterator[Finding]:
         elif any(agora_params(owner) is not None for owner in (dag, *dag.tasks)):
             yield Finding(WARNING, f"DAG {dag.dag_id!r} has agora params but no tag. Tag it {APPLY_TAG}.")
     yield from _check_tasks(tagged)
+    waiters = [(awaited, task) for dag in dags for task in dag.tasks if (awaited := awaited_dag_id(task))]
+    for dag in tagged:
+        yield from _check_timeout(dag, [task for awaited, task in waiters if awaited == dag.dag_id])
 
 
 def _check_params(dag: Dag) -> Iterator[Finding]:
@@ -133,6 +139,24 @@ def _check_tasks(dags: list[Dag]) -> Iterator[Finding]:
             WARNING,
             f"These DAGs have tasks with retries=0: {names}. Set it to 1 or more: "
             "Airflow can fail a task on its way back from a hold, and memory is never cut on a last try.",
+        )
+
+
+def _check_timeout(dag: Dag, waiters: list[Operator]) -> Iterator[Finding]:
+    """Only here are all DAGs seen together: a worker cannot know who waits for its run."""
+    params = agora_params(dag)
+    try:
+        timeout_s = run_timeout_s(dag, params if isinstance(params, Mapping) else {}) or math.inf
+    except ValueError as error:
+        yield Finding(ERROR, str(error))
+        return
+    waits = ((task_timeout_s(task) or math.inf, f"{task.dag_id}/{task.task_id}") for task in waiters)
+    patience_s, name = min(waits, default=(math.inf, ""))
+    if mode_of_tags(dag.tags) == APPLY and patience_s < min(timeout_s, _PATIENT_S):
+        yield Finding(
+            WARNING,
+            f"{name} waits for DAG {dag.dag_id!r} and gives up after {patience_s:g} s, which a hold could outlast. "
+            f"Add 'timeout_s': {patience_s:g} to the agora params of {dag.dag_id!r}.",
         )
 
 

@@ -14,12 +14,11 @@ OUTCOME_OF_CALLBACK = {
 
 def is_gated(task: Operator) -> bool:
     """The others are left exactly as they are."""
-    kind = operators.operator_class(task)
     return (
-        not issubclass(kind, compat.airflow().BaseSensorOperator)
+        not operators.is_sensor(task)
         and not task.inherits_from_empty_operator  # A callback would send it to a worker.
         and not (task.start_from_trigger or operators.argument(task, "start_from_trigger"))
-        and compat.airflow().calls_hook(kind)
+        and compat.airflow().calls_hook(operators.operator_class(task))
         and operators.takes_arguments(task, {operators.HOOK, *OUTCOME_OF_CALLBACK})
     )
 

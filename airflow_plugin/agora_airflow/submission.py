@@ -4,11 +4,11 @@ import copy
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import timedelta
 
 from agora_airflow.adapters import adapter_for
 from agora_airflow.compat import Context, Dag, Operator, operators
 from agora_airflow.roles import is_gated
+from agora_airflow.timeouts import run_timeout_s, shortest_s, task_timeout_s
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,9 @@ class Declared:
     @classmethod
     def by(cls, task: Operator) -> "Declared":
         return cls(copy.deepcopy(agora_params(task.dag)), copy.deepcopy(agora_params(task)))
+
+    def of_dag(self, dag: Dag) -> dict[str, object]:
+        return as_dict(self.dag, f"DAG {dag.dag_id!r}")
 
 
 def describe_run(context: Context, declared: Declared, mode: str) -> dict[str, object]:
@@ -35,8 +38,8 @@ def describe_run(context: Context, declared: Declared, mode: str) -> dict[str, o
         "dag_id": dag.dag_id,
         "run_id": run.run_id,
         "mode": mode,
-        "params": as_dict(declared.dag, f"DAG {dag.dag_id!r}"),
-        "timeout_s": _seconds(dag.dagrun_timeout),
+        "params": declared.of_dag(dag),
+        "timeout_s": run_timeout_s(dag, declared.of_dag(dag)),
         "run_type": _name(run.run_type),
         "age_s": run_age_s(context),
         "max_active_tasks": dag.max_active_tasks,
@@ -69,7 +72,7 @@ def _describe_task(task: Operator, params: object) -> dict[str, object]:
         "params": as_dict(params, f"task {task.task_id!r}"),
         "gated": is_gated(task),
         "empty": task.inherits_from_empty_operator,
-        "timeout_s": _seconds(task.execution_timeout),
+        "timeout_s": task_timeout_s(task),
         "mapped": operators.is_mapped(task),
         "map_count": operators.literal_map_count(task),
         "trigger_rule": _name(task.trigger_rule),
@@ -81,9 +84,8 @@ def _describe_task(task: Operator, params: object) -> dict[str, object]:
 def _describe_size(task: Operator) -> dict[str, object]:
     if (adapter := adapter_for(task)) is None:
         return {"resizable": False}
-    limits_s = [limit for limit in (_seconds(task.execution_timeout), adapter.timeout_s(task)) if limit]
     return {
-        "timeout_s": min(limits_s, default=None),
+        "timeout_s": shortest_s(task_timeout_s(task), adapter.timeout_s(task)),
         "resizable": is_gated(task) and adapter.resizable(task),
         "platform": adapter.platform(task),
         "written": adapter.read(task),
@@ -97,7 +99,3 @@ def _describe_size(task: Operator) -> dict[str, object]:
 def _name(choice: object) -> str:
     """Airflow gives an enumeration's member in some places, and its value in others."""
     return str(getattr(choice, "value", choice))
-
-
-def _seconds(timeout: timedelta | None) -> float | None:
-    return timeout.total_seconds() if timeout else None

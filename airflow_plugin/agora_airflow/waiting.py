@@ -4,6 +4,7 @@ import math
 import time
 from dataclasses import asdict, dataclass
 from datetime import timedelta
+from typing import Any
 
 from agora_airflow import compat
 from agora_airflow.adapters import adapter_for
@@ -15,6 +16,7 @@ from agora_airflow.resizing import is_last_try
 from agora_airflow.roles import may_be_held
 from agora_airflow.settings import APPLY, Settings
 from agora_airflow.submission import Declared, describe_run, run_age_s
+from agora_airflow.timeouts import run_timeout_s, task_timeout_s, timeouts_beside_s
 from agora_airflow.trigger import SHORTEST_DEFERRAL_S, AdmissionTrigger
 
 RESUME_METHOD = "agora_resume"
@@ -27,7 +29,8 @@ POLL_INTERVAL_S = 0.2
 _TRIGGER_GRACE_S = 30.0
 _TRIAL_DEFERRAL_S = 60.0
 """The first deferral where it is not known whether a triggerer runs."""
-_SHARE_OF_DAG_TIMEOUT = 0.25
+_ENDED_STATES = ("success", "failed", "skipped", "upstream_failed", "removed")
+_SHARE_OF_RUN_TIMEOUT = 0.25
 _SHARE_OF_TASK_TIMEOUT = 0.5
 
 
@@ -44,9 +47,11 @@ def seek_admission(
     """The answer with which the task starts, or what defers it. `hold_until_s` is for one that is back from a trial."""
     mode = settings.mode_for(context["dag"].tags)
     may_hold = may_hold and mode == APPLY and may_be_held(running_task(context))
-    hold_s = min(_longest_hold_s(context, settings), (hold_until_s or math.inf) - time.time())
-    inquiry = _open_inquiry(context, settings, hold_s if may_hold else 0.0)
+    inquiry = _open_inquiry(context, settings)
     own_states = inquiry.states
+    if may_hold:
+        longest_s = _longest_hold_s(context, declared, settings, _ended_tasks(own_states))
+        inquiry.hold_until_s = min(time.time() + longest_s, hold_until_s or math.inf)
     admission = inquiry.ask()
     if admission.decision == SUBMIT:
         inquiry.client.submit(describe_run(context, declared, mode))
@@ -62,19 +67,28 @@ def seek_admission(
     return inquiry.ask(may_wait=False)
 
 
-def _longest_hold_s(context: Context, settings: Settings) -> float:
-    limits = [settings.max_hold_s]
-    if timeout := running_task(context).execution_timeout:
-        limits.append(_SHARE_OF_TASK_TIMEOUT * timeout.total_seconds())
-    if timeout := context["dag"].dagrun_timeout:
+def _longest_hold_s(context: Context, declared: Declared, settings: Settings, ended: set[str]) -> float:
+    task, dag = running_task(context), context["dag"]
+    own_timeout_s = task_timeout_s(task) or math.inf
+    shared_timeout_s = min([run_timeout_s(dag, declared.of_dag(dag)) or math.inf, *timeouts_beside_s(task, ended)])
+    return min(
+        settings.max_hold_s,
+        _SHARE_OF_TASK_TIMEOUT * own_timeout_s,
         # Counted from the run's start, so that the holds of a chain of tasks cannot add up to more.
-        limits.append(_SHARE_OF_DAG_TIMEOUT * timeout.total_seconds() - run_age_s(context))
-    return min(limits)
+        _SHARE_OF_RUN_TIMEOUT * shared_timeout_s - run_age_s(context),
+    )
 
 
-def _open_inquiry(context: Context, settings: Settings, hold_s: float) -> Inquiry:
+def _ended_tasks(states: list[dict[str, Any]]) -> set[str]:
+    """A mapped task has ended when all its instances have."""
+    instances = [each for run in states for each in run["tasks"]]
+    going = {each["task_id"] for each in instances if each["state"] not in _ENDED_STATES}
+    return {each["task_id"] for each in instances} - going
+
+
+def _open_inquiry(context: Context, settings: Settings) -> Inquiry:
+    """It allows no hold yet."""
     task, attempt = running_task(context), Attempt.of(context["ti"])
-    hold_until_s = time.time() + hold_s
     states = [run for run in read_states([(attempt.dag_id, attempt.run_id)]) if run["tasks"]]  # It is not gone.
     instances = sum(each["task_id"] == attempt.task_id for run in states for each in run["tasks"])
     adapter = adapter_for(task)
@@ -85,7 +99,7 @@ def _open_inquiry(context: Context, settings: Settings, hold_s: float) -> Inquir
         "written": adapter.read(task) if adapter else {},
         "map_count": instances if instances and attempt.map_index >= 0 else None,
     }
-    return Inquiry(Client(settings), facts, hold_until_s, states)
+    return Inquiry(Client(settings), facts, time.time(), states)
 
 
 def _wait_on_worker(inquiry: Inquiry, admission: Admission) -> Admission:

@@ -14,15 +14,29 @@ if AIRFLOW_2:
     from airflow.models.baseoperator import BaseOperator
     from airflow.operators.bash import BashOperator
     from airflow.operators.empty import EmptyOperator
+    from airflow.operators.trigger_dagrun import TriggerDagRunOperator
     from airflow.sensors.bash import BashSensor
+    from airflow.sensors.external_task import ExternalTaskSensor
 else:
     from airflow.providers.standard.operators.bash import BashOperator
     from airflow.providers.standard.operators.empty import EmptyOperator
+    from airflow.providers.standard.operators.trigger_dagrun import TriggerDagRunOperator
     from airflow.providers.standard.sensors.bash import BashSensor
+    from airflow.providers.standard.sensors.external_task import ExternalTaskSensor
     from airflow.sdk import DAG, BaseOperator, task, task_group
     from airflow.sdk.exceptions import AirflowSkipException
 
-__all__ = ["AirflowSkipException", "BaseOperator", "BashOperator", "BashSensor", "EmptyOperator", "task", "task_group"]
+__all__ = [
+    "AirflowSkipException",
+    "BaseOperator",
+    "BashOperator",
+    "BashSensor",
+    "EmptyOperator",
+    "ExternalTaskSensor",
+    "TriggerDagRunOperator",
+    "task",
+    "task_group",
+]
 
 WRITTEN = {"spark.executor.memory": "8g"}
 PLANNED = {"spark.executor.memory": "4g"}

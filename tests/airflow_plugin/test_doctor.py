@@ -7,9 +7,12 @@ from tests.airflow_plugin.workers import set_triggerer
 
 DAG_FILE = """
 # An airflow DAG.
-from tests.airflow_plugin.support import new_dag, new_job
+from datetime import timedelta
+from tests.airflow_plugin.support import ExternalTaskSensor, TriggerDagRunOperator, new_dag, new_job
 dag = new_dag({})
 new_job(dag, {})
+other = new_dag(tags=[], dag_id="other")
+{}
 """
 
 
@@ -17,8 +20,8 @@ new_job(dag, {})
 def doctor(cluster, tmp_path, capsys, monkeypatch):
     monkeypatch.setenv("_AIRFLOW_PROCESS_CONTEXT", "client")
 
-    def run(dag="", job=""):
-        (tmp_path / "nightly.py").write_text(DAG_FILE.format(dag, job))
+    def run(dag="", job="", waiter=""):
+        (tmp_path / "nightly.py").write_text(DAG_FILE.format(dag, job, waiter))
         status = main(["doctor", "--dags", str(tmp_path)])
         lines = [line.split(maxsplit=1) for line in capsys.readouterr().out.splitlines()]
         return status, "\n".join(" ".join(line) for line in lines if line[0] in ("warning", "error"))
@@ -38,12 +41,39 @@ def test_a_sound_set_up_has_no_complaint(doctor):
         ("", "params={'agora': 'small'}", 1, "error params['agora'] of task 'job' of DAG 'dag' is 'small'."),
         ("", "params={'agora': {'duration_s': float('inf')}}", 1, "is not JSON"),
         ("tags=['Agora'], params={'agora': {}}", "", 0, "has agora params but no tag"),
+        ("params={'agora': {'timeout_s': '1h'}}", "", 1, "error The timeout_s of DAG 'dag' is '1h'."),
         ("", "no_such_argument=1", 0, "nightly.py does not import"),
     ],
 )
 def test_a_fault_in_a_dag_is_named(doctor, dag, job, status, complaint):
     found, complaints = doctor(dag, job)
     assert (found, complaint in complaints) == (status, True), complaints
+
+
+SENSOR = "ExternalTaskSensor(task_id='wait', dag=other, external_dag_id='dag', {})"
+TRIGGER = (
+    "TriggerDagRunOperator(task_id='wait', dag=other, trigger_dag_id='dag', execution_timeout=timedelta(0, 600), {})"
+)
+
+
+@pytest.mark.parametrize(
+    ("dag", "waiter", "is_warned"),
+    [
+        ("", SENSOR.format("timeout=600"), True),
+        ("dagrun_timeout=timedelta(hours=1)", SENSOR.format("timeout=600"), True),
+        ("", TRIGGER.format("wait_for_completion=True"), True),
+        ("", TRIGGER.format(""), False),
+        ("", SENSOR.format(""), False),
+        ("params={'agora': {'timeout_s': 600}}", SENSOR.format("timeout=600"), False),
+        ("tags=['agora:observe']", SENSOR.format("timeout=600"), False),
+    ],
+)
+def test_a_task_elsewhere_that_a_hold_could_outlast_is_named_with_the_fix(doctor, dag, waiter, is_warned):
+    warning = (
+        "warning other/wait waits for DAG 'dag' and gives up after 600 s, which a hold could outlast. "
+        "Add 'timeout_s': 600 to the agora params of 'dag'."
+    )
+    assert doctor(dag, waiter=waiter) == (0, warning if is_warned else "")
 
 
 @pytest.mark.parametrize(

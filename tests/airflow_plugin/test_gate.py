@@ -14,6 +14,7 @@ from tests.airflow_plugin.support import (
     WAIT,
     WRITTEN,
     BaseOperator,
+    BashSensor,
     Job,
     leave_worker,
     new_dag,
@@ -246,6 +247,40 @@ def test_a_hold_ends_well_before_any_timeout(service, dag_timeout_s, task_timeou
     dag_timeout, task_timeout = (seconds and timedelta(seconds=seconds) for seconds in (dag_timeout_s, task_timeout_s))
     job = new_job(new_dag(dagrun_timeout=dag_timeout), execution_timeout=task_timeout)
     assert Worker(job, run_age_s=1000).start().state == ("deferred" if longest_s else "success")
+    assert 0.9 * longest_s <= service.bodies("admissions")[0]["hold_s"] <= longest_s
+
+
+def test_a_timeout_in_the_dags_params_ends_holds_as_airflows_own_does(service):
+    service.answers = [WAIT]
+    dag = new_dag(params={"agora": {"timeout_s": 8000}}, dagrun_timeout=timedelta(days=1))
+    Worker(new_job(dag), run_age_s=1000).start()
+    assert 900 <= service.bodies("admissions")[0]["hold_s"] <= 1000
+
+
+@pytest.mark.parametrize(
+    ("place", "state", "longest_s"),
+    [
+        ("beside", None, 1000),
+        ("beside", "up_for_reschedule", 1000),
+        ("mapped beside", None, 1000),
+        ("beside", "success", 3600),
+        ("before", None, 3600),
+        ("after", None, 3600),
+    ],
+)
+def test_a_hold_does_not_outlast_a_sensor_that_may_be_waiting_for_the_task(service, place, state, longest_s):
+    service.answers = [WAIT]
+    job = new_job()
+    arguments = {"task_id": "sensor", "dag": job.dag, "timeout": timedelta(seconds=8000)}
+    if place == "mapped beside":
+        BashSensor.partial(**arguments).expand(bash_command=["true", "false"])
+    else:
+        sensor = BashSensor(**arguments, bash_command="true")
+        sensor.set_downstream([job] if place == "before" else [])
+        sensor.set_upstream([job] if place == "after" else [])
+    worker = Worker(job, run_age_s=1000)
+    worker.set_states({("sensor", -1): state} if state else {})
+    worker.start()
     assert 0.9 * longest_s <= service.bodies("admissions")[0]["hold_s"] <= longest_s
 
 

@@ -74,6 +74,19 @@ def test_an_operators_own_limit_on_its_job_counts_as_a_timeout(service):
     assert submitted_tasks(service)["run"]["timeout_s"] == 60
 
 
+def test_a_sensors_timeout_and_one_in_the_dags_params_are_sent(service):
+    job = new_job(new_dag(params={"agora": {"timeout_s": 900}}, dagrun_timeout=timedelta(hours=1)))
+    BashSensor(task_id="sensor", dag=job.dag, bash_command="true", timeout=300)
+    Worker(job).start()
+    assert (service.bodies("runs")[0]["timeout_s"], submitted_tasks(service)["sensor"]["timeout_s"]) == (900, 300)
+
+
+@pytest.mark.parametrize("written", ["1h", 0, -5, True, float("nan")])
+def test_a_timeout_that_is_no_time_is_named_and_the_task_runs_as_written(said, written):
+    assert size_of(run_job(new_dag(params={"agora": {"timeout_s": written}}))) == WRITTEN
+    assert f"The timeout_s of DAG 'dag' is {written!r}" in said()
+
+
 def test_params_that_are_not_a_dict_are_named_and_the_task_runs_as_written(said):
     assert size_of(run_job(params={"agora": "cost"})) == WRITTEN
     assert "params['agora'] of task 'job' is 'cost'" in said()

@@ -16,7 +16,7 @@ from agora_service.model import ProblemError
 from agora_service.model.errors import suggestion
 from agora_service.sizing import SizingSettings
 
-_KEYS = ("goal", "deadline", "sizing")
+_KEYS = ("goal", "deadline", "sizing", "timeout_s")  # The plugin sends the last as the run's timeout.
 _BACKFILL = "The deadline is a time of day, which does not apply to a backfill."
 _PAST = "The deadline had passed before the run was submitted, so it is planned to end as early as it would have."
 _NO_ZONE = "The deadline names no time zone, so it is taken as UTC. Add one, as in '06:30 Europe/Berlin'."

@@ -25,6 +25,10 @@ def operator_class(task: Operator) -> type[Any]:
     return task.operator_class if _is_expanded(task) else type(task)
 
 
+def is_sensor(task: Operator) -> bool:
+    return issubclass(operator_class(task), airflow().BaseSensorOperator)
+
+
 def is_mapped(task: Operator) -> bool:
     """Whether the task has many instances, by `expand` or by a mapped task group."""
     return _is_expanded(task) or task.get_closest_mapped_task_group() is not None
