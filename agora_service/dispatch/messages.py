@@ -83,19 +83,15 @@ class Report:
     key: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Observation:
-    """What one try did, to be learnt from. For a collapsed cluster it is the create task's, over the cluster's life."""
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Observation(Report):
+    """A report and what was expected of it, to be learnt from.
+
+    For a collapsed cluster it is the create task's, over the cluster's life.
+    """
 
     attempt: Attempt
-    outcome: Outcome
     ended_s: float
-    runtime_s: float | None = None
-    config: Config = field(default_factory=dict)
-    platform: str | None = None
-    option: str | None = None
-    out_of_memory: bool = False
-    key: str | None = None
     predicted_s: float | None = None
     interval: Interval | None = None
     written: Config = field(default_factory=dict)

@@ -69,7 +69,7 @@ def keep_cluster(board: Board, run: Run, owner: str) -> None:
 
 def observation(attempt: Attempt, report: Report, now_s: float, run: Run | None) -> Observation:
     reported = {field.name: getattr(report, field.name) for field in fields(report)}
-    seen = Observation(attempt, ended_s=now_s, **reported, run_is_known=False)
+    seen = Observation(**reported, attempt=attempt, ended_s=now_s, run_is_known=False)
     if run is None or run.prepared is None:
         return seen
     traits, record = run.traits_of(attempt.task_id), run.attempts[attempt.task_id][attempt.map_index]

@@ -47,7 +47,7 @@ class Site:
     def ran(self, config, runtime_s, *, task="job", outcome="success", run_id=None, map_index=-1, **fields):
         night = next(self._nights)
         attempt = Attempt("nightly", run_id or f"night {night}", task, map_index)
-        observation = Observation(attempt, outcome, NOW_S - 10_000 + night, runtime_s, config, **fields)
+        observation = Observation(outcome, runtime_s, config, attempt=attempt, ended_s=NOW_S - 10_000 + night, **fields)
         learn(observation, self.settings, self.database)
         return observation
 

@@ -62,7 +62,8 @@ def test_an_outcome_and_its_log_are_one_run_in_any_order(site, call, tmp_path):
 
 
 def test_reports_at_the_same_moment_count_once(site):
-    observation = Observation(Attempt("nightly", "tonight", "job"), "success", NOW_S, 112, executors(2), key=KEY)
+    attempt = Attempt("nightly", "tonight", "job")
+    observation = Observation("success", 112, executors(2), key=KEY, attempt=attempt, ended_s=NOW_S)
     steps = [lambda: learn(observation, site.settings, site.database), lambda: site.logged(keyed_events(KEY))] * 3
     with ThreadPoolExecutor(len(steps)) as pool:
         list(pool.map(lambda step: step(), steps))

@@ -40,7 +40,7 @@ class Nights:
             "cost_unit": "USD",
         }
         observation = Observation(
-            Attempt("nightly", f"night {number}", task, index),
+            attempt=Attempt("nightly", f"night {number}", task, index),
             ended_s=NOW.timestamp() - days_ago * DAY_S + number,
             runtime_s=hours and hours * HOUR_S,
             config=config,

@@ -92,11 +92,11 @@ def _remember(database):
             today, planned = (_option(dag, count, serial_s + work_s / count) for count in (written, workers))
             failed = (task, night) == ("join_orders", 12)
             seen = Observation(
-                Attempt(dag, f"night {night}", task),
-                "failed" if failed else "success",
-                now_s - (24 - night) * DAY_S,
-                planned.duration_s * (0.4 if failed else chance.uniform(0.93, 1.1)),
-                planned.config,
+                attempt=Attempt(dag, f"night {night}", task),
+                outcome="failed" if failed else "success",
+                ended_s=now_s - (24 - night) * DAY_S,
+                runtime_s=planned.duration_s * (0.4 if failed else chance.uniform(0.93, 1.1)),
+                config=planned.config,
                 option=None if workers == written else planned.name,
                 out_of_memory=failed,
                 predicted_s=planned.duration_s,
