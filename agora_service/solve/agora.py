@@ -2,8 +2,11 @@
 
 import math
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import replace
+from typing import NamedTuple
 
 from agora_service.solve.allowance import Allowance
 from agora_service.solve.annealer import run_chain, seconds_per_pass
@@ -30,6 +33,16 @@ _MOST_TASKS_TO_REFUTE = 150
 def solve_with_agora(search: Search) -> Outcome:
     pruned = prune(search)
     return pruned.restore(_Run(pruned.search).finish())
+
+
+class _Round(NamedTuple):
+    """Each worker's allowance, and the annealing chains that are running."""
+
+    allowances: list[Allowance]
+    chains: list[Future[Candidate]]
+
+    def results(self) -> list[Candidate]:
+        return [chain.result() for chain in self.chains]
 
 
 class _Run:
@@ -117,46 +130,46 @@ class _Run:
         seed = (self._search.seed, self._rounds, number)
         return run_chain(self._instance, self._goal, self._guide, self._outcome.best, allowance, seed, is_enough)
 
-    def _anneal(self, effort: float, *, until_proved: bool) -> None:
-        if self._is_settled or not self._allowance.effort_left or (until_proved and self._is_proved()):
-            return
+    @contextmanager
+    def _round(self, effort: float, *, until_proved: bool, spared: int = 0) -> Iterator[_Round]:
+        """Share out the effort, and start a chain on each worker but the first `spared`. Leaving stops them."""
         self._rounds += 1
         stop, allowances = threading.Event(), [self._allowance.part(effort) for _ in range(self._search.workers)]
         with ThreadPoolExecutor(len(allowances)) as pool:
             try:
-                chains = [pool.submit(self._chain, *own, stop, until_proved) for own in enumerate(allowances)]
-                found = [chain.result() for chain in chains]
+                numbers = range(spared, len(allowances))
+                chains = [pool.submit(self._chain, n, allowances[n], stop, until_proved) for n in numbers]
+                yield _Round(allowances, chains)
             finally:
                 stop.set()
+        self._allowance.spend(max(allowance.work_done for allowance in allowances))
+
+    def _anneal(self, effort: float, *, until_proved: bool) -> None:
+        if self._is_settled or not self._allowance.effort_left or (until_proved and self._is_proved()):
+            return
+        with self._round(effort, until_proved=until_proved) as annealing:
+            found = annealing.results()
         for candidate in found:
             self._offer(candidate)
-        self._allowance.spend(max(allowance.work_done for allowance in allowances))
 
     def _anneal_beside_cpsat(self) -> None:
         """CP-SAT takes one worker, for most of the time that is left; the rest is for polishing what it found."""
         if not self._allowance.effort_left:
             return
-        self._rounds += 1
-        workers, start = self._search.workers, self._outcome.best
-        effort = self._allowance.effort_left * (0.8 if workers > 1 else 0.5)
-        stop, allowances = threading.Event(), [self._allowance.part(effort) for _ in range(workers)]
+        start = self._outcome.best
         room = start.score.objective * (1 + 1e-9) + 1e-12 - self._relaxation.bound
         allowed = self._instance.group_totals(self._relaxation.guide.reduced_cost) <= room
         allowed |= start.score.violation > 0
-        with ThreadPoolExecutor(workers) as pool:
-            try:
-                chains = [pool.submit(self._chain, n, allowances[n], stop, False) for n in range(1, workers)]
-                exact = Exact(allowances[0], self._search.seed, 1)
-                proof = solve_exactly(self._instance, self._goal, start, allowed, exact)
-                is_decided = proof.bound == math.inf or is_proved(proof.best.score, proof.bound)
-                # If CP-SAT used all of its time, it was cut short among the ties, where a chain may have done better.
-                self._is_settled = is_decided and exact.allowance.effort_left > 0
-                found = [] if self._is_settled else [chain.result() for chain in chains]
-            finally:
-                stop.set()
+        effort = self._allowance.effort_left * (0.8 if self._search.workers > 1 else 0.5)
+        with self._round(effort, until_proved=False, spared=1) as annealing:
+            exact = Exact(annealing.allowances[0], self._search.seed, 1)
+            proof = solve_exactly(self._instance, self._goal, start, allowed, exact)
+            is_decided = proof.bound == math.inf or is_proved(proof.best.score, proof.bound)
+            # If CP-SAT used all of its time, it was cut short among the ties, where a chain may have done better.
+            self._is_settled = is_decided and exact.allowance.effort_left > 0
+            found = [] if self._is_settled else annealing.results()
         for candidate in (proof.best, *found):
             self._offer(candidate, proof.bound)
-        self._allowance.spend(max(allowance.work_done for allowance in allowances))
 
     def _break_ties(self) -> None:
         if self._is_settled or not self._allowance.effort_left:
