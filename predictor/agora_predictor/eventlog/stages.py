@@ -1,6 +1,7 @@
 """Gathers the events of one attempt at a stage."""
 
 from array import array
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -26,19 +27,9 @@ class StageAttempt:
     finishes_ms: "array[int]" = field(default_factory=_column)
     indexes: "array[int]" = field(default_factory=_column)
     failures: set[int] = field(default_factory=set)
-    speculative_tasks: int = 0
-    speculative_ms: int = 0
     cpu_ns: int = 0
-    gc_ms: int = 0
-    deserialize_ms: int = 0
-    fetch_wait_ms: int = 0
-    memory_spilled_bytes: int = 0
-    disk_spilled_bytes: int = 0
-    input_bytes: int = 0
-    output_bytes: int = 0
-    shuffle_read_bytes: int = 0
-    shuffle_write_bytes: int = 0
-    peak_task_memory_bytes: int = 0
+    totals: defaultdict[str, int] = field(default_factory=lambda: defaultdict(int))
+    """The counts and sums of `Stage`, by the name of the field."""
 
     @property
     def start_ms(self) -> int:
@@ -59,8 +50,8 @@ class StageAttempt:
         if not task.finish_time >= task.launch_time > 0:
             return
         if task.speculative:  # A copy only uses a slot that is spare.
-            self.speculative_tasks += 1
-            self.speculative_ms += task.finish_time - task.launch_time
+            self.totals["speculative_tasks"] += 1
+            self.totals["speculative_ms"] += task.finish_time - task.launch_time
             return
         if reason not in _NOT_FAILURES:
             self.failures.add(len(self.indexes))
@@ -70,24 +61,24 @@ class StageAttempt:
 
     def add_effort(self, metrics: TaskMetrics) -> None:
         self.cpu_ns += metrics.executor_cpu_time
-        self.gc_ms += metrics.jvm_gc_time
-        self.deserialize_ms += metrics.executor_deserialize_time
-        self.memory_spilled_bytes += metrics.memory_bytes_spilled
-        self.disk_spilled_bytes += metrics.disk_bytes_spilled
-        if metrics.peak_execution_memory > self.peak_task_memory_bytes:
-            self.peak_task_memory_bytes = metrics.peak_execution_memory
+        self.totals["gc_ms"] += metrics.jvm_gc_time
+        self.totals["deserialize_ms"] += metrics.executor_deserialize_time
+        self.totals["memory_spilled_bytes"] += metrics.memory_bytes_spilled
+        self.totals["disk_spilled_bytes"] += metrics.disk_bytes_spilled
+        if metrics.peak_execution_memory > self.totals["peak_task_memory_bytes"]:
+            self.totals["peak_task_memory_bytes"] = metrics.peak_execution_memory
         if fetched := metrics.shuffle_read_metrics:
-            self.fetch_wait_ms += fetched.fetch_wait_time
+            self.totals["fetch_wait_ms"] += fetched.fetch_wait_time
 
     def add_data(self, metrics: TaskMetrics) -> None:
         if read := metrics.input_metrics:
-            self.input_bytes += read.bytes_read
+            self.totals["input_bytes"] += read.bytes_read
         if written := metrics.output_metrics:
-            self.output_bytes += written.bytes_written
+            self.totals["output_bytes"] += written.bytes_written
         if fetched := metrics.shuffle_read_metrics:
-            self.shuffle_read_bytes += fetched.remote_bytes_read + fetched.local_bytes_read
+            self.totals["shuffle_read_bytes"] += fetched.remote_bytes_read + fetched.local_bytes_read
         if shuffled := metrics.shuffle_write_metrics:
-            self.shuffle_write_bytes += shuffled.shuffle_bytes_written
+            self.totals["shuffle_write_bytes"] += shuffled.shuffle_bytes_written
 
     def summarise(self, origin_ms: int, job_id: int | None) -> Stage:
         start_ms, end_ms, launches_ms, finishes_ms = self.start_ms, self.end_ms, self.launches_ms, self.finishes_ms
@@ -107,17 +98,6 @@ class StageAttempt:
             parent_ids=self.parent_ids,
             job_id=job_id,
             failed=self.failed,
-            speculative_tasks=self.speculative_tasks,
-            speculative_ms=self.speculative_ms,
             cpu_ms=self.cpu_ns // 10**6,
-            gc_ms=self.gc_ms,
-            deserialize_ms=self.deserialize_ms,
-            fetch_wait_ms=self.fetch_wait_ms,
-            memory_spilled_bytes=self.memory_spilled_bytes,
-            disk_spilled_bytes=self.disk_spilled_bytes,
-            input_bytes=self.input_bytes,
-            output_bytes=self.output_bytes,
-            shuffle_read_bytes=self.shuffle_read_bytes,
-            shuffle_write_bytes=self.shuffle_write_bytes,
-            peak_task_memory_bytes=self.peak_task_memory_bytes,
+            **self.totals,
         )
