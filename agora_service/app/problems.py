@@ -7,7 +7,7 @@ from pathlib import Path
 from agora_predictor import EventLog, read_event_log, read_run_history
 from agora_predictor.eventlog.sources import is_url
 from agora_service.app.history_access import HistoryReader, NoHistory, configured_history
-from agora_service.app.profiles import OpenLog, OpenPrices, cost_unit_of, size_profiles
+from agora_service.app.profiles import OpenLog, OpenPrices, Sources, cost_unit_of, size_profiles
 from agora_service.app.recurring import calendar_of, unroll
 from agora_service.app.sized_problem import SizedProblem
 from agora_service.formats.errors import Location
@@ -18,7 +18,6 @@ from agora_service.formats.source import open_document
 from agora_service.model import Dag, Option, Problem, ProblemError, Task, TaskRef, validate_problem
 from agora_service.sizing import Price, SizedTask
 from agora_service.sizing.runs_file import OpenHistory
-from agora_service.storage.log_ids import LOG_ID
 
 FIXED_OPTION = "fixed"
 """The name of the only option of a task that gives `duration_s`."""
@@ -45,7 +44,8 @@ def build_own_problem(document: object, folder: Path) -> Problem:
 
 def _build_own(written: ProblemDocument, folder: Path, data_scale: float = 1.0) -> SizedProblem:
     with configured_history() as history:
-        return _build(written, logs_in(folder), prices_in(folder), None, histories_in(folder), history, data_scale)
+        sources = Sources(logs_in(folder), prices_in(folder), None, histories_in(folder), history)
+        return _build(written, sources, data_scale)
 
 
 def logs_in(folder: Path) -> OpenLog:
@@ -78,22 +78,13 @@ def build_problem(
     a document from elsewhere cannot have files opened. `prices` serve a document that has none. `history` holds the
     stored logs, and the runs of each task that gives no runtime of its own.
     """
-    history = history or NoHistory()
-    return _build(_read(document), open_log or _refuse_log, open_prices, prices, open_history, history).problem
+    sources = Sources(open_log or _refuse_log, open_prices, prices, open_history, history or NoHistory())
+    return _build(_read(document), sources).problem
 
 
-def _build(
-    written: ProblemDocument,
-    open_log: OpenLog,
-    open_prices: OpenPrices | None,
-    prices: Sequence[Price] | None,
-    open_history: OpenHistory | None,
-    history: HistoryReader,
-    data_scale: float = 1.0,
-) -> SizedProblem:
+def _build(written: ProblemDocument, sources: Sources, data_scale: float = 1.0) -> SizedProblem:
     calendar = calendar_of(written)
-    open_log = _with_stored_logs(open_log, history)
-    sized = size_profiles(written, open_log, open_prices, prices, open_history, history, data_scale)
+    sized = size_profiles(written, sources, data_scale)
     builder = _DagBuilder(sized)
     dags = tuple(builder.dag(dag, ("dags", index)) for index, dag in enumerate(written.dags))
     problem = Problem(
@@ -113,10 +104,6 @@ def _build(
 
 def _read(document: object) -> ProblemDocument:
     return document if isinstance(document, ProblemDocument) else parse_as(ProblemDocument, document)
-
-
-def _with_stored_logs(open_log: OpenLog, history: HistoryReader) -> OpenLog:
-    return lambda name: history.open_log(name) if LOG_ID.fullmatch(name) else open_log(name)
 
 
 def _refuse_log(name: str) -> EventLog:

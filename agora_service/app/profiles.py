@@ -12,6 +12,7 @@ from agora_service.formats.problem import ProblemDocument, TaskDocument
 from agora_service.model import ProblemError, TaskRef
 from agora_service.sizing import Catalogue, Price, Profile, SizedTask, SizingSettings, catalogue_for, size_task
 from agora_service.sizing.runs_file import OpenHistory, with_runs_from_file
+from agora_service.storage.log_ids import LOG_ID
 
 OpenLog = Callable[[str], EventLog]
 """Reads the event log that a profile names."""
@@ -21,6 +22,21 @@ OpenPrices = Callable[[str], Sequence[Price]]
 
 # Thousands of tasks may each bring several stored logs, which need not all be in memory at once.
 _LOGS_KEPT_OPEN = 256
+
+
+class Sources(NamedTuple):
+    """Where sizing gets what a document names but does not hold. A file of a kind that has no opener is refused."""
+
+    open_log: OpenLog
+    open_prices: OpenPrices | None
+    prices: Sequence[Price] | None
+    """For a document that has none."""
+    open_history: OpenHistory | None
+    history: HistoryReader
+
+    def log(self, name: str) -> EventLog:
+        """The stored log of this id, or else the one at this path or URL."""
+        return self.history.open_log(name) if LOG_ID.fullmatch(name) else self.open_log(name)
 
 
 class _Entry(NamedTuple):
@@ -33,21 +49,13 @@ class _Entry(NamedTuple):
         return self.task.history_id or history_id_of(self.ref)
 
 
-def size_profiles(
-    written: ProblemDocument,
-    open_log: OpenLog,
-    open_prices: OpenPrices | None,
-    prices: Sequence[Price] | None,
-    open_history: OpenHistory | None,
-    history: HistoryReader,
-    data_scale: float = 1.0,
-) -> dict[Location, SizedTask]:
+def size_profiles(written: ProblemDocument, sources: Sources, data_scale: float = 1.0) -> dict[Location, SizedTask]:
     """Each task that has no options or duration, by its place in the document. Raises `ProblemError`."""
-    sizer = _Sizer(written.sizing, open_log, open_prices, prices, data_scale)
+    sizer = _Sizer(written.sizing, sources, data_scale)
     entries = list(_entries(written))
-    open_history = cache(open_history) if open_history else None
+    open_history = cache(sources.open_history) if sources.open_history else None
     profiles = [(entry, _with_runs(entry, entry.task.profile, open_history)) for entry in entries if entry.task.profile]
-    profiles += _stored_profiles(entries, history)
+    profiles += _stored_profiles(entries, sources.history)
     tasks = size_within_limit(profiles, lambda pair: sizer.size(*pair, _named_by(pair[0].task)), written)
     sized = {entry.location: task for (entry, _), task in zip(profiles, tasks, strict=True)}
     # A group's tasks take the option of one name, so none of them may lack one that is worth keeping for another.
@@ -101,7 +109,8 @@ def _stored_profiles(entries: Sequence[_Entry], history: HistoryReader) -> Itera
             if (profile := profile_of(entry.history_id)) is None:
                 raise DocumentError(
                     f"There is no runtime for {entry.ref}, and no history is stored as {quoted(entry.history_id)}."
-                    f"{history.hint(entry.history_id)} Give it 'options', a 'profile' or 'duration_s', or store a run.",
+                    f"{history.hint(entry.history_id)} Give it 'options', a 'profile' or 'duration_s', "
+                    "or store a run with 'agora ingest' or POST /history.",
                     entry.location,
                 )
             yield entry, profile
@@ -114,18 +123,11 @@ def _named_by(task: TaskDocument) -> list[str]:
 class _Sizer:
     """Reads each file once, and sizes each distinct profile once."""
 
-    def __init__(
-        self,
-        settings: SizingSettings,
-        open_log: OpenLog,
-        open_prices: OpenPrices | None,
-        prices: Sequence[Price] | None,
-        data_scale: float,
-    ) -> None:
+    def __init__(self, settings: SizingSettings, sources: Sources, data_scale: float) -> None:
         self._settings, self._data_scale = settings, data_scale
-        self._open_log = lru_cache(_LOGS_KEPT_OPEN)(open_log)
-        self._open_prices = cache(open_prices) if open_prices else None
-        self._default_prices = prices
+        self._open_log = lru_cache(_LOGS_KEPT_OPEN)(sources.log)
+        self._open_prices = cache(sources.open_prices) if sources.open_prices else None
+        self._default_prices = sources.prices
         self._catalogue = self._read_catalogue(settings, ("sizing",))
         self._sized: dict[tuple[object, ...], SizedTask] = {}
 
