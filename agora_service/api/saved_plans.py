@@ -57,6 +57,7 @@ def make_router(database: Database) -> APIRouter:
 def _found(found: _Found | None, number: int) -> _Found:
     if found is None:
         raise HTTPException(
-            status.HTTP_404_NOT_FOUND, f"No saved plan has the number {number}. List them to see which."
+            status.HTTP_404_NOT_FOUND,
+            f"No saved plan has the number {number}. See 'agora plans list' or GET /saved-plans.",
         )
     return found

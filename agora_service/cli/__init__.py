@@ -24,6 +24,7 @@ app = typer.Typer(
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
+    rich_markup_mode=None,  # The boxed layout shows switches as taking a <bool>, and leaves their help little room.
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (
@@ -61,7 +62,10 @@ def _agora(
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version and exit.")
     ] = False,
 ) -> None:
-    """Choose the size and the start order of Spark tasks together, for lower cost and earlier finishes."""
+    """Choose the size and the start order of Spark tasks together, for lower cost and earlier finishes.
+
+    Start with 'agora demo'. For your own DAGs, run 'agora scan' and then 'agora optimize'.
+    """
 
 
 def main() -> None:

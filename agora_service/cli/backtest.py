@@ -13,25 +13,23 @@ if TYPE_CHECKING:
 
     from agora_service.app.backtest import Accuracy
 
-_TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".csv.gz", ".xlsx")
-
 
 def backtest(
     history: Annotated[
-        list[str], typer.Argument(metavar="HISTORY...", help="CSV files of past runs, or Spark event logs.")
+        list[str], typer.Argument(metavar="HISTORY", help="CSV files of past runs, or Spark event logs.")
     ],
     predictor: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="Another installed predictor to test. May be repeated.")
+        list[str] | None, typer.Option(metavar="NAME", help="Another one to test, such as qin2. May be repeated.")
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Measure how well your own past runs would have been predicted, beside linear scaling and Ernest."""
-    from agora_predictor import read_event_log, read_run_history
+    """Measure the predictor's error on your own past runs.
+
+    It is shown beside that of two simpler models: linear scaling, and Ernest.
+    """
     from agora_service.app import backtest as testing
 
-    tables = [name for name in history if name.lower().endswith(_TABLE_SUFFIXES)]
-    rows = [row for name in tables for row in read_run_history(name)]
-    logs = [read_event_log(name) for name in history if name not in tables]
+    rows, logs = testing.read_histories(history)
     results = testing.backtest([*testing.jobs_in_rows(rows), *testing.jobs_in_logs(logs)], predictor or ())
     if all(result.test != "unseen_size" for result in results):
         warn("No job has run on two sizes, so this says nothing about resizing.")

@@ -9,23 +9,39 @@ from agora_service.cli.output import EXIT_NO_PLAN, AsJson, InFull, show, show_js
 from agora_service.cli.plan_sources import LOCAL_URL, Url, named_plan
 from agora_service.cli.problem_flags import ProblemFlags
 
-_Task = Annotated[str | None, typer.Argument(help="A task to explain, as TASK or DAG/TASK. By default, the plan.")]
+_Task = Annotated[
+    str | None,
+    typer.Argument(metavar="TASK", help="A task to explain, as TASK or DAG/TASK. By default, the whole plan."),
+]
 _Earlier = Annotated[
     str | None,
-    typer.Option("--plan", metavar="FILE|N", help="Explain this plan, or the saved one of this number, not a new one."),
+    typer.Option("--plan", metavar="FILE|N", help="Explain this plan file, or saved plan N, without planning again."),
 ]
-_Dag = Annotated[str | None, typer.Option(metavar="ID", help="The DAG whose critical chain, or whose task, to show.")]
+_Dag = Annotated[str | None, typer.Option(metavar="ID", help="The DAG to explain, or the one that TASK is in.")]
 _IfCapacity = Annotated[
-    list[str] | None, typer.Option(metavar="[NAME=]N", help="What if: vcpus=512, vcpus=+50%, or 2x for everything.")
+    list[str] | None,
+    typer.Option(metavar="[NAME=]N", help="Try another capacity: vcpus=512, vcpus=+50%, or 2x for every resource."),
 ]
 _IfDeadline = Annotated[
-    list[str] | None, typer.Option(metavar="[DAG=]WHEN", help="What if: '30m earlier', 06:00, or 2h from the release.")
+    list[str] | None,
+    typer.Option(
+        metavar="[DAG=]WHEN", help="Try another deadline: '30m earlier', 06:00, or 2h after the DAG may start."
+    ),
 ]
-_IfData = Annotated[str | None, typer.Option(metavar="N", help="What if every task had this multiple of its input.")]
-_Replays = Annotated[int, typer.Option(metavar="N", min=1, max=100_000, help="How often to replay the plan for risk.")]
+_IfData = Annotated[
+    str | None, typer.Option(metavar="N", help="Try another amount of input for every task: 2x, or +50%.")
+]
+_Replays = Annotated[
+    int, typer.Option(metavar="N", min=1, max=100_000, help="How many simulated runs the chances rest on.")
+]
 _Spread = Annotated[
     int,
-    typer.Option(metavar="PERCENT", min=0, max=1000, help="The assumed 90th percentile overrun, without an interval."),
+    typer.Option(
+        metavar="PERCENT",
+        min=0,
+        max=1000,
+        help="Where a runtime's range is unknown, assume that one run in ten takes this much longer.",
+    ),
 ]
 
 
@@ -51,8 +67,10 @@ def explain(
     in_full: InFull = False,
     as_json: AsJson = False,
 ) -> None:
-    """Say why a plan is as it is: its critical chain, scarce resource and risk, or one task's choice.
+    """Say why a plan, or one task's size, is as it is.
 
+    For a plan, it shows the chain of tasks that decides the end, the resource that tasks wait for,
+    and the chance of meeting each deadline.
     An --if flag plans again with that change, and shows both plans side by side.
     """
     from agora_service.app.explain import Question, answer, read_case

@@ -21,7 +21,7 @@ _EXIT_CODES = {"failed": EXIT_FAILED, "skipped": EXIT_FAILED, "bad_input": EXIT_
 
 
 class PlanFolder:
-    """Where `--out` puts plans. Without a folder, it does nothing."""
+    """Where `--out-dir` puts plans. Without a folder, it does nothing."""
 
     def __init__(self, folder: Path | None) -> None:
         self._folder = folder
@@ -30,7 +30,7 @@ class PlanFolder:
             if folder:
                 folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
-            raise ProblemError(f"{folder}: {error.strerror}. Give --out a folder that can be written to.") from None
+            raise ProblemError(f"{folder}: {error.strerror}. Give --out-dir a folder that can be written to.") from None
 
     def write(self, problem: Path, plan: Plan) -> None:
         if self._folder:

@@ -12,7 +12,8 @@ from agora_service.cli.problem_flags import ProblemFlags
 
 _Points = Annotated[int, typer.Option(metavar="N", min=2, max=200, help="The most plans to give.")]
 _TimeLimit = Annotated[
-    float | None, typer.Option(metavar="S", help="Seconds for them all. By default, four times the file's limit.")
+    float | None,
+    typer.Option(metavar="S", help="Seconds to search for, in all. By default, four times the file's limit."),
 ]
 
 
@@ -29,9 +30,10 @@ def frontier(
     end: flag.End = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show the plans from cheapest to fastest, and what each step's extra cost buys.
+    """Show the plans from cheapest to fastest.
 
-    Every one meets the deadlines and budgets. Ctrl-C stops the search and prints those found so far.
+    Each meets the deadlines and budgets, and is shown with the time that its extra cost buys.
+    Ctrl-C stops the search and prints those found so far.
     """
     from agora_service.app.frontier import find_frontier
     from agora_service.cli.progress import progress_bar

@@ -25,25 +25,34 @@ _ONE_HOUR_S = 3600
 def ingest(
     locations: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[LOCATION]...", help="Folders, URLs or single logs. By default, AGORA_LOG_SOURCES."),
+        typer.Argument(metavar="LOCATION", help="Folders, URLs or single logs. By default, AGORA_LOG_SOURCES."),
     ] = None,
     app_name: Annotated[
-        str | None, typer.Option(metavar="PATTERN", help="How applications are named. By default, '{dag}.{task}'.")
+        str | None,
+        typer.Option(metavar="PATTERN", help="How Spark applications are named. By default, '{dag}.{task}'."),
     ] = None,
     path: Annotated[
         str | None, typer.Option(metavar="PATTERN", help="Where logs lie in a location, such as '{dag}/{task}/*'.")
     ] = None,
     dag: Annotated[str | None, typer.Option(metavar="ID", help="The DAG of every log.")] = None,
     task: Annotated[str | None, typer.Option(metavar="ID", help="The task of every log.")] = None,
-    history_id: Annotated[str | None, typer.Option(metavar="ID", help="The history of every log.")] = None,
-    instance_type: Annotated[str | None, typer.Option(metavar="TYPE", help="What they ran on.")] = None,
+    history_id: Annotated[
+        str | None, typer.Option(metavar="ID", help="In place of --dag and --task: the history of every log.")
+    ] = None,
+    instance_type: Annotated[
+        str | None, typer.Option(metavar="TYPE", help="The workers' machine type, which few logs name.")
+    ] = None,
     take_unfinished: Annotated[
-        bool, typer.Option("--take-unfinished", help="Take logs that have no end, as far as they go.")
+        bool, typer.Option("--take-unfinished", help="Also use logs that have no end, such as Databricks'.")
     ] = False,
     reread: Annotated[bool, typer.Option("--reread", help="Also read the logs that were stored before.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Add Spark event logs to their tasks' stored history. An application counts once, however often it is read."""
+    """Add Spark event logs to their tasks' stored history.
+
+    An application counts once, however often it is read. The history is in the database that AGORA_DATABASE_URL names,
+    or else in your data folder.
+    """
     from agora_service.app.ingest import Ingester
 
     names = {"app_name": app_name, "path": path, "dag": dag, "task": task, "history_id": history_id}
@@ -60,14 +69,22 @@ def ingest(
 
 
 def prune(
-    older_than: Annotated[str, typer.Option(metavar="AGE", help="Remove what ended this long ago, such as 90d.")],
+    older_than: Annotated[
+        str, typer.Option(metavar="AGE", help="Remove what ended longer ago than this, such as 90d.")
+    ],
     keep_runs: Annotated[
         int, typer.Option(metavar="N", min=1, max=1_000_000, help="Runs that each task keeps, however old.")
     ] = 20,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count.")] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Count what would be removed, and remove nothing.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Remove old jobs, plans, problems, runs, event logs and bans. An unfinished job always stays."""
+    """Remove old records from the service's database.
+
+    That is planning jobs with their problems and plans, and tasks' runs, log summaries and bans.
+    Saved plans and unfinished jobs always stay. The database is the one that AGORA_DATABASE_URL names.
+    """
     from agora_service.formats.durations import parse_duration
     from agora_service.formats.errors import quoted
     from agora_service.storage import pruning

@@ -17,9 +17,13 @@ if TYPE_CHECKING:
 
 _FileOrFolder = Annotated[
     Path,
-    typer.Argument(help="YAML, JSON, WfFormat, PSPLIB or MMLIB; may be gzipped. Or a folder of them.", readable=False),
+    typer.Argument(
+        metavar="FILE",
+        help="A problem in YAML or JSON, a WfFormat, PSPLIB or MMLIB file, or a folder of them.",
+        readable=False,
+    ),
 ]
-_Out = Annotated[
+_OutDir = Annotated[
     Path | None, typer.Option(metavar="FOLDER", help="Also write each plan there, as NAME.plan.json.", readable=False)
 ]
 
@@ -35,14 +39,15 @@ def optimize(
     warm_start: flag.WarmStart = None,
     start: flag.Start = None,
     end: flag.End = None,
-    out: _Out = None,
+    out_dir: _OutDir = None,
     report: ReportFile = None,
     csv: CsvFile = None,
     in_full: InFull = False,
     as_json: AsJson = False,
 ) -> None:
-    """Plan a problem file, or each one in a folder: every task's option and start, beside the baseline.
+    """Choose every task's size and start time.
 
+    The plan is shown beside the baseline, which is what would happen without AGORA.
     Flags win over the file's own settings. Ctrl-C stops the search and prints the best plan so far.
     """
     from agora_service.cli.folders import PlanFolder, plan_folder
@@ -58,7 +63,7 @@ def optimize(
         start=start,
         end=end,
     )
-    plans, exports, cancel = PlanFolder(out), Exports(report, csv), Event()
+    plans, exports, cancel = PlanFolder(out_dir), Exports(report, csv), Event()
     exports.check(file, warm_start)
     if file.is_dir():
         raise typer.Exit(plan_folder(file, flags, plans, as_json=as_json))
@@ -77,7 +82,7 @@ def demo(
     csv: CsvFile = None,
     as_json: AsJson = False,
 ) -> None:
-    """Plan the bundled example pipeline from the event logs of its Spark jobs."""
+    """Plan the bundled example pipeline from its Spark event logs."""
     exports, cancel = Exports(report, csv), Event()
     exports.check()
     with resources.as_file(resources.files("agora_service") / "demo") as folder:

@@ -17,8 +17,8 @@ EXIT_FAILED = 1
 EXIT_BAD_INPUT = 2
 EXIT_NO_PLAN = 3
 
-AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
-InFull = Annotated[bool, typer.Option("--all", help="Shorten no list.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print the result as one JSON document.")]
+InFull = Annotated[bool, typer.Option("--all", help="Show long lists in full.")]
 
 # A file or a pipe has no edge to wrap at, and one line a task is easier to search.
 _UNBOUNDED_WIDTH = 10_000

@@ -20,7 +20,7 @@ Url = Annotated[
         "--url",
         metavar="URL",
         envvar="AGORA_URL",
-        help="The service with the saved plans. Its token is AGORA_API_TOKEN.",
+        help="The service that keeps the saved plans. Put its token, if any, in AGORA_API_TOKEN.",
     ),
 ]
 

@@ -16,21 +16,21 @@ if TYPE_CHECKING:
 
     from agora_service.app.saved_plans import SavedPlan
 
-plans = typer.Typer(no_args_is_help=True, help="Save plans for live runs to follow, compare them, and go back.")
+plans = typer.Typer(no_args_is_help=True, help="Save plans for Airflow to follow, compare them, and go back.")
 
-_Number = Annotated[int, typer.Argument(min=1, help="As 'agora plans list' shows it.")]
-_Either = Annotated[str, typer.Argument(help="A plan's file, or a saved plan's number.")]
+_Number = Annotated[int, typer.Argument(metavar="N", min=1, help="A saved plan's number, from 'agora plans list'.")]
+_FILE_OR_NUMBER = "A plan's file, or a saved plan's number."
 
 
 @plans.command()
 @reporting_bad_input
 def save(
-    file: Annotated[Path, typer.Argument(help="What 'agora optimize --json' printed.", readable=False)],
-    note: Annotated[str | None, typer.Option(metavar="TEXT", help="Why, for the list of versions.")] = None,
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="What 'agora optimize --json' printed.", readable=False)],
+    note: Annotated[str | None, typer.Option(metavar="TEXT", help="A note to show in the list of saved plans.")] = None,
     url: Url = LOCAL_URL,
     as_json: AsJson = False,
 ) -> None:
-    """Save a plan as a new version. The next runs of its DAGs follow it."""
+    """Save a plan, for the next runs of its DAGs to follow."""
     plan = plan_in(file)
     with plans_client(url) as client:
         saved = client.save(plan, note)
@@ -40,7 +40,7 @@ def save(
 @plans.command("list")
 @reporting_bad_input
 def list_versions(url: Url = LOCAL_URL, as_json: AsJson = False) -> None:
-    """List the saved versions, and which are in force."""
+    """List the saved plans, and which are in force."""
     from agora_service.app.saved_plans import SavedPlanList
 
     with plans_client(url) as client:
@@ -60,8 +60,8 @@ def show_version(number: _Number, url: Url = LOCAL_URL) -> None:
 @plans.command()
 @reporting_bad_input
 def compare(
-    first: _Either,
-    second: _Either,
+    first: Annotated[str, typer.Argument(metavar="FIRST", help=_FILE_OR_NUMBER)],
+    second: Annotated[str, typer.Argument(metavar="SECOND", help=_FILE_OR_NUMBER)],
     in_full: InFull = False,
     url: Url = LOCAL_URL,
     as_json: AsJson = False,
@@ -78,7 +78,7 @@ def compare(
 @plans.command()
 @reporting_bad_input
 def use(number: _Number, url: Url = LOCAL_URL, as_json: AsJson = False) -> None:
-    """Go back to a version, for all of its DAGs."""
+    """Put a saved plan back in force, for all of its DAGs."""
     with plans_client(url) as client:
         saved = client.use(number)
     _tell(saved, f"Plan {number} is in force. {_following(saved)}", as_json=as_json)
@@ -87,7 +87,7 @@ def use(number: _Number, url: Url = LOCAL_URL, as_json: AsJson = False) -> None:
 @plans.command()
 @reporting_bad_input
 def withdraw(number: _Number, url: Url = LOCAL_URL, as_json: AsJson = False) -> None:
-    """Stop following a version. It stays in the list."""
+    """Stop following a saved plan. It stays in the list."""
     with plans_client(url) as client:
         saved = client.withdraw(number)
     _tell(saved, f"No DAG follows plan {number} now. Those that did are planned live.", as_json=as_json)

@@ -13,31 +13,33 @@ if TYPE_CHECKING:
     from agora_predictor import Cluster, History, Prediction
 
 _MAX_COUNT = 100_000
-_MAX_GB = 1e9
+_MAX_GB = 10**9
 
 
 def predict(
-    logs: Annotated[list[str], typer.Argument(metavar="LOG...", help="One or more Spark event logs of the same job.")],
+    logs: Annotated[list[str], typer.Argument(metavar="LOG", help="One or more Spark event logs of the same job.")],
     executors: Annotated[
         str | None,
         typer.Option(metavar="4,8,16", help="Executor counts. By default, a quarter to four times the logged count."),
     ] = None,
     executor_cores: Annotated[
-        int | None, typer.Option(min=1, max=_MAX_COUNT, metavar="N", help="Cores for each. By default, as logged.")
+        int | None,
+        typer.Option(min=1, max=_MAX_COUNT, metavar="N", help="Cores of each executor. By default, as logged."),
     ] = None,
     executor_memory_gb: Annotated[
         float | None,
-        typer.Option(max=_MAX_GB, metavar="GB", help="Heap for each. By default, as much for each core as logged."),
+        typer.Option(max=_MAX_GB, metavar="GB", help="Heap of each executor. By default, as much a core as logged."),
     ] = None,
     input_gb: Annotated[
-        float | None, typer.Option(max=_MAX_GB, metavar="GB", help="The input to predict for. By default, as logged.")
+        float | None,
+        typer.Option(max=_MAX_GB, metavar="GB", help="The size of the input to predict for. By default, as logged."),
     ] = None,
     predictor: Annotated[
-        str, typer.Option(metavar="NAME", help="agora, linear, ernest or a plugged-in one.")
+        str, typer.Option(metavar="NAME", help="agora, linear, ernest, qin2 or a plugged-in one.")
     ] = "agora",
     as_json: AsJson = False,
 ) -> None:
-    """Predict a logged job's runtime on other executors."""
+    """Predict a Spark job's runtime at other sizes, from its logs."""
     from agora_predictor import Cluster, Clusters, fit_predictor
 
     asked = None if executors is None else _parse_counts(executors)
@@ -46,8 +48,10 @@ def predict(
     counts = asked or sorted({max(round(logged.workers * scale), 1) for scale in (0.25, 0.5, 1, 2, 4)})
     cores = executor_cores or logged.cores_per_worker
     clusters = [Cluster(count, cores, memory_gb=executor_memory_gb) for count in counts]
-    predictions = [each.rounded() for each in fit_predictor(history, predictor).predict(Clusters.of(clusters))]
-    rows = list(zip(clusters, predictions, strict=True))
+    predictions = fit_predictor(history, predictor).predict(Clusters.of(clusters))
+    for warning in predictions.warnings:
+        warn(warning)
+    rows = [(cluster, each.rounded()) for cluster, each in zip(clusters, predictions, strict=True)]
     if as_json:
         show_json({"predictions": [{"executors": cluster.workers, **asdict(each)} for cluster, each in rows]})
     else:

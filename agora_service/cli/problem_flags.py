@@ -18,24 +18,37 @@ class GoalWord(StrEnum):
 
 
 ProblemFile = Annotated[
-    Path, typer.Argument(help="YAML, JSON, WfFormat, PSPLIB or MMLIB; may be gzipped.", readable=False)
+    Path,
+    typer.Argument(
+        metavar="FILE", help="A problem in YAML or JSON, or a WfFormat, PSPLIB or MMLIB file.", readable=False
+    ),
 ]
-Weight = Annotated[float | None, typer.Option(metavar="W", help="1 is the fastest plan, 0 the cheapest.")]
-Goal = Annotated[GoalWord | None, typer.Option(help="A weight of 0, 0.5 or 1, in a word.")]
+Weight = Annotated[
+    float | None,
+    typer.Option(metavar="W", help="How much time counts against cost: from 0, the cheapest plan, to 1, the fastest."),
+]
+Goal = Annotated[GoalWord | None, typer.Option(help="In place of --weight: cost is 0, balanced 0.5 and runtime 1.")]
 TimeLimit = Annotated[float | None, typer.Option(metavar="S", help="Seconds to search for.")]
-Solver = Annotated[str | None, typer.Option(metavar="NAME", help="The solver to use.")]
+Solver = Annotated[
+    str | None, typer.Option(metavar="NAME", help="agora, or another solver to compare it with, such as cpsat.")
+]
 Seed = Annotated[int | None, typer.Option(metavar="N", help="The seed of the search.")]
 Capacity = Annotated[
-    list[str] | None, typer.Option(metavar="NAME=N", help="Set a limit, such as vcpus=48. May be repeated.")
+    list[str] | None,
+    typer.Option(metavar="NAME=N", help="What tasks may hold at once, such as vcpus=48. May be repeated."),
 ]
 WarmStart = Annotated[
     Path | None,
-    typer.Option(metavar="PLAN.json", help="An earlier plan to keep, unless a change really pays.", readable=False),
+    typer.Option(metavar="PLAN.json", help="Start from this plan, and change it only for a real gain.", readable=False),
 ]
 Start = Annotated[
-    str | None, typer.Option("--from", metavar="TIME", help="The window's start, such as 2026-03-29 or 'today 18:00'.")
+    str | None,
+    typer.Option("--from", metavar="TIME", help="Plan the runs due from then, such as 2026-03-29 or 'today 18:00'."),
 ]
-End = Annotated[str | None, typer.Option("--until", metavar="TIME", help="The window's end, such as 06:00 or 12h.")]
+End = Annotated[
+    str | None,
+    typer.Option("--until", metavar="TIME", help="Plan the runs due before then, such as 06:00, or 12h after --from."),
+]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,11 +11,15 @@ from agora_service.cli.output import EXIT_BAD_INPUT, AsJson, fail, show, show_js
 
 
 def savings(
-    days: Annotated[int, typer.Option(metavar="N", min=1, max=3650, help="How far back the resized runs go.")] = 30,
+    days: Annotated[int, typer.Option(metavar="N", min=1, max=3650, help="Count the runs of the last N days.")] = 30,
     csv: Annotated[Path | None, typer.Option(metavar="OUT.csv", help="Also write a row for each task.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show what resized runs realised against earlier measured runs, and apart from that, what was predicted."""
+    """Show what resizing really saved, from measured runs.
+
+    Each resized run is compared with earlier runs at the size that its author wrote. What the plans predicted is shown
+    separately. The runs are in the database that AGORA_DATABASE_URL names.
+    """
     from agora_service.app.savings import measure_savings
     from agora_service.formats.writing import write_whole
     from agora_service.report.savings_tables import render_savings, savings_csv

@@ -18,18 +18,21 @@ if TYPE_CHECKING:
 def scan(
     url: Annotated[str, typer.Argument(metavar="URL", help="The address of Airflow's web pages.")],
     output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="FILE", help="The problem file to write.", readable=False)
+        Path, typer.Option("--out", "-o", metavar="FILE", help="The problem file to write.", readable=False)
     ] = Path("problem.yaml"),
     force: Annotated[bool, typer.Option("--force", help="Replace that file, and any edits in it.")] = False,
     logs: Annotated[
-        list[str] | None, typer.Option(metavar="LOCATION", help="A folder or URL of event logs. May be repeated.")
+        list[str] | None, typer.Option(metavar="LOCATION", help="A folder or URL of Spark event logs. May be repeated.")
     ] = None,
     match: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME=DAG/TASK", help="Whose an application is; * is any text. May be repeated."),
+        typer.Option(
+            metavar="NAME=DAG/TASK",
+            help="The task that Spark applications of this name belong to; * is any text. May be repeated.",
+        ),
     ] = None,
     take_unfinished: Annotated[
-        bool, typer.Option("--take-unfinished", help="Take logs that have no end, as far as they go.")
+        bool, typer.Option("--take-unfinished", help="Also use logs that have no end, such as Databricks'.")
     ] = False,
     dag: Annotated[
         list[str] | None, typer.Option(metavar="PATTERN", help="Only these DAGs, such as 'etl_*'. May be repeated.")
@@ -40,18 +43,28 @@ def scan(
     paused: Annotated[bool, typer.Option("--paused", help="Take paused DAGs too.")] = False,
     runs: Annotated[int, typer.Option(metavar="N", min=1, max=1000, help="How many runs of each DAG to read.")] = 10,
     timezone: Annotated[
-        list[str] | None, typer.Option(metavar="ZONE", help="A time zone that DAGs are in. May be repeated.")
+        list[str] | None,
+        typer.Option(
+            metavar="ZONE", help="A time zone that DAGs are scheduled in, as the API does not say. May be repeated."
+        ),
     ] = None,
     capacity: Annotated[
-        list[str] | None, typer.Option(metavar="NAME=N", help="What the DAGs may use at once, such as vcpus=48.")
+        list[str] | None,
+        typer.Option(metavar="NAME=N", help="What the DAGs may use at once, such as vcpus=48. May be repeated."),
     ] = None,
-    platform: Annotated[str | None, typer.Option(metavar="NAME", help="Where Spark runs, such as yarn or emr.")] = None,
-    instance_type: Annotated[str | None, typer.Option(metavar="TYPE", help="What the jobs ran on.")] = None,
+    platform: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Where Spark runs, such as yarn or emr. By default, a fixed cluster."),
+    ] = None,
+    instance_type: Annotated[
+        str | None, typer.Option(metavar="TYPE", help="The workers' machine type, which few logs name.")
+    ] = None,
     in_full: InFull = False,
     as_json: AsJson = False,
 ) -> None:
-    """Write a problem file from Airflow's REST API and Spark's event logs. Nothing in Airflow is changed.
+    """Write a problem file from your Airflow and its Spark logs.
 
+    It reads Airflow's REST API, and changes nothing there.
     It logs in with AGORA_AIRFLOW_USERNAME and AGORA_AIRFLOW_PASSWORD, or with AGORA_AIRFLOW_TOKEN.
     """
     from agora_service.app.scan import ScanRequest, Selection, parse_name_rule, problem_text
@@ -96,7 +109,7 @@ def _check_output(output: Path, force: bool) -> None:
 
     check_writable(output)
     if output.is_file() and not force:
-        message = f"{output} exists, and may hold your edits. Write to another file with --output, or add --force."
+        message = f"{output} exists, and may hold your edits. Write to another file with --out, or add --force."
         raise fail(message, EXIT_BAD_INPUT)
 
 

@@ -18,13 +18,17 @@ _log = logging.getLogger(__name__)
 
 
 def serve(
-    host: Annotated[str, typer.Option(help="The address to listen on. Beyond loopback, a token is needed.")] = (
-        "127.0.0.1"
-    ),
-    port: Annotated[int, typer.Option(min=0, max=65535, help="The port to listen on; 0 takes a free one.")] = 8700,
+    host: Annotated[
+        str, typer.Option(metavar="ADDRESS", help="The address to listen on. Beyond loopback, a token is needed.")
+    ] = "127.0.0.1",
+    port: Annotated[
+        int, typer.Option(metavar="N", min=0, max=65535, help="The port to listen on; 0 takes a free one.")
+    ] = 8700,
 ) -> None:
-    """Run the HTTP service, with its API reference at /docs.
+    """Run the HTTP service, which the Airflow plugin calls.
 
+    Open its address in a browser for its pages, or /docs there for the API reference.
+    Set AGORA_CAPACITY to what Airflow's DAGs may use at once, such as vcpus=64,memory_gb=256.
     With AGORA_API_TOKEN or AGORA_API_TOKEN_FILE set, requests need that bearer token.
     """
     from agora_service.app.settings import SettingsError, load_settings

@@ -18,9 +18,10 @@ def worker(
         bool, typer.Option("--check", help="Only check that a worker on this machine is ready: exit code 0 or 1.")
     ] = False,
 ) -> None:
-    """Run the service's jobs on this machine.
+    """Solve the service's planning jobs on this machine.
 
-    It needs the same AGORA_BROKER_URL and AGORA_DATABASE_URL as the service.
+    Workers are only for a service that spans several machines. Each needs the same AGORA_BROKER_URL and
+    AGORA_DATABASE_URL as the service.
     """
     from agora_service.app.settings import SettingsError, load_settings
     from agora_service.storage.database import StorageError, open_database

@@ -17,7 +17,7 @@ def folder_of(folder, files):
 def test_one_bad_file_does_not_stop_the_rest(tmp_path):
     files = {"a.yaml": "dags: [", "b.yml": PIPELINE_YAML, "b.yaml": IMPOSSIBLE, "notes.txt": "", ".b.yaml": ""}
     for _ in range(2):  # The plans that it wrote are not taken for problems.
-        result = agora("optimize", folder_of(tmp_path, files), "--json", "--goal", "cost", "--out", tmp_path)
+        result = agora("optimize", folder_of(tmp_path, files), "--json", "--goal", "cost", "--out-dir", tmp_path)
         bad, impossible, good = json.loads(result.stdout)["results"]
     assert [each["outcome"] for each in (bad, impossible, good)] == ["bad_input", "no_plan", "planned"]
     assert (result.exit_code, good["file"], good["plan"]["cost"]) == (2, "b.yml", 2)

@@ -56,7 +56,7 @@ class Scanned:
 
 def invoke_scan(url, file, env, *flags):
     unset = dict.fromkeys(("AGORA_AIRFLOW_TOKEN", "AGORA_AIRFLOW_USERNAME", "AGORA_AIRFLOW_PASSWORD"))
-    arguments = ["scan", url, "--output", str(file), *map(str, flags)]
+    arguments = ["scan", url, "--out", str(file), *map(str, flags)]
     return CliRunner().invoke(app, arguments, env=unset | {"no_proxy": "*"} | env, catch_exceptions=False)
 
 
