@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from agora_service.model.concurrency import heaviest_unordered_set
@@ -21,9 +21,6 @@ class _Entry:
     task: Task
     dag: Dag
     option: Option
-
-    def holds(self, resource: str) -> float:
-        return self.option.demand.get(resource, 0.0) if self.option.duration_s > 0 else 0.0
 
 
 _Entries = Mapping[TaskRef, _Entry]
@@ -125,17 +122,27 @@ def _budgets(problem: Problem, plan: Plan, entries: _Entries) -> Iterator[str]:
             yield f"{name} comes to {amount:g}, over its budget of {limit:g}"
 
 
+def _holders(entries: Iterable[_Entry]) -> Mapping[str, list[tuple[_Entry, float]]]:
+    """By resource, the tasks that hold some of it, and how much."""
+    holders = defaultdict(list)
+    for entry in entries:
+        for resource, amount in entry.option.demand.items():
+            if amount and entry.option.duration_s > 0:
+                holders[resource].append((entry, amount))
+    return holders
+
+
 def _capacity(problem: Problem, plan: Plan, entries: _Entries) -> Iterator[str]:
     """Started tasks may exceed capacity among themselves; any other task must fit when it starts."""
+    holders = _holders(entries.values())
     for resource, capacity in problem.capacity.items():
         events = []
-        for entry in entries.values():
-            if amount := entry.holds(resource):
-                start_s, end_s = entry.planned.start_s, entry.planned.end_s
-                end_s -= max(TOLERANCE, 4 * math.ulp(end_s))
-                if end_s > start_s:
-                    events.append((start_s, 1 if entry.task.started else 2, amount, entry.position))
-                    events.append((end_s, 0, -amount, entry.position))
+        for entry, amount in holders[resource]:
+            start_s, end_s = entry.planned.start_s, entry.planned.end_s
+            end_s -= max(TOLERANCE, 4 * math.ulp(end_s))
+            if end_s > start_s:
+                events.append((start_s, 1 if entry.task.started else 2, amount, entry.position))
+                events.append((end_s, 0, -amount, entry.position))
         in_use = 0.0
         for time_s, kind, change, position in sorted(events):
             in_use += change
@@ -152,11 +159,12 @@ def _after_edges(problem: Problem, plan: Plan, entries: _Entries) -> Iterator[st
         for other in (*entry.task.upstream, *entry.planned.after)
     ]
     running = [entry for entry in entries.values() if entry.task.started and entry.planned.end_s > problem.now_s]
+    holders = _holders((*waiting, *running))
     for resource, capacity in problem.capacity.items():
         weights = [0.0] * len(entries)
-        for entry in (*waiting, *running):
-            weights[entry.position] = entry.holds(resource)
-        limit = max(capacity, math.fsum(entry.holds(resource) for entry in running))
+        for entry, amount in holders[resource]:
+            weights[entry.position] = amount
+        limit = max(capacity, math.fsum(amount for entry, amount in holders[resource] if entry.task.started))
         if math.fsum(weights) > limit and _exceeds(heaviest_unordered_set(weights, edges), limit * (1 + 1e-12)):
             yield f"its 'after' edges let tasks that together exceed {resource} run at once"
 

@@ -5,11 +5,13 @@ Tasks that may run at once thus never hold the same unit.
 """
 
 import heapq
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+
+import numpy as np
 
 from agora_service.model import TaskRef
 from agora_service.solve.instance import Instance
-from agora_service.solve.kernels.tables import Schedule
+from agora_service.solve.kernels.tables import Ints, Schedule
 
 
 class _Pool:
@@ -21,9 +23,8 @@ class _Pool:
         self._leavers = 0
 
     def give(self, task: int, amount: int) -> None:
-        if amount:
-            self._left_by[task] = amount
-            self._leavers |= 1 << task
+        self._left_by[task] = amount
+        self._leavers |= 1 << task
 
     def take(self, amount: int, ancestors: int) -> Iterator[int]:
         """Take first what needs no new edge, then what was left longest ago. Yield the tasks to wait for."""
@@ -51,8 +52,8 @@ def find_after_edges(instance: Instance, schedule: Schedule) -> list[tuple[TaskR
     still_to_start = (1 << count) - 1
     refs = [*instance.refs, *(pin.ref for pin in instance.pins.running)]
     number = {ref: task for task, ref in enumerate(refs)}
-    demands = [*cluster.demand[schedule.option].tolist(), *cluster.pin_demand.tolist()]
     pools = [_Pool(unused) for unused in (cluster.capacity - cluster.pin_demand.sum(axis=0)).tolist()]
+    demands = _by_pool(np.vstack([cluster.demand[schedule.option], cluster.pin_demand]), pools)
     running = [(end, count + pin) for pin, end in enumerate(cluster.pin_end.tolist())]
     starts, durations = schedule.start.tolist(), instance.tables.duration[schedule.option].tolist()
     ancestors = [0] * len(refs)
@@ -61,14 +62,14 @@ def find_after_edges(instance: Instance, schedule: Schedule) -> list[tuple[TaskR
     for task in schedule.order.tolist():
         while running and running[0][0] <= starts[task]:
             ended = heapq.heappop(running)[1]
-            for pool, amount in zip(pools, demands[ended], strict=True):
+            for pool, amount in demands[ended]:
                 pool.give(ended, amount)
         upstreams = instance.problem.tasks[refs[task]].upstream
         implied, waits_for = 0, []
         for other in (number[ref] for ref in upstreams if ref in number):
             implied |= ancestors[other] | 1 << other
         ancestors[task] = implied
-        for pool, amount in zip(pools, demands[task], strict=True):
+        for pool, amount in demands[task]:
             for other in pool.take(amount, ancestors[task]):
                 waits_for.append(other)
                 implied |= ancestors[other]
@@ -78,3 +79,12 @@ def find_after_edges(instance: Instance, schedule: Schedule) -> list[tuple[TaskR
             edges[task] += tuple(pin.ref for pin in instance.pins.overflow if pin.ref not in upstreams)
         heapq.heappush(running, (starts[task] + durations[task], task))
     return edges
+
+
+def _by_pool(demand: Ints, pools: Sequence[_Pool]) -> list[list[tuple[_Pool, int]]]:
+    """List for each task the pools that it takes from, and how much."""
+    taken: list[list[tuple[_Pool, int]]] = [[] for _ in range(len(demand))]
+    tasks, resources = np.nonzero(demand)
+    for task, resource, amount in np.column_stack([tasks, resources, demand[tasks, resources]]).tolist():
+        taken[task].append((pools[resource], amount))
+    return taken

@@ -1,12 +1,15 @@
 """Capacity and demands in whole units, for the resources that can run out."""
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from agora_service.model import Option
-from agora_service.solve.kernels.tables import NEVER, Ints, Profile
+from agora_service.solve.kernels.tables import NEVER, Floats, Ints, Profile
 from agora_service.solve.units import Unit, choose_unit
 
 _BITS_PER_WORD = 63
@@ -25,11 +28,9 @@ class Cluster:
 
     def pack(self, amounts: Ints) -> Ints:
         """Pack each row of amounts into words, as `Profile` describes."""
-        places = self._places()
-        packed = np.zeros((len(amounts), places[-1][0] + 1 if places else 1), np.int64)
-        for resource, (word, shift) in enumerate(places):
-            packed[:, word] += amounts[:, resource] << shift
-        return packed
+        words, shifts = np.array(self._places(), np.int64).reshape(-1, 2).T
+        bounds = np.searchsorted(words, np.arange(words.max(initial=0) + 2))
+        return np.column_stack([amounts[:, first:last] @ (1 << shifts[first:last]) for first, last in pairwise(bounds)])
 
     def available(self) -> Profile:
         """What the running pins leave free."""
@@ -51,6 +52,15 @@ class Cluster:
         return places
 
 
+class _Column(NamedTuple):
+    """The options that hold some of one resource, in order, and how many of its `capacity` units each holds."""
+
+    unit: Unit
+    capacity: int
+    holders: Ints
+    demand: Ints
+
+
 def make_cluster(
     capacity: Mapping[str, float],
     options: Sequence[Option],
@@ -59,33 +69,53 @@ def make_cluster(
     pin_end: Ints,
 ) -> Cluster:
     """Leave out each resource that is plentiful, or that never runs out before another does."""
-    everything = (*options, *pinned)
-    takes_time = np.array([option.duration_s > 0 for option in everything], bool)
-    scarce: dict[str, tuple[Unit, int, Ints]] = {}
-    for resource, limit in capacity.items():
-        amounts = np.array([option.demand.get(resource, 0.0) for option in everything]) * takes_time
-        most_at_once = np.maximum.reduceat(amounts[: len(options)], first_option[:-1]).sum()
-        if most_at_once + amounts[len(options) :].sum() <= limit:
+    options_of_each = np.append(np.diff(first_option), np.ones(len(pinned), np.int64))
+    task_of = np.repeat(np.arange(len(options_of_each)), options_of_each)
+    scarce: dict[str, _Column] = {}
+    for resource, holders, amounts in _holdings(capacity, (*options, *pinned)):
+        limit, most_by_task = capacity[resource], np.zeros(len(options_of_each))
+        np.maximum.at(most_by_task, task_of[holders], amounts)
+        if most_by_task.sum() <= limit:
             continue
         unit = choose_unit(amounts, limit)
         size = unit.count_within(limit)
         counted = np.minimum(unit.count(amounts), size)
-        if not any(_implies(other, other_size, counted, size) for _, other_size, other in scarce.values()):
-            scarce = {name: kept for name, kept in scarce.items() if not _implies(counted, size, kept[2], kept[1])}
-            scarce[resource] = (unit, size, counted)
-    demand = np.array([counted for _, _, counted in scarce.values()], np.int64).reshape(len(scarce), len(everything)).T
+        column = _Column(unit, size, holders[counted > 0], counted[counted > 0])
+        if not any(_implies(other, column) for other in scarce.values()):
+            scarce = {name: kept for name, kept in scarce.items() if not _implies(column, kept)}
+            scarce[resource] = column
+    demand = np.zeros((len(task_of), len(scarce)), np.int64)
+    for number, column in enumerate(scarce.values()):
+        demand[column.holders, number] = column.demand
     return Cluster(
         resources=tuple(scarce),
-        units=tuple(unit for unit, _, _ in scarce.values()),
-        capacity=np.array([size for _, size, _ in scarce.values()], np.int64),
-        demand=np.ascontiguousarray(demand[: len(options)]),
+        units=tuple(column.unit for column in scarce.values()),
+        capacity=np.array([column.capacity for column in scarce.values()], np.int64),
+        demand=demand[: len(options)],
         pin_demand=demand[len(options) :],
         pin_end=pin_end,
     )
 
 
-def _implies(demand: Ints, capacity: int, other_demand: Ints, other_capacity: int) -> bool:
+def _holdings(resources: Iterable[str], options: Sequence[Option]) -> Iterator[tuple[str, Ints, Floats]]:
+    """Yield each resource, the options that demand it, and how much. Of 100 machines an option names one."""
+    holders: defaultdict[str, list[int]] = defaultdict(list)
+    amounts: defaultdict[str, list[float]] = defaultdict(list)
+    for number, option in enumerate(options):
+        if option.duration_s > 0:
+            for resource, amount in option.demand.items():
+                holders[resource].append(number)
+                amounts[resource].append(amount)
+    for resource in resources:
+        yield resource, np.array(holders[resource], np.int64), np.array(amounts[resource], float)
+
+
+def _implies(one: _Column, other: _Column) -> bool:
     """Tell whether every option takes at least as large a share of one resource as of the other."""
-    if capacity == 0 or capacity * other_capacity >= NEVER:
+    if one.capacity == 0 or one.capacity * other.capacity >= NEVER or len(one.holders) < len(other.holders):
         return False
-    return bool(np.all(demand * other_capacity >= other_demand * capacity))
+    if len(other.holders) and (other.holders[0] < one.holders[0] or other.holders[-1] > one.holders[-1]):
+        return False
+    places = np.searchsorted(one.holders, other.holders)
+    is_covered = one.demand[places] * other.capacity >= other.demand * one.capacity
+    return bool(np.all(is_covered & (one.holders[places] == other.holders)))

@@ -28,7 +28,7 @@ def make_menus(problem: Problem) -> Menus:
     options: dict[TaskRef, Sequence[Option]] = {}
     baseline: dict[TaskRef, Option] = {}
     resized = []
-    limits = [(resource, capacity + TOLERANCE / 2) for resource, capacity in problem.capacity.items()]
+    limits = {resource: capacity + TOLERANCE / 2 for resource, capacity in problem.capacity.items()}
     for ref, task in problem.tasks.items():
         if task.started:
             continue
@@ -48,10 +48,13 @@ def make_menus(problem: Problem) -> Menus:
     return Menus(options, baseline, (*_unmatched_names(problem), *resized, *_split_groups(problem, baseline)))
 
 
-def _fitting(options: Sequence[Option], limits: Iterable[tuple[str, float]]) -> Sequence[Option]:
-    for resource, limit in limits:
-        options = [option for option in options if option.demand.get(resource, 0) <= limit or option.duration_s == 0]
-    return options
+def _fitting(options: Sequence[Option], limits: Mapping[str, float]) -> Sequence[Option]:
+    too_large = {
+        id(option) for option in options for name, need in option.demand.items() if need > limits.get(name, need)
+    }
+    if not too_large:
+        return options
+    return [option for option in options if id(option) not in too_large or option.duration_s == 0]
 
 
 def _size(problem: Problem, option: Option) -> tuple[float, float, float]:

@@ -18,6 +18,7 @@ class Machines:
         self._capacity, self._scheduler = capacity, scheduler
         self.names = tuple(name for name, limit in capacity.items() if limit == 1)
         self._numbers = {name: number for number, name in enumerate(self.names)}
+        self._last: tuple[list[object], list[int]] = [], []
         if not self.names:
             raise self._refusal("no resource has a capacity of 1")
 
@@ -26,18 +27,25 @@ class Machines:
 
     def of_options(self, ref: TaskRef, options: Sequence[Option]) -> list[int]:
         """Return the machine that each option of a task holds, or NO_MACHINE. Refuse a task of another shape."""
-        held = [self._held_by(ref, option) for option in options]
-        if NO_MACHINE in held and max(held) != NO_MACHINE:
-            self._check_none_is_forgotten(ref, options, held)
-        if len(set(held)) < len(held):
-            self._check_none_is_shared(ref, options, held)
-        return held
+        # The tasks of a fan-out demand the same, and comparing is much quicker than checking again.
+        demands: list[object] = [option.duration_s > 0 and option.demand for option in options]
+        if demands != self._last[0]:
+            self._last = demands, self._checked(ref, options)
+        return self._last[1]
 
     def durations_s(self, options: Sequence[Option], held: Sequence[int]) -> Floats:
         """Return a task's duration on each machine, infinite where it cannot run. Every option must hold one."""
         by_machine = np.full(len(self), np.inf)
         by_machine[held] = [option.duration_s for option in options]
         return by_machine
+
+    def _checked(self, ref: TaskRef, options: Sequence[Option]) -> list[int]:
+        held = [self._held_by(ref, option) for option in options]
+        if NO_MACHINE in held and max(held) != NO_MACHINE:
+            self._check_none_is_forgotten(ref, options, held)
+        if len(set(held)) < len(held):
+            self._check_none_is_shared(ref, options, held)
+        return held
 
     def _held_by(self, ref: TaskRef, option: Option) -> int:
         machine = NO_MACHINE
