@@ -57,8 +57,19 @@ POLICIES: Mapping[str, Callable[[PolicySettings], PolicyMaker]] = {
 }
 
 
+def _bisa(settings: PolicySettings) -> PolicyMaker:
+    from agora_service.app.bisa import bisa_policy
+
+    return bisa_policy(settings.seed)
+
+
+LEARNED_POLICIES: Mapping[str, Callable[[PolicySettings], PolicyMaker]] = {"bisa": _bisa}
+"""Each is imported, and its model read, only when it is asked for."""
+
+
 def find_policy(name: str, settings: PolicySettings | None = None) -> PolicyMaker:
     """Return what makes the policy of this name, or raise `ProblemError`."""
-    if name not in POLICIES:
-        raise ProblemError(f"Unknown policy {name!r}.{suggestion(name, POLICIES)} Use one of: {', '.join(POLICIES)}.")
-    return POLICIES[name](settings or PolicySettings())
+    policies = {**POLICIES, **LEARNED_POLICIES}
+    if name not in policies:
+        raise ProblemError(f"Unknown policy {name!r}.{suggestion(name, policies)} Use one of: {', '.join(policies)}.")
+    return policies[name](settings or PolicySettings())

@@ -1,12 +1,27 @@
 """The solvers that a problem may name."""
 
+from collections.abc import Callable, Mapping
+
 from agora_service.model import ProblemError
 from agora_service.model.errors import suggestion
 from agora_service.solve import SOLVERS, Solver
 
 
+def _bisa() -> Solver:
+    from agora_service.app.bisa import bisa_solver
+
+    return bisa_solver()
+
+
+LEARNED_SOLVERS: Mapping[str, Callable[[], Solver]] = {"bisa": _bisa}
+"""Each is imported, and its model read, only when it is asked for."""
+
+
 def find_solver(name: str) -> Solver:
     """Return the solver of this name, or raise `ProblemError`."""
+    if name in LEARNED_SOLVERS:
+        return LEARNED_SOLVERS[name]()
     if name not in SOLVERS:
-        raise ProblemError(f"Unknown solver {name!r}.{suggestion(name, SOLVERS)} Use one of: {', '.join(SOLVERS)}.")
+        names = [*SOLVERS, *LEARNED_SOLVERS]
+        raise ProblemError(f"Unknown solver {name!r}.{suggestion(name, names)} Use one of: {', '.join(names)}.")
     return SOLVERS[name]

@@ -30,7 +30,8 @@ Weight = Annotated[
 Goal = Annotated[GoalWord | None, typer.Option(help="In place of --weight: cost is 0, balanced 0.5 and runtime 1.")]
 TimeLimit = Annotated[float | None, typer.Option(metavar="S", help="Seconds to search for.")]
 Solver = Annotated[
-    str | None, typer.Option(metavar="NAME", help="agora, or another solver to compare it with, such as cpsat.")
+    str | None,
+    typer.Option(metavar="NAME", help="agora; one to compare it with, such as cpsat; or a learned one: bisa."),
 ]
 Seed = Annotated[int | None, typer.Option(metavar="N", help="The seed of the search.")]
 Capacity = Annotated[

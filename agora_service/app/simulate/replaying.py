@@ -42,6 +42,7 @@ def simulate(
 ) -> Simulation:
     """The baseline goes first: it is quick, and shows whatever is wrong with the input."""
     makers, deadlines = {name: find_policy(name, settings) for name in (BASELINE, policy)}, _Deadlines()
+    makers[policy](workload.capacity)  # One that cannot serve this cluster says so now, not after the baseline.
 
     def replay(name: str) -> ReplayResult:
         progress = partial(on_progress, name) if on_progress else None

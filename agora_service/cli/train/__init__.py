@@ -3,7 +3,8 @@
 import typer
 
 from agora_service.cli.output import reporting_bad_input
+from agora_service.cli.train.bisa import bisa
 
 train = typer.Typer(no_args_is_help=True, help="Train a learned scheduler. The same seed gives the same model.")
-for command in ():
+for command in (bisa,):
     train.command()(reporting_bad_input(command))
