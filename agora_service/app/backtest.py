@@ -6,7 +6,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from agora_predictor import Clusters, EventLog, History, HistoryRow, Run, fit_predictor
+from agora_predictor import (
+    Clusters,
+    EventLog,
+    History,
+    HistoryRow,
+    Run,
+    fit_predictor,
+    read_event_log,
+    read_run_history,
+)
 from agora_predictor.registry import DEFAULT_PREDICTOR, require_predictor
 from agora_service.model import ProblemError
 from agora_service.sizing.catalogue import catalogue
@@ -14,6 +23,7 @@ from agora_service.sizing.profile import MeasuredRun
 from agora_service.sizing.runs import comparable_clusters, measured_run, run_of
 
 COMPARED = (DEFAULT_PREDICTOR, "linear", "ernest")
+_TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".csv.gz", ".xlsx")
 _LATEST_RUNS = 500
 _MOST_TRIALS = 30
 
@@ -50,6 +60,13 @@ def backtest(jobs: Sequence[Sequence[Run]], more_predictors: Sequence[str] = ())
     return results
 
 
+def read_histories(paths: Sequence[str]) -> tuple[list[HistoryRow], list[EventLog]]:
+    """A file is a table of runs or an event log, by its name."""
+    tables = [path for path in paths if path.lower().endswith(_TABLE_SUFFIXES)]
+    rows = [row for path in tables for row in read_run_history(path)]
+    return rows, [read_event_log(path) for path in paths if path not in tables]
+
+
 def jobs_in_rows(rows: Sequence[HistoryRow]) -> list[list[Run]]:
     """Runs that cannot be compared, such as those on a type that is not in the catalogue, count as another job."""
     jobs: defaultdict[tuple[object, ...], list[MeasuredRun]] = defaultdict(list)
@@ -82,7 +99,20 @@ def _unseen_size(runs: Sequence[Run]) -> Iterator[Trial]:
         yield [run for run in runs if run.cluster.cores != cores], hidden
 
 
-_TESTS: Mapping[str, Callable[[Sequence[Run]], Iterator[Trial]]] = {"next_run": _next_run, "unseen_size": _unseen_size}
+def _unseen_type(runs: Sequence[Run]) -> Iterator[Trial]:
+    by_type: defaultdict[str, list[Run]] = defaultdict(list)
+    for run in runs:
+        if run.cluster.instance_type:
+            by_type[run.cluster.instance_type].append(run)
+    for name in list(by_type)[-_MOST_TRIALS:] if len(by_type) > 1 else ():
+        yield by_type[name], [run for other in by_type if other != name for run in by_type[other][-_MOST_TRIALS:]]
+
+
+_TESTS: Mapping[str, Callable[[Sequence[Run]], Iterator[Trial]]] = {
+    "next_run": _next_run,
+    "unseen_size": _unseen_size,
+    "unseen_type": _unseen_type,
+}
 
 
 def _accuracy(test: str, predictor: str, trials_by_job: Sequence[Sequence[Trial]]) -> Accuracy:

@@ -63,7 +63,13 @@ def _bisa(settings: PolicySettings) -> PolicyMaker:
     return bisa_policy(settings.seed)
 
 
-LEARNED_POLICIES: Mapping[str, Callable[[PolicySettings], PolicyMaker]] = {"bisa": _bisa}
+def _qin2(settings: PolicySettings) -> PolicyMaker:
+    from agora_service.learned.qin2.placement import qin2_policy
+
+    return partial(qin2_policy, seed=settings.seed)
+
+
+LEARNED_POLICIES: Mapping[str, Callable[[PolicySettings], PolicyMaker]] = {"bisa": _bisa, "qin2": _qin2}
 """Each is imported, and its model read, only when it is asked for."""
 
 

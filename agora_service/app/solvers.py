@@ -13,7 +13,13 @@ def _bisa() -> Solver:
     return bisa_solver()
 
 
-LEARNED_SOLVERS: Mapping[str, Callable[[], Solver]] = {"bisa": _bisa}
+def _qin2() -> Solver:
+    from agora_service.learned.qin2.placement import solve_with_qin2
+
+    return solve_with_qin2
+
+
+LEARNED_SOLVERS: Mapping[str, Callable[[], Solver]] = {"bisa": _bisa, "qin2": _qin2}
 """Each is imported, and its model read, only when it is asked for."""
 
 

@@ -32,6 +32,9 @@ def doubts_about(deployment: Deployment, candidates: Candidates, layouts: Collec
     at_list_price = sorted(node.name for node in nodes if node.priced_on and has_own_prices)
     # The candidates are today's cluster and all that are allowed, among which it usually is again.
     has_choices = len(layouts) > 1 or len(candidates.workers) > 2
+    changes_family = today and any(layout.node and layout.node.family != today.family for layout in layouts)
+    # That predictor has warnings of its own, for the families that it does not know.
+    knows_families = settings.predictor == "qin2" and deployment.job.history
     doubts = {
         _NOTHING_TO_OFFER: not (has_choices or settings.pinned),
         _ESTIMATED_FEE.format(share=settings.rules.fee_share, cap=settings.rules.fee_cap): any(
@@ -39,7 +42,7 @@ def doubts_about(deployment: Deployment, candidates: Candidates, layouts: Collec
         ),
         _LIST_PRICE.format(names=", ".join(at_list_price)): at_list_price,
         _TOO_LARGE: today is None and not fits_the_shared_cluster(deployment, deployment.executor),
-        _OTHER_FAMILY: today and any(layout.node and layout.node.family != today.family for layout in layouts),
+        _OTHER_FAMILY: changes_family and not knows_families,
     }
     own = (doubt for doubt, applies in doubts.items() if applies)
     return (*deployment.job.warnings, *deployment.catalogue.warnings, *own)

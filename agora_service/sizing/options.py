@@ -93,7 +93,7 @@ def size_deployment(deployment: Deployment, keep: Collection[str] = ()) -> Sized
         cost_unit=deployment.settings.cost_unit,
         candidates=len(allowed.workers),
         evidence=evidence_of(deployment.job),
-        warnings=doubts_about(deployment, allowed, layouts.values()),
+        warnings=(*doubts_about(deployment, allowed, layouts.values()), *predictions.warnings),
     )
 
 

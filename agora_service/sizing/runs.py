@@ -19,7 +19,8 @@ def predict_from_runs(
     """Return a prediction for each target, and the warnings."""
     clusters = comparable_clusters([*runs, *targets])
     history = History.of(map(run_of, runs, clusters), input_gb)
-    return list(fit_predictor(history, predictor).predict(Clusters.of(clusters[len(runs) :]))), history.warnings
+    predictions = fit_predictor(history, predictor).predict(Clusters.of(clusters[len(runs) :]))
+    return list(predictions), (*history.warnings, *predictions.warnings)
 
 
 def comparable_clusters(sizes: Sequence[Size]) -> list[Cluster]:

@@ -90,7 +90,9 @@ class SizingSettings(Document):
     confidence: Annotated[float, Field(ge=0.5, le=0.999)] = Field(
         default=0.5, description="Plan with the runtime that this share of runs stays within."
     )
-    predictor: Name = Field(default="agora", description="agora, linear, ernest, or one that a package registers.")
+    predictor: Name = Field(
+        default="agora", description="agora, linear, ernest, qin2, or one that a package registers."
+    )
 
     @field_validator("spot", mode="before")
     @classmethod

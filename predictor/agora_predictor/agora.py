@@ -73,8 +73,8 @@ class AgoraPredictor:
                 f"{clusters.cores_per_worker.min()} cannot run it. Give them at least {self._cores_per_task}."
             )
         first, copy_of = self._distinct(clusters)
-        times = self._times_s(clusters.take(first))
-        return Predictions(*(each[copy_of] for each in times))
+        runtime_s, low_s, high_s = self._times_s(clusters.take(first))
+        return Predictions(runtime_s[copy_of], low_s[copy_of], high_s[copy_of])
 
     def _distinct(self, clusters: Clusters) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
         """Types that were never run differ only in cores and memory, so most of a price list's clusters are alike."""

@@ -50,6 +50,8 @@ class Predictions:
     runtime_s: Floats
     low_s: Floats
     high_s: Floats
+    warnings: tuple[str, ...] = ()
+    """What the user should know about how these were made."""
 
     def __iter__(self) -> Iterator[Prediction]:
         return map(Prediction, self.runtime_s.tolist(), self.low_s.tolist(), self.high_s.tolist())

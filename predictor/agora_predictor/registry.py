@@ -56,11 +56,12 @@ class _Checked:
             answer = self.predictor.predict(clusters)
             low_s, runtime_s, high_s = np.array([answer.low_s, answer.runtime_s, answer.high_s], dtype=np.float64)
             in_order = (low_s > 0) & (low_s <= runtime_s) & (runtime_s <= high_s) & np.isfinite(high_s)
+            warnings = tuple(map(str, getattr(answer, "warnings", ())))
             if in_order.shape != clusters.workers.shape or not in_order.all():
                 raise ValueError("each cluster needs finite times with 0 < low_s <= runtime_s <= high_s")
         except Exception as error:
             raise _failure(self.name, error) from error
-        return Predictions(runtime_s, low_s, high_s)
+        return Predictions(runtime_s, low_s, high_s, warnings)
 
 
 def _failure(name: str, error: Exception) -> PredictorError:

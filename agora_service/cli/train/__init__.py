@@ -4,7 +4,8 @@ import typer
 
 from agora_service.cli.output import reporting_bad_input
 from agora_service.cli.train.bisa import bisa
+from agora_service.cli.train.qin2 import qin2
 
 train = typer.Typer(no_args_is_help=True, help="Train a learned scheduler. The same seed gives the same model.")
-for command in (bisa,):
+for command in (bisa, qin2):
     train.command()(reporting_bad_input(command))
