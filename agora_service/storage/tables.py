@@ -1,4 +1,4 @@
-"""What all tables share. A change to any table needs a migration: see docs/history.md."""
+"""What all tables share. A change to any table needs a migration: see docs/development.md."""
 
 import re
 from hashlib import sha256
