@@ -5,10 +5,9 @@ from dataclasses import replace
 from threading import Event
 
 from agora_service.app.frontier_search import FrontierSearch
-from agora_service.app.solvers import find_solver
+from agora_service.app.solvers import ready_solver
 from agora_service.model import Plan, Problem
 from agora_service.report.frontier import Frontier
-from agora_service.solve import warm_up
 from agora_service.solve.pricing import objective_of
 
 POINTS = 12
@@ -29,8 +28,7 @@ def find_frontier(
 
     `time_limit_s` is for them all; by default it is four times the problem's. `known` is the problem's own plan.
     """
-    find_solver(problem.solver.name)
-    warm_up()
+    ready_solver(problem.solver.name)
     time_limit_s = time_limit_s or _TIME_LIMITS_BY_DEFAULT * problem.solver.time_limit_s
     search = FrontierSearch(replace(problem, warm_start=None), points, time_limit_s, on_progress, cancel or Event())
     own = known or search.own_plan()

@@ -11,10 +11,9 @@ from agora_service.app.goals import Goal
 from agora_service.app.optimize import plan_until_interrupted
 from agora_service.app.overrides import override
 from agora_service.app.problems import build_own_problem, load_problem
-from agora_service.app.solvers import find_solver
+from agora_service.app.solvers import ready_solver
 from agora_service.formats.schema import parse_as
 from agora_service.model import Plan, ProblemError
-from agora_service.solve import warm_up
 
 
 def optimize(
@@ -50,8 +49,7 @@ def optimize(
         capacity=capacity,
         warm_start=warm_start,
     )
-    find_solver(ready.solver.name)  # A misspelt name should not have to wait for the compiler.
-    warm_up()  # On this thread, so that Ctrl-C ends it.
+    ready_solver(ready.solver.name)  # On this thread, so that Ctrl-C ends it.
     return plan_until_interrupted(ready, cancel or Event())
 
 

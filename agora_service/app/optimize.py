@@ -4,7 +4,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from threading import Event
 
-from agora_service.app.solvers import find_solver
+from agora_service.app.solvers import ready_solver
 from agora_service.model import Plan, Problem
 from agora_service.solve import Progress, solve
 
@@ -15,7 +15,7 @@ def plan_problem(
     problem: Problem, *, on_progress: Callable[[Progress], None] | None = None, cancel: Event | None = None
 ) -> Plan:
     """Return a checked plan. Once `cancel` is set, it is the best one found so far."""
-    return solve(problem, find_solver(problem.solver.name), on_progress=on_progress, cancel=cancel)
+    return solve(problem, ready_solver(problem.solver.name), on_progress=on_progress, cancel=cancel)
 
 
 def plan_until_interrupted(

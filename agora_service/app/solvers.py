@@ -1,10 +1,13 @@
 """The solvers that a problem may name."""
 
+import logging
 from collections.abc import Callable, Mapping
 
 from agora_service.model import ProblemError
 from agora_service.model.errors import suggestion
-from agora_service.solve import SOLVERS, Solver
+from agora_service.solve import SOLVERS, Solver, warm_up
+
+_log = logging.getLogger(__name__)
 
 
 def _bisa() -> Solver:
@@ -19,7 +22,14 @@ def _qin2() -> Solver:
     return solve_with_qin2
 
 
-LEARNED_SOLVERS: Mapping[str, Callable[[], Solver]] = {"bisa": _bisa, "qin2": _qin2}
+def _spear() -> Solver:
+    from agora_service.app.models import load_model
+    from agora_service.learned.spear.solver import Spear
+
+    return Spear.read(load_model("spear"))
+
+
+LEARNED_SOLVERS: Mapping[str, Callable[[], Solver]] = {"bisa": _bisa, "qin2": _qin2, "spear": _spear}
 """Each is imported, and its model read, only when it is asked for."""
 
 
@@ -31,3 +41,15 @@ def find_solver(name: str) -> Solver:
         names = [*SOLVERS, *LEARNED_SOLVERS]
         raise ProblemError(f"Unknown solver {name!r}.{suggestion(name, names)} Use one of: {', '.join(names)}.")
     return SOLVERS[name]
+
+
+def ready_solver(name: str, on_compile: Callable[[str], None] = _log.warning) -> Solver:
+    """Like `find_solver`, and load the solver's kernels now, so that no time limit pays for it."""
+    solver = find_solver(name)  # A misspelt name should not have to wait for the compiler.
+    rehearsals = []
+    if name == "spear":
+        from agora_service.learned.spear.solver import rehearse
+
+        rehearsals.append(rehearse)
+    warm_up(on_compile, rehearsals)
+    return solver

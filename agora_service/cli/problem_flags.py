@@ -31,7 +31,9 @@ Goal = Annotated[GoalWord | None, typer.Option(help="In place of --weight: cost 
 TimeLimit = Annotated[float | None, typer.Option(metavar="S", help="Seconds to search for.")]
 Solver = Annotated[
     str | None,
-    typer.Option(metavar="NAME", help="agora; one to compare it with, such as cpsat; or a learned one: bisa."),
+    typer.Option(
+        metavar="NAME", help="agora; one to compare it with, such as cpsat; or a learned one: spear, bisa or qin2."
+    ),
 ]
 Seed = Annotated[int | None, typer.Option(metavar="N", help="The seed of the search.")]
 Capacity = Annotated[

@@ -6,11 +6,11 @@ from contextlib import ExitStack, contextmanager
 from threading import Event
 
 from agora_service.app.optimize import plan_until_interrupted
-from agora_service.app.solvers import find_solver
+from agora_service.app.solvers import ready_solver
 from agora_service.cli.output import note
 from agora_service.cli.progress import progress_bar, waiting
 from agora_service.model import Plan, Problem
-from agora_service.solve import Progress, warm_up
+from agora_service.solve import Progress
 
 
 def plan_interruptibly(problem: Problem, cancel: Event | None = None) -> Plan:
@@ -22,11 +22,10 @@ def plan_interruptibly(problem: Problem, cancel: Event | None = None) -> Plan:
 
 
 def prepare_to_solve(problem: Problem) -> None:
-    find_solver(problem.solver.name)  # A misspelt name should not have to wait for the compiler.
-    warm_up_aloud()
+    warm_up_aloud(problem.solver.name)
 
 
-def warm_up_aloud() -> None:
+def warm_up_aloud(solver: str = "agora") -> None:
     """Load the solver, and say so if it has to be compiled first."""
     with ExitStack() as spinner:
 
@@ -34,7 +33,7 @@ def warm_up_aloud() -> None:
             note(notice)
             spinner.enter_context(waiting("Compiling"))
 
-        warm_up(on_compile=announce)
+        ready_solver(solver, on_compile=announce)
 
 
 def _remark(progress: Progress) -> str:

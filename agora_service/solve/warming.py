@@ -2,19 +2,20 @@
 
 import logging
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from numba.core import event
 
 from agora_service.model import Dag, Option, Problem, SolverSettings, Task, TaskRef
 from agora_service.solve.agora import solve_with_agora
 from agora_service.solve.run import run_solver
+from agora_service.solve.solver import Solver
 
 _NOTICE = "Compiling the solver. This happens once, and does not count towards the time limit."
 
 _log = logging.getLogger(__name__)
 _lock = threading.Lock()
-_is_warm = threading.Event()
+_rehearsed: set[Solver] = set()
 
 
 class _CompileNotice(event.Listener):  # type: ignore[misc]
@@ -30,13 +31,18 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
         """Only the start is of interest."""
 
 
-def warm_up(on_compile: Callable[[str], None] = _log.warning) -> None:
-    """Load the kernels from the cache. If they must be compiled instead, first give `on_compile` the notice."""
+def warm_up(on_compile: Callable[[str], None] = _log.warning, rehearsals: Sequence[Solver] = ()) -> None:
+    """Load the kernels from the cache. If they must be compiled instead, first give `on_compile` the notice.
+
+    `rehearsals` are solvers with kernels of their own, to be loaded too.
+    """
+    notice = _CompileNotice(on_compile)
     with _lock:
-        if not _is_warm.is_set():
-            with event.install_listener("numba:compile", _CompileNotice(on_compile)):
-                run_solver(_problem_that_needs_every_kernel(), solve_with_agora, None, None)
-            _is_warm.set()
+        for solver in (solve_with_agora, *rehearsals):
+            if solver not in _rehearsed:
+                with event.install_listener("numba:compile", notice):
+                    run_solver(_problem_that_needs_every_kernel(), solver, None, None)
+                _rehearsed.add(solver)
 
 
 def _problem_that_needs_every_kernel() -> Problem:

@@ -5,7 +5,8 @@ import typer
 from agora_service.cli.output import reporting_bad_input
 from agora_service.cli.train.bisa import bisa
 from agora_service.cli.train.qin2 import qin2
+from agora_service.cli.train.spear import spear
 
 train = typer.Typer(no_args_is_help=True, help="Train a learned scheduler. The same seed gives the same model.")
-for command in (bisa, qin2):
+for command in (bisa, qin2, spear):
     train.command()(reporting_bad_input(command))

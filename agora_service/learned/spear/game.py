@@ -1,0 +1,109 @@
+"""Sets up the game of ordering an instance's tasks, and a player for it."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from agora_service.learned.network import Network
+from agora_service.learned.spear.kernels.game import CHAIN_END, MOST_CHOICES, RUNNING, UNSTARTED, Board, Position
+from agora_service.learned.spear.kernels.policy import FEATURES, HIDDEN, Player
+from agora_service.solve.instance import Instance
+from agora_service.solve.kernels.chance import new_dice
+from agora_service.solve.kernels.tables import Edges, Floats, Ints
+
+WIDTHS = (FEATURES, HIDDEN, 1)
+"""Of the network's layers."""
+
+
+@dataclass(frozen=True, slots=True)
+class Game:
+    """The first move is always to wait for the first release."""
+
+    board: Board
+    opening: Position
+
+    @classmethod
+    def of(cls, instance: Instance, option: Ints) -> Self:
+        releases, release_of = np.unique(instance.tables.release, return_inverse=True)
+        board = _board(instance, option, release_of)
+        return cls(board, _opening(instance, board, np.append(instance.cluster.pin_end, releases)))
+
+    def new_position(self) -> Position:
+        return Position._make(array.copy() for array in self.opening)
+
+
+def new_player(network: Network, *seed: int) -> Player:
+    """The output's bias is left out, since it would raise every choice's score alike."""
+    return Player(
+        weights=network.weights[0].astype(np.float32).ravel(),
+        biases=network.biases[0].astype(np.float32),
+        output_weights=network.weights[1].astype(np.float32).ravel(),
+        dice=new_dice(*seed),
+        choices=np.zeros(MOST_CHOICES, np.int64),
+        features=np.zeros(MOST_CHOICES * FEATURES, np.float32),
+        hidden=np.zeros(HIDDEN, np.float32),
+        odds=np.zeros(MOST_CHOICES),
+    )
+
+
+def _board(instance: Instance, option: Ints, release_of: Ints) -> Board:
+    tables, cluster = instance.tables, instance.cluster
+    duration, share_per_unit = tables.duration[option], 1 / np.maximum(cluster.capacity, 1)
+    share, b_level = cluster.demand[option] * share_per_unit, _b_levels(instance, option)
+    released = np.bincount(release_of)
+    follower_counts = np.concatenate([[0], np.diff(tables.downstream.first), np.zeros_like(cluster.pin_end), released])
+    no_demand = np.zeros((len(released), len(cluster.capacity)), np.int64)
+    return Board(
+        followers=Edges(
+            np.cumsum(follower_counts), np.append(tables.downstream.tasks, np.lexsort((b_level, release_of)))
+        ),
+        demand=np.ascontiguousarray(np.vstack([cluster.demand[option], cluster.pin_demand, no_demand])),
+        duration=duration,
+        dag=tables.dag,
+        b_level=b_level,
+        b_load=_b_loads(tables.downstream, b_level, instance.load[option]),
+        largest_share=share.max(axis=1, initial=0.0),
+        mean_share=share.sum(axis=1) / max(len(cluster.capacity), 1),
+        deadline=tables.deadline,
+        share_per_unit=share_per_unit,
+        mean_duration=float(duration.sum() / max(np.count_nonzero(duration), 1)),
+        sums_dags=instance.problem.objective.time == "mean_completion",
+    )
+
+
+def _b_levels(instance: Instance, option: Ints) -> Ints:
+    """The longest chain that begins with each task. A deadline counts as a last link, the longer the sooner it is."""
+    duration = instance.tables.duration[option]
+    likely_end = (instance.heads(duration) + duration).max() + int(instance.load[option].sum(axis=0).max(initial=0))
+    due = np.clip(instance.tables.deadline, 0, likely_end)
+    return np.asarray(due.max() - instance.latest_ends(duration, due) + duration)
+
+
+def _b_loads(downstream: Edges, b_level: Ints, load: Floats) -> Floats:
+    """The load along that chain, on the resource that has the most of it."""
+    along_chain = load.copy()
+    for task in reversed(range(len(b_level))):
+        children = downstream.tasks[downstream.first[task] : downstream.first[task + 1]]
+        if len(children):
+            along_chain[task] += along_chain[children[b_level[children].argmax()]]
+    return np.asarray(along_chain.max(axis=1, initial=0.0))
+
+
+def _opening(instance: Instance, board: Board, ends: Ints) -> Position:
+    """`ends` has the ends of the running pins, and then the releases."""
+    tasks, cluster = len(instance.refs), instance.cluster
+    latest_first, room = np.argsort(-ends), np.zeros(tasks, np.int64)
+    counters = np.zeros(CHAIN_END + 1, np.int64)
+    counters[UNSTARTED], counters[RUNNING] = tasks, len(ends)
+    return Position(
+        counters=counters,
+        free=cluster.capacity - cluster.pin_demand.sum(axis=0),
+        waits_for=np.diff(instance.tables.upstream.first) + 1,
+        ready=room,
+        running=np.append(tasks + latest_first, room),
+        ends=np.append(ends[latest_first], room),
+        dag_end=instance.tables.pinned_end,
+        load_left=np.array([board.mean_share @ board.duration]),
+        moves=np.zeros(2 * tasks + len(ends), np.int64),
+    )

@@ -1,0 +1,1 @@
+"""Spear's hot loops. Any change to this folder has them compiled again."""

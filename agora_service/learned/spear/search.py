@@ -1,0 +1,118 @@
+"""Spends a decaying budget of rollouts on each decision in turn, and less where the allowance is short."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from agora_service.learned.spear.game import Game
+from agora_service.learned.spear.kernels.game import MOST_CHOICES, UNSTARTED, WAIT, Board
+from agora_service.learned.spear.kernels.policy import Player
+from agora_service.learned.spear.kernels.tree import (
+    BEST_MOVES,
+    LAST_NODE,
+    NO_NODE,
+    ROOT,
+    ROOT_CHOICES,
+    Tree,
+    commit,
+    explore,
+)
+from agora_service.solve.allowance import Allowance
+from agora_service.solve.kernels.tables import Ints
+
+_NODES = 2**16
+_SLICE_S = 0.02
+_DECISIONS_PER_TASK = 1.3
+
+
+@dataclass(frozen=True, slots=True)
+class Budget:
+    """Rollouts for one decision: `first` divided by its depth, and no fewer than `least`."""
+
+    first: int = 1000
+    least: int = 100
+
+    def at(self, depth: int) -> int:
+        return max(self.first // depth, self.least)
+
+
+class TreeSearch:
+    def __init__(self, game: Game, player: Player, budget: Budget, allowance: Allowance) -> None:
+        self._board, self._player, self._budget, self._allowance = game.board, player, budget, allowance
+        self._root = game.new_position()
+        self._position = game.new_position()._replace(moves=self._root.moves)
+        self._tree = _new_tree(len(self._root.moves))
+        self._exploration = 0.0
+        self._work_per_rollout = math.inf
+        commit(self._board, self._root, self._tree, 1)
+
+    def better_orders(self) -> Iterator[Ints]:
+        """Yield start orders, each better than the last."""
+        tree, depth = self._tree, 1
+        self._explore(1)
+        self._exploration = least_cost = float(tree.best_cost[0])  # As in the paper, it weighs as much as a makespan.
+        yield self._best_order()
+        while tree.counters[ROOT_CHOICES] and self._allowance.effort_left > self._work_per_rollout:
+            rollouts = self._budget.at(depth) * self._affordable_share()
+            self._explore(math.ceil(rollouts))
+            if tree.best_cost[0] < least_cost:
+                least_cost = tree.best_cost[0]
+                yield self._best_order()
+            # With less than a rollout for each decision, several share one.
+            decisions = math.ceil(1 / max(rollouts, 1 / len(tree.best_game)))
+            self._make_room(decisions)
+            commit(self._board, self._root, tree, decisions)
+            depth += decisions
+
+    def _affordable_share(self) -> float:
+        """Of the least budget, over the decisions that are left. Their rollouts will be half as long as now."""
+        decisions = _DECISIONS_PER_TASK * int(self._root.counters[UNSTARTED])
+        return min(self._allowance.effort_left / (decisions * self._budget.least * self._work_per_rollout / 2), 1.0)
+
+    def _explore(self, rollouts: int) -> None:
+        """In slices, between which the allowance is looked at."""
+        board, allowance = self._board, self._allowance
+        while rollouts:
+            affordable = int(min(_SLICE_S, allowance.effort_left) / self._work_per_rollout)
+            batch = min(rollouts, max(affordable, 1), _NODES)
+            self._make_room(batch)
+            weighed = explore(board, self._root, self._position, self._player, self._tree, batch, self._exploration)
+            work = _work(board, batch, weighed)
+            allowance.spend(work)
+            self._work_per_rollout = work / batch
+            rollouts = rollouts - batch if allowance.effort_left else 0
+
+    def _make_room(self, nodes: int) -> None:
+        """A full tree forgets all but its root. Most of it lies behind the root by then."""
+        tree = self._tree
+        if tree.counters[LAST_NODE] + nodes >= len(tree.move):
+            tree.counters[ROOT] = tree.counters[LAST_NODE] = 1
+            tree.parent[1], tree.first_child[1], tree.visits[1] = NO_NODE, NO_NODE, 0
+
+    def _best_order(self) -> Ints:
+        moves = self._tree.best_game[: self._tree.counters[BEST_MOVES]]
+        return np.asarray(moves[moves != WAIT])
+
+
+def _work(board: Board, rollouts: int, weighed: int) -> float:
+    """Roughly the seconds that a call of `explore` took. Work limits count by this, on every machine."""
+    return 5e-5 + 1e-9 * (30 * rollouts * len(board.duration) + weighed * (70 + 15 * len(board.share_per_unit)))
+
+
+def _new_tree(most_moves: int) -> Tree:
+    nodes = _NODES + most_moves
+    return Tree(
+        counters=np.zeros(BEST_MOVES + 1, np.int64),
+        root_choices=np.zeros(MOST_CHOICES, np.int64),
+        best_game=np.full(most_moves, WAIT),
+        best_cost=np.array([math.inf]),
+        move=np.zeros(nodes, np.int64),
+        parent=np.zeros(nodes, np.int64),
+        first_child=np.zeros(nodes, np.int64),
+        next_sibling=np.zeros(nodes, np.int64),
+        visits=np.zeros(nodes, np.int64),
+        least_cost=np.zeros(nodes),
+        total_cost=np.zeros(nodes),
+    )
