@@ -15,7 +15,7 @@ from agora_service.dispatch.messages import (
 )
 from agora_service.dispatch.planning import JointPlan, Snapshot, plan_alone, plan_together
 from agora_service.dispatch.prepared import Interval, PreparedRun, TaskTraits, Timeout
-from agora_service.dispatch.replanning import Backlog, ReplanRule
+from agora_service.dispatch.replanning import Backlog
 from agora_service.dispatch.run import Run
 from agora_service.dispatch.status import RunStatus, RunSummary
 from agora_service.dispatch.timing import LOSSLESS, Timing
@@ -35,7 +35,6 @@ __all__ = [
     "Outcome",
     "Planner",
     "PreparedRun",
-    "ReplanRule",
     "Report",
     "Run",
     "RunKey",

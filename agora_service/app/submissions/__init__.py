@@ -2,6 +2,6 @@
 
 from agora_service.app.submissions.prepare import prepare_run
 from agora_service.app.submissions.stored_plans import StoredPlans
-from agora_service.app.submissions.submission import Submission, SubmittedTask
+from agora_service.app.submissions.submission import Submission
 
-__all__ = ["StoredPlans", "Submission", "SubmittedTask", "prepare_run"]
+__all__ = ["StoredPlans", "Submission", "prepare_run"]
