@@ -37,7 +37,7 @@ _Trace = Annotated[
     Path | None, typer.Argument(help="An Alibaba trace or a problem file; may be gzipped.", readable=False)
 ]
 _History = Annotated[bool, typer.Option("--history", help="Replay the runs that the service saw, in place of a file.")]
-_Policy = Annotated[str, typer.Option(metavar="NAME", help="agora, airflow, fcfs, sjf, fair, tetris or bisa.")]
+_Policy = Annotated[str, typer.Option(metavar="NAME", help="agora, airflow, fcfs, sjf, fair, tetris, bisa or qin2.")]
 _Seed = Annotated[int | None, typer.Option(metavar="N", help="The seed of the noise and of the search.")]
 _Noise = Annotated[
     float | None,
