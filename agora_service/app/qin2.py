@@ -3,11 +3,12 @@
 import os
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 
 from agora_predictor import EventLog, History, HistoryRow, Predictor, Run, read_run_history
 from agora_service.app.backtest import jobs_in_logs, jobs_in_rows, read_histories
-from agora_service.app.models import load_model
+from agora_service.app.models import load_model, model_path
 from agora_service.learned.qin2.examples import Jobs
 from agora_service.learned.qin2.model import NAME, Qin2Model
 from agora_service.learned.qin2.predictor import Qin2Predictor
@@ -19,7 +20,21 @@ _SCOUT_FRAMEWORKS = ("-spark1.5", "-spark", "-hadoop")
 
 def predictor(history: History) -> Predictor:
     """The entry point. `agora_predictor` knows nothing of the service, so it finds this as it would a user's own."""
-    return Qin2Predictor(history, Qin2Model.read(load_model(NAME)))
+    return Qin2Predictor(history, _model(_version_of(model_path(NAME))))
+
+
+@lru_cache(maxsize=1)
+def _model(_version: object) -> Qin2Model:
+    """Reading it takes longer than predicting, and a problem may have thousands of tasks."""
+    return Qin2Model.read(load_model(NAME))
+
+
+def _version_of(path: Path) -> object:
+    try:
+        status = path.stat()
+    except OSError as error:
+        return path, error.errno
+    return path, status.st_ino, status.st_mtime_ns, status.st_size
 
 
 def training_jobs(paths: Sequence[str]) -> Jobs:

@@ -14,7 +14,7 @@ def qin2(
     history: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[HISTORY]...",
+            metavar="HISTORY",
             help="CSV files of past runs, or Spark event logs. By default, Scout's public runs under AGORA_DATA.",
         ),
     ] = None,

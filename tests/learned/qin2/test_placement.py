@@ -1,0 +1,62 @@
+import pytest
+
+from agora_service.app.policies import PolicySettings, find_policy
+from agora_service.app.solvers import find_solver
+from agora_service.model import Dag, Option, Problem, ProblemError, Task
+from agora_service.simulate.online import Noise, replay_arrivals
+from tests.support.machines import on_machines, plan_with, random_machine_problem
+
+
+def fan_out(count, **seconds):
+    tasks = tuple(on_machines(f"t{number}", **seconds) for number in range(count))
+    return Problem((Dag("dag", tasks),), dict.fromkeys(seconds, 1))
+
+
+def planned(problem, seed=0):
+    plan = plan_with(find_solver("qin2"), problem, seed=seed)
+    return {task.ref.task: (task.option, task.end_s) for task in plan.tasks}
+
+
+def replayed(problem, seed=0):
+    policy = find_policy("qin2", PolicySettings(seed=seed))
+    (dag,) = replay_arrivals(problem.dags, problem.capacity, policy, Noise(0)).dags
+    return {task.id: (task.option, task.end_s) for task in dag.tasks}
+
+
+@pytest.fixture(params=[planned, replayed])
+def placed(request):
+    return request.param
+
+
+def test_queued_work_counts_and_a_plainly_worse_machine_is_never_drawn(placed):
+    # The fast machine would end the third task at 30, and the slow one ends it at 23.
+    expected = {"t0": ("fast", 10), "t1": ("fast", 20), "t2": ("slow", 23), "t3": ("fast", 30)}
+    assert all(placed(fan_out(4, slow=23, fast=10), seed) == expected for seed in range(5))
+
+
+def test_it_draws_between_the_best_two_alone(placed):
+    assert {placed(fan_out(1, a=102, b=100, c=101), seed)["t0"][0] for seed in range(12)} == {"b", "c"}
+
+
+def test_the_seed_decides(placed):
+    problem = fan_out(20, a=10, b=10, c=10)
+    assert placed(problem, 1) == placed(problem, 1) != placed(problem, -1)
+
+
+def test_another_shape_is_refused(placed):
+    problem = Problem((Dag("dag", (Task("t", (Option("only", 5, demand={"vcpus": 4}),)),)),), {"vcpus": 8})
+    with pytest.raises(ProblemError, match="'qin2' places tasks on unequal machines"):
+        placed(problem)
+
+
+def test_it_claims_no_more_than_is_true():
+    """`plan_with` has the checker pass each plan, or raises."""
+    plans = 0
+    for seed in range(60):
+        problem = random_machine_problem(seed, most_tasks=4)
+        plan = plan_with(find_solver("qin2"), problem, seed=seed)
+        best = plan_with(find_solver("agora"), problem)
+        assert (plan.status != "infeasible") if best.tasks else not plan.tasks
+        assert not plan.tasks or plan.objective >= best.lower_bound - 1e-6
+        plans += bool(plan.tasks)
+    assert plans >= 50
