@@ -1,0 +1,83 @@
+"""BISA from the command line, on the manual's example."""
+
+import json
+
+import numpy as np
+import pytest
+from typer.testing import CliRunner
+
+from agora_service.app.models import load_model, shipped_model
+from agora_service.cli import app
+from tests.support.problems import PIPELINE_YAML
+
+EXAMPLE = """\
+capacity: {big: 1, small: 1}
+dags:
+  - id: export
+    tasks:
+      - id: part_0
+        options:
+          - &big {name: big, duration_s: 30, demand: {big: 1}}
+          - &small {name: small, duration_s: 60, demand: {small: 1}}
+      - {id: part_1, options: [{<<: *big, duration_s: 10}, {<<: *small, duration_s: 20}]}
+      - {id: part_2, options: [{<<: *big, duration_s: 60}, {<<: *small, duration_s: 120}]}
+      - {id: part_3, options: [{<<: *big, duration_s: 20}, {<<: *small, duration_s: 40}]}
+      - {id: publish, upstream: [part_0, part_1, part_2, part_3], duration_s: 5}
+"""
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("AGORA_MODELS", str(tmp_path / "models"))
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "export.yaml").write_text(EXAMPLE)
+    (tmp_path / "pipeline.yaml").write_text(PIPELINE_YAML)
+    return tmp_path
+
+
+def run(command):
+    return CliRunner().invoke(app, command.split())
+
+
+def answer(command):
+    result = run(f"{command} --json")
+    assert result.exit_code == 0, result.output
+    return json.loads(result.stdout)
+
+
+def test_the_example_is_split_evenly_and_its_lessons_are_kept(folder):
+    plan = answer("optimize export.yaml --solver bisa")
+    assert (plan["baseline"]["makespan_s"], plan["makespan_s"]) == (125, 85)
+    assert [task["task"] for task in plan["tasks"] if task["option"] == "big"] == ["part_2", "part_3"]
+    assert (folder / "models" / "bisa.npz").exists()
+
+
+def test_a_replay_is_repeatable_and_keeps_nothing(folder):
+    assert answer("simulate export.yaml --policy bisa --noise 0")["mean_completion_s"] == 85
+    first, second = (answer("simulate export.yaml --policy bisa --seed 2") for _ in range(2))
+    assert first == second
+    assert not (folder / "models").exists()
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["optimize pipeline.yaml --solver bisa", "simulate pipeline.yaml --policy bisa", "train bisa pipeline.yaml"],
+)
+def test_another_shape_is_refused(command):
+    result = run(command)
+    assert result.exit_code == 2
+    assert "no resource has a capacity of 1" in " ".join(result.stderr.split())
+
+
+def test_the_shipped_model_is_what_training_makes():
+    figures = answer("train bisa")
+    assert figures["above_best_fixed_rule"] < 0.1
+    for key, values in shipped_model("bisa").arrays.items():
+        assert np.allclose(load_model("bisa").arrays[key], values)
+
+
+def test_training_on_files_holds_out_some_of_their_batches(folder):
+    figures = answer(f"train bisa {'export.yaml ' * 5} --episodes 200 --out own.npz")
+    assert (figures["tested_on"], figures["tested_batches"]) == ("held-out", 1)
+    assert figures["favourite_rule"] == "largest/soonest"
+    assert not (folder / "models").exists()
