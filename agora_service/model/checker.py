@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
+import numpy as np
+
 from agora_service.model.concurrency import heaviest_unordered_set
 from agora_service.model.errors import InvalidPlanError
 from agora_service.model.plan import Plan, PlannedTask
@@ -153,11 +155,13 @@ def _capacity(problem: Problem, plan: Plan, entries: _Entries) -> Iterator[str]:
 def _after_edges(problem: Problem, plan: Plan, entries: _Entries) -> Iterator[str]:
     """No tasks that the edges allow to run together may exceed capacity, whatever their real durations."""
     waiting = [entry for entry in entries.values() if not entry.task.started]
-    edges = [
-        (entries[other].position, entry.position)
-        for entry in waiting
-        for other in (*entry.task.upstream, *entry.planned.after)
-    ]
+    edges = np.array(
+        [
+            (entries[other].position, entry.position)
+            for entry in waiting
+            for other in (*entry.task.upstream, *entry.planned.after)
+        ]
+    )
     running = [entry for entry in entries.values() if entry.task.started and entry.planned.end_s > problem.now_s]
     holders = _holders((*waiting, *running))
     for resource, capacity in problem.capacity.items():

@@ -7,11 +7,10 @@ Tasks that may run at once thus never hold the same unit.
 import heapq
 from collections.abc import Iterator, Sequence
 
-import numpy as np
-
 from agora_service.model import TaskRef
+from agora_service.solve.cluster import Holdings, holdings_of
 from agora_service.solve.instance import Instance
-from agora_service.solve.kernels.tables import Ints, Schedule
+from agora_service.solve.kernels.tables import Schedule
 
 
 class _Pool:
@@ -53,7 +52,7 @@ def find_after_edges(instance: Instance, schedule: Schedule) -> list[tuple[TaskR
     refs = [*instance.refs, *(pin.ref for pin in instance.pins.running)]
     number = {ref: task for task, ref in enumerate(refs)}
     pools = [_Pool(unused) for unused in (cluster.capacity - cluster.pin_demand.sum(axis=0)).tolist()]
-    demands = _by_pool(np.vstack([cluster.demand[schedule.option], cluster.pin_demand]), pools)
+    demands = _by_pool(cluster.holdings.only(schedule.option), pools) + _by_pool(holdings_of(cluster.pin_demand), pools)
     running = [(end, count + pin) for pin, end in enumerate(cluster.pin_end.tolist())]
     starts, durations = schedule.start.tolist(), instance.tables.duration[schedule.option].tolist()
     ancestors = [0] * len(refs)
@@ -81,10 +80,10 @@ def find_after_edges(instance: Instance, schedule: Schedule) -> list[tuple[TaskR
     return edges
 
 
-def _by_pool(demand: Ints, pools: Sequence[_Pool]) -> list[list[tuple[_Pool, int]]]:
+def _by_pool(holdings: Holdings, pools: Sequence[_Pool]) -> list[list[tuple[_Pool, int]]]:
     """List for each task the pools that it takes from, and how much."""
-    taken: list[list[tuple[_Pool, int]]] = [[] for _ in range(len(demand))]
-    tasks, resources = np.nonzero(demand)
-    for task, resource, amount in np.column_stack([tasks, resources, demand[tasks, resources]]).tolist():
+    taken: list[list[tuple[_Pool, int]]] = [[] for _ in range(holdings.rows)]
+    entries = holdings.row.tolist(), holdings.resource.tolist(), holdings.amount.tolist()
+    for task, resource, amount in zip(*entries, strict=True):
         taken[task].append((pools[resource], amount))
     return taken

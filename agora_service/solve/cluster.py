@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -15,30 +15,59 @@ from agora_service.solve.units import Unit, choose_unit
 _BITS_PER_WORD = 63
 
 
+class Holdings(NamedTuple):
+    """The entries above zero of a table of demands with this many `rows`. Of 100 machines, an option holds one."""
+
+    rows: int
+    row: Ints
+    resource: Ints
+    amount: Ints
+
+    def only(self, kept: Ints) -> "Holdings":
+        """Return the table of these rows, none twice, in their order."""
+        renumbered = np.full(self.rows, -1)
+        renumbered[kept] = np.arange(len(kept))
+        row = renumbered[self.row]
+        return Holdings(len(kept), row[stays := row >= 0], self.resource[stays], self.amount[stays])
+
+    def table(self, resources: int) -> Ints:
+        demand = np.zeros((self.rows, resources), np.int64)
+        demand[self.row, self.resource] = self.amount
+        return demand
+
+
 @dataclass(frozen=True)
 class Cluster:
-    """`demand` is by option and resource. The `pin_` arrays follow the running pins, in order of their ends."""
+    """`holdings` has a row for each option. The `pin_` arrays follow the running pins, in order of their ends."""
 
     resources: tuple[str, ...]
     units: tuple[Unit, ...]
     capacity: Ints
-    demand: Ints
+    holdings: Holdings
     pin_demand: Ints
     pin_end: Ints
 
-    def pack(self, amounts: Ints) -> Ints:
-        """Pack each row of amounts into words, as `Profile` describes."""
-        words, shifts = np.array(self._places(), np.int64).reshape(-1, 2).T
-        bounds = np.searchsorted(words, np.arange(words.max(initial=0) + 2))
-        return np.column_stack([amounts[:, first:last] @ (1 << shifts[first:last]) for first, last in pairwise(bounds)])
+    @cached_property
+    def demand(self) -> Ints:
+        """By option and resource."""
+        return self.holdings.table(len(self.resources))
+
+    def pack(self, holdings: Holdings) -> Ints:
+        """Pack each row into words, as `Profile` describes."""
+        word, shift = np.array(self._places(), np.int64).reshape(-1, 2).T
+        words = word.max(initial=0) + 1
+        packed = np.zeros(holdings.rows * words, np.int64)
+        np.add.at(packed, holdings.row * words + word[holdings.resource], holdings.amount << shift[holdings.resource])
+        return packed.reshape(holdings.rows, words)
 
     def available(self) -> Profile:
         """What the running pins leave free."""
-        guard = self.pack(np.array([[1 << int(amount).bit_length() for amount in self.capacity]], np.int64))[0]
+        guard_bits = np.array([[1 << int(amount).bit_length() for amount in self.capacity]], np.int64)
+        guard = self.pack(holdings_of(guard_bits))[0]
         times = np.unique(np.append(self.pin_end, 0))
         released = np.vstack([np.zeros_like(self.capacity), np.cumsum(self.pin_demand, axis=0)])
         held = released[-1] - released[np.searchsorted(self.pin_end, times, side="right")]
-        free = self.pack(np.maximum(self.capacity - held, 0)) + guard
+        free = self.pack(holdings_of(np.maximum(self.capacity - held, 0))) + guard
         return Profile(np.append(times, NEVER), np.ascontiguousarray(free.T), guard)
 
     def _places(self) -> list[tuple[int, int]]:
@@ -50,6 +79,11 @@ class Cluster:
             places.append((word, shift))
             shift += bits
         return places
+
+
+def holdings_of(demand: Ints) -> Holdings:
+    row, resource = np.nonzero(demand)
+    return Holdings(len(demand), row, resource, demand[row, resource])
 
 
 class _Column(NamedTuple):
@@ -72,7 +106,7 @@ def make_cluster(
     options_of_each = np.append(np.diff(first_option), np.ones(len(pinned), np.int64))
     task_of = np.repeat(np.arange(len(options_of_each)), options_of_each)
     scarce: dict[str, _Column] = {}
-    for resource, holders, amounts in _holdings(capacity, (*options, *pinned)):
+    for resource, holders, amounts in _demands(capacity, (*options, *pinned)):
         limit, most_by_task = capacity[resource], np.zeros(len(options_of_each))
         np.maximum.at(most_by_task, task_of[holders], amounts)
         if most_by_task.sum() <= limit:
@@ -84,21 +118,29 @@ def make_cluster(
         if not any(_implies(other, column) for other in scarce.values()):
             scarce = {name: kept for name, kept in scarce.items() if not _implies(column, kept)}
             scarce[resource] = column
-    demand = np.zeros((len(task_of), len(scarce)), np.int64)
-    for number, column in enumerate(scarce.values()):
-        demand[column.holders, number] = column.demand
+    holdings = _side_by_side(len(task_of), list(scarce.values()))
     return Cluster(
         resources=tuple(scarce),
         units=tuple(column.unit for column in scarce.values()),
         capacity=np.array([column.capacity for column in scarce.values()], np.int64),
-        demand=demand[: len(options)],
-        pin_demand=demand[len(options) :],
+        holdings=holdings.only(np.arange(len(options))),
+        pin_demand=holdings.only(np.arange(len(options), len(task_of))).table(len(scarce)),
         pin_end=pin_end,
     )
 
 
-def _holdings(resources: Iterable[str], options: Sequence[Option]) -> Iterator[tuple[str, Ints, Floats]]:
-    """Yield each resource, the options that demand it, and how much. Of 100 machines an option names one."""
+def _side_by_side(rows: int, columns: Sequence[_Column]) -> Holdings:
+    nothing = np.zeros(0, np.int64)
+    return Holdings(
+        rows,
+        row=np.concatenate([nothing, *(column.holders for column in columns)]),
+        resource=np.repeat(np.arange(len(columns)), [len(column.holders) for column in columns]),
+        amount=np.concatenate([nothing, *(column.demand for column in columns)]),
+    )
+
+
+def _demands(resources: Iterable[str], options: Sequence[Option]) -> Iterator[tuple[str, Ints, Floats]]:
+    """Yield each resource, the options that demand it, and how much."""
     holders: defaultdict[str, list[int]] = defaultdict(list)
     amounts: defaultdict[str, list[float]] = defaultdict(list)
     for number, option in enumerate(options):

@@ -118,7 +118,7 @@ class Instance:
             packed_demand=self.tables.packed_demand[kept],
             consumes=self.tables.consumes[kept],
         )
-        cluster = replace(self.cluster, demand=self.cluster.demand[kept])
+        cluster = replace(self.cluster, holdings=self.cluster.holdings.only(kept))
         options = [self.options[option] for option in kept.tolist()]
         return replace(self, options=options, cost=self.cost[kept], cluster=cluster, tables=tables)
 
@@ -160,7 +160,7 @@ def make_instance(
         next_in_group=_group_rings(problem, refs),
         # However brief, a task that takes any time holds its demand, and so must be given a place.
         duration=np.maximum(tick.count(duration_s), duration_s > 0),
-        packed_demand=cluster.pack(cluster.demand),
+        packed_demand=cluster.pack(cluster.holdings),
         consumes=consumes,
         deadline=_deadlines(problem, dag, origin_s, tick),
         pinned_end=tick.count(pinned_end_s - origin_s),
