@@ -25,16 +25,16 @@ def solve_with_bisa(search: Search, preferences: Preferences, remember: Remember
         allowance.spend(_WORK_PER_BATCH + _WORK_PER_TASK * len(batch.refs))
         return agent.place(batch, queues)
 
-    best, fruitless = search.baseline, 0
+    # The other half is room for the last pass to overrun, and for saving.
+    best, fruitless, half = search.baseline, 0, allowance.effort_left / 2
     while fruitless < _PASSES_WITHOUT_GAIN:
-        effort_before = allowance.effort_left
         candidate = layout.plan(place)
         if is_better(candidate.score, best.score):
             best, fruitless = candidate, 0
         else:
             fruitless += 1
         search.report(Outcome(best))
-        if allowance.effort_left <= effort_before / 2:  # Another such pass would not fit.
+        if allowance.effort_left <= half:
             break
     if agent.lessons and not allowance.counts_work:
         remember(agent.lessons)
