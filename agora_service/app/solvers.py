@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Mapping
 
-from agora_service.model import ProblemError
+from agora_service.model import Problem, ProblemError
 from agora_service.model.errors import suggestion
 from agora_service.solve import SOLVERS, Solver, warm_up
 
@@ -41,6 +41,16 @@ def find_solver(name: str) -> Solver:
         names = [*SOLVERS, *LEARNED_SOLVERS]
         raise ProblemError(f"Unknown solver {name!r}.{suggestion(name, names)} Use one of: {', '.join(names)}.")
     return SOLVERS[name]
+
+
+def check_solver(problem: Problem) -> None:
+    """Raise `ProblemError` if the problem's solver is unknown, or takes no problem of its shape."""
+    name = problem.solver.name
+    find_solver(name)
+    if name in ("bisa", "qin2"):
+        from agora_service.learned.machines import check_shape
+
+        check_shape(problem, name)
 
 
 def ready_solver(name: str, on_compile: Callable[[str], None] = _log.warning) -> Solver:

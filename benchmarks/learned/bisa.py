@@ -205,7 +205,7 @@ def _recover(seeds: range) -> None:
     print_table(f"Until it is within 10% again: median of {len(seeds)} seeds", columns, rows)
 
 
-def _plan_large(tasks: int = 10_000, machines: int = 100) -> None:
+def _plan_large(tasks: int, machines: int) -> None:
     rng = np.random.default_rng(0)
     duration_s = np.round(rng.uniform(20, 600, (tasks, 1)) / rng.uniform(1, 4, machines), 1)
     batch = Batch([TaskRef("large", f"part_{task}") for task in range(tasks)], duration_s, 0)
@@ -228,7 +228,11 @@ def main() -> None:
     seeds = range(15 if flags.full else 5)
     warm_up()
     print(f"{hardware()}\n")
-    parts = {"large": _plan_large, "rules": partial(_compare, seeds), "changes": partial(_recover, seeds)}
+    parts = {
+        "large": partial(_plan_large, 10_000, 100),
+        "rules": partial(_compare, seeds),
+        "changes": partial(_recover, seeds),
+    }
     for name, run in parts.items():
         if flags.only in (None, name):
             run()

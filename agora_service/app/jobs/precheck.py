@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from agora_service.app.problems import build_problem
-from agora_service.app.solvers import find_solver
+from agora_service.app.solvers import check_solver
 from agora_service.formats.problem import DagDocument, ProblemDocument, TaskDocument
 from agora_service.formats.schema import parse_as
 from agora_service.formats.source import parse_body
@@ -19,7 +19,7 @@ def precheck(body: bytes, prices: Sequence[Price] | None = None) -> None:
         return
     written = parse_as(ProblemDocument, parse_body(body))
     dags = tuple(map(_without_sizing, written.dags))
-    find_solver(build_problem(written.model_copy(update={"dags": dags, "window": None}), prices=prices).solver.name)
+    check_solver(build_problem(written.model_copy(update={"dags": dags, "window": None}), prices=prices))
 
 
 def _without_sizing(dag: DagDocument) -> DagDocument:

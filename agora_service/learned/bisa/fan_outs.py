@@ -52,4 +52,4 @@ def _task_sizes(rng: np.random.Generator) -> Floats:
     """In millions of instructions. The numbers are those of the paper's Table III."""
     count = 2 ** min(2 + int(2.11 * rng.weibull(1.76)), 9)
     mean, spread = rng.normal(2.73, 6.1), 12.05 * rng.weibull(2.05)
-    return np.abs(rng.normal(mean, spread, count)) * _RUNTIME_FACTOR
+    return np.asarray(np.abs(rng.normal(mean, spread, count)) * _RUNTIME_FACTOR)

@@ -6,6 +6,6 @@ A scheduler for them is a `Place` function. `Layout` makes a solver's plan with 
 from agora_service.learned.machines.layout import Layout
 from agora_service.learned.machines.policy import MachinePolicy
 from agora_service.learned.machines.queues import Batch, Place, Placement, Queues
-from agora_service.learned.machines.shape import Machines
+from agora_service.learned.machines.shape import Machines, check_shape
 
-__all__ = ["Batch", "Layout", "MachinePolicy", "Machines", "Place", "Placement", "Queues"]
+__all__ = ["Batch", "Layout", "MachinePolicy", "Machines", "Place", "Placement", "Queues", "check_shape"]

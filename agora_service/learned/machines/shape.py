@@ -4,9 +4,10 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from agora_service.model import Option, ProblemError, TaskRef
+from agora_service.model import Option, Problem, ProblemError, TaskRef
 from agora_service.model.errors import suggestion
 from agora_service.solve.kernels.tables import Floats
+from agora_service.solve.menus import NoOptionError, make_menus
 
 NO_MACHINE = -1
 
@@ -83,6 +84,18 @@ class Machines:
             "Write each machine as a resource of capacity 1, and give a task one option for each machine, such as "
             "{name: m1, duration_s: 60, demand: {m1: 1}}. For any other shape, use 'agora'."
         )
+
+
+def check_shape(problem: Problem, scheduler: str) -> None:
+    """Refuse, without solving, what the scheduler would. It is shown only the options that are open."""
+    try:
+        menus = make_menus(problem).options
+    except NoOptionError:
+        return  # Its plan is 'infeasible', under any solver.
+    if menus:
+        machines = Machines(problem.capacity, scheduler)
+        for ref, options in menus.items():
+            machines.of_options(ref, options)
 
 
 def quickest_without_machine(options: Sequence[Option], held: Sequence[int]) -> int | None:

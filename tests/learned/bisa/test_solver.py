@@ -1,6 +1,7 @@
 """`--solver bisa`, and what it keeps."""
 
 import fcntl
+import json
 import os
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -10,6 +11,7 @@ import numpy as np
 import pytest
 
 from agora_service.app import bisa
+from agora_service.app.jobs.precheck import precheck
 from agora_service.app.models import load_model, model_path, save_model
 from agora_service.app.optimize import plan_problem
 from agora_service.app.solvers import find_solver
@@ -18,7 +20,7 @@ from agora_service.learned.bisa.rules import RULES, Rule
 from agora_service.learned.bisa.solver import solve_with_bisa
 from agora_service.model import ProblemError, SolverSettings, validate_problem
 from tests.support.machines import on_machines, plan_with, random_machine_problem
-from tests.support.problems import one_dag, plan_for
+from tests.support.problems import one_dag, pipeline, plan_for
 
 FAN_OUT = one_dag(
     *(on_machines(f"part_{size}", big=size, small=2 * size) for size in (30, 10, 60, 20)),
@@ -108,6 +110,15 @@ def test_a_folder_that_stays_locked_does_not_hold_the_plan(models, caplog, monke
     assert plan_problem(FAN_OUT).makespan_s == 80
     os.close(descriptor)
     assert "locked" in caplog.text
+
+
+def test_a_job_of_another_shape_is_refused_before_it_is_queued():
+    def body(capacity):
+        return json.dumps(pipeline() | {"solver": {"name": "bisa"}, "capacity": capacity}).encode()
+
+    with pytest.raises(ProblemError, match="demands 'vcpus', whose capacity is 8"):
+        precheck(body({"vcpus": 8, "lock": 1}))
+    precheck(body({"vcpus": 0}))  # Nothing fits, and a plan says so.
 
 
 def test_preferences_that_cannot_have_been_learned_are_refused():
