@@ -1,7 +1,7 @@
 """The policies that a replay may name."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 from agora_service.app.optimize import plan_problem
@@ -18,7 +18,9 @@ from agora_service.simulate.policies import (
     Tetris,
     Trigger,
 )
+from agora_service.simulate.scaling import Autoscaled, Nodes, Threshold
 
+NODE_VCPUS = 16.0
 _NEVER_REACHED_S = 86_400.0
 
 
@@ -37,6 +39,8 @@ class PolicySettings:
     trigger: Trigger | None = None
     work_limit: float = 0.005
     """For each solve. It is counted and not timed, so that a replay is repeatable."""
+    nodes: Nodes = field(default_factory=lambda: Nodes({"vcpus": NODE_VCPUS}))
+    """For the policies that scale the cluster. The capacity must limit each of a node's resources."""
 
 
 def _agora(settings: PolicySettings) -> PolicyMaker:
@@ -64,18 +68,33 @@ def _bisa(settings: PolicySettings) -> PolicyMaker:
 
 
 def _qin2(settings: PolicySettings) -> PolicyMaker:
-    from agora_service.learned.qin2.placement import qin2_policy
+    from agora_service.learned.qin2.policy import qin2_policy
 
     return partial(qin2_policy, seed=settings.seed)
 
 
-LEARNED_POLICIES: Mapping[str, Callable[[PolicySettings], PolicyMaker]] = {"bisa": _bisa, "qin2": _qin2}
+def _a2c(settings: PolicySettings) -> PolicyMaker:
+    from agora_service.app.models import load_model
+    from agora_service.learned.a2c.agents import Agents
+
+    return partial(Agents.read(load_model("a2c")).policy, nodes=settings.nodes)
+
+
+def _threshold(settings: PolicySettings) -> PolicyMaker:
+    return lambda capacity: Autoscaled(capacity, settings.nodes, ShortestJobFirst(capacity), Threshold())
+
+
+LEARNED_POLICIES: Mapping[str, Callable[[PolicySettings], PolicyMaker]] = {"bisa": _bisa, "qin2": _qin2, "a2c": _a2c}
 """Each is imported, and its model read, only when it is asked for."""
+
+THRESHOLD = "threshold"
+SCALING_POLICIES = ("a2c", THRESHOLD)
+"""Those that switch nodes on and off."""
 
 
 def find_policy(name: str, settings: PolicySettings | None = None) -> PolicyMaker:
     """Return what makes the policy of this name, or raise `ProblemError`."""
-    policies = {**POLICIES, **LEARNED_POLICIES}
+    policies = {**POLICIES, THRESHOLD: _threshold, **LEARNED_POLICIES}
     if name not in policies:
         raise ProblemError(f"Unknown policy {name!r}.{suggestion(name, policies)} Use one of: {', '.join(policies)}.")
     return policies[name](settings or PolicySettings())

@@ -31,7 +31,9 @@ _Methods = Mapping[str, Callable[[str], Method]]
 
 _DESIGNED_ON = ("kmeans", "naive-bayes", "pagerank", "terasort")
 _LOADS = (0.3, 0.6, 0.9)
-_STREAMS = 20
+# The policy was designed on other streams than these.
+_SEEDS = range(20, 40)
+_EXACT = "qin2's placement, on the measured runtimes"
 _DEFAULT, _VCPUS = "The default predictor", "Scaling by vCPUs"
 
 
@@ -113,7 +115,7 @@ def _from_three_sizes(jobs: Jobs, models: Mapping[str, Qin2Model]) -> Iterator[V
 
 
 def _replay(jobs: Jobs, methods: _Methods) -> Iterator[Verdict]:
-    streams = [qin2_replay.Stream(jobs, seed) for seed in range(_STREAMS)]
+    streams = [qin2_replay.Stream(jobs, seed) for seed in _SEEDS]
 
     def completions_s(predicted: list[list[dict[str, float]]], scheduler: qin2_replay.Scheduler) -> np.ndarray:
         pairs = list(zip(streams, predicted, strict=True))
@@ -123,14 +125,16 @@ def _replay(jobs: Jobs, methods: _Methods) -> Iterator[Verdict]:
         "qin2": methods["qin2"],
         "qin2's placement, on the default predictor": methods[_DEFAULT],
         "qin2's placement, on scaling by vCPUs": methods[_VCPUS],
-        "qin2's placement, on the measured runtimes": lambda _: qin2_replay.by_hindsight,
+        _EXACT: lambda _: qin2_replay.by_hindsight,
     }
     predicted = {name: [stream.predicted_s(source) for stream in streams] for name, source in sources.items()}
     results = {name: completions_s(each, qin2_replay.QIN2) for name, each in predicted.items()}
     results |= {name: completions_s(predicted["qin2"], scheduler) for name, scheduler in qin2_replay.OTHERS.items()}
+    exact = completions_s(predicted[_EXACT], qin2_replay.best_free_node)
+    results["The fastest free node, on the measured runtimes"] = exact
     ours = results["qin2"]
     rows = [(name, *map(_cell, each, ours)) for name, each in results.items()]
-    title = f"Simulated mean completion in seconds (and the streams, of {_STREAMS}, in which qin2 is sooner)"
+    title = f"Simulated mean completion in seconds (and the streams, of {len(_SEEDS)}, in which qin2 is sooner)"
     print_table(title, ("Placement", *(f"Load {load}" for load in _LOADS)), rows)
     best_node = np.min([each.mean(axis=1) for name, each in results.items() if name.startswith("Best node")], axis=0)
     for load, ratio in zip(_LOADS, ours.mean(axis=1) / best_node, strict=True):

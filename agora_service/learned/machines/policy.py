@@ -11,6 +11,7 @@ from agora_service.learned.machines.queues import Batch, Place, Queues
 from agora_service.learned.machines.shape import Machines, quickest_without_machine
 from agora_service.model import Dag, Option, TaskRef
 from agora_service.simulate.online import Start
+from agora_service.solve.kernels.tables import Floats
 
 
 class _Menu(NamedTuple):
@@ -64,12 +65,16 @@ class MachinePolicy:
     def _queue(self, refs: list[TaskRef], now_s: float) -> None:
         menus = [self._menus[ref] for ref in refs]
         batch = Batch(refs, np.array([self._machines.durations_s(*menu) for menu in menus]), now_s)
-        queues = Queues(np.maximum(self._running_until_s - now_s, 0) + self._waiting_s)
+        queues = Queues(self._running_s(now_s) + self._waiting_s)
         for row, machine in self._place(batch, queues):
             option = menus[row].options[menus[row].held.index(machine)]
             queues.add(machine, option.duration_s)
             self._waiting[machine].append((refs[row], option))
             self._waiting_s[machine] += option.duration_s
+
+    def _running_s(self, now_s: float) -> Floats:
+        """By machine, how much longer its running task is expected to take."""
+        return np.maximum(self._running_until_s - now_s, 0)
 
     def _start_next(self, machine: int, now_s: float) -> Start:
         ref, option = self._waiting[machine].popleft()

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from agora_service.dispatch.ledger import Amounts
-from agora_service.learned.machines import Batch, Layout, MachinePolicy, Machines, Placement, Queues
+from agora_service.learned.machines import Batch, Layout, Placement, Queues
 from agora_service.solve.solver import Outcome, Search
 
 
@@ -30,7 +29,3 @@ class DChoices:
 
 def solve_with_qin2(search: Search) -> Outcome:
     return Outcome(Layout(search, "qin2").plan(DChoices(search.seed)))
-
-
-def qin2_policy(capacity: Amounts, seed: int) -> MachinePolicy:
-    return MachinePolicy(Machines(capacity, "qin2"), DChoices(seed))

@@ -60,3 +60,23 @@ def test_it_claims_no_more_than_is_true():
         assert not plan.tasks or plan.objective >= best.lower_bound - 1e-6
         plans += bool(plan.tasks)
     assert plans >= 50
+
+
+def test_in_a_replay_a_task_leaves_the_queue_of_one_that_overruns():
+    class Stuck(Noise):
+        def runtime_s(self, task, option):
+            return 1000 if task.task == "stuck" else option.duration_s
+
+    # At first 'waiting' would end at 20 on a, and at 65 on b. At 50, 'stuck' is expected to hold a until 100.
+    tasks = on_machines("stuck", a=10), on_machines("other", b=50), on_machines("waiting", a=10, b=15)
+    (dag,) = replay_arrivals([Dag("dag", tasks)], {"a": 1, "b": 1}, find_policy("qin2"), Stuck()).dags
+    assert dag.tasks[-1][:4] == ("waiting", "b", 50, 65)
+
+
+def test_a_noisy_replay_runs_every_task():
+    """The replay's clock refuses a start that breaks an edge or the capacity."""
+    for seed in range(60):
+        problem = random_machine_problem(seed, most_tasks=30)
+        dags = sorted(problem.dags, key=lambda dag: dag.release_s)
+        result = replay_arrivals(dags, problem.capacity, find_policy("qin2"), Noise(2, seed))
+        assert sum(len(dag.tasks) for dag in result.dags) == len(problem.tasks)
