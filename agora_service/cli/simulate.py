@@ -13,6 +13,7 @@ import typer
 from agora_service.cli import problem_flags as flag
 from agora_service.cli.exports import Exports, ReportFile
 from agora_service.cli.history import read_settings
+from agora_service.cli.node_flags import Node, Startup, read_node, read_startup_s
 from agora_service.cli.output import EXIT_BAD_INPUT, EXIT_NO_PLAN, AsJson, fail, note, show, show_json, warn
 from agora_service.cli.problem_flags import ProblemFlags
 
@@ -37,7 +38,9 @@ _Trace = Annotated[
     Path | None, typer.Argument(help="An Alibaba trace or a problem file; may be gzipped.", readable=False)
 ]
 _History = Annotated[bool, typer.Option("--history", help="Replay the runs that the service saw, in place of a file.")]
-_Policy = Annotated[str, typer.Option(metavar="NAME", help="agora, airflow, fcfs, sjf, fair, tetris, bisa or qin2.")]
+_Policy = Annotated[
+    str, typer.Option(metavar="NAME", help="agora, airflow, fcfs, sjf, fair, tetris, threshold, a2c, bisa or qin2.")
+]
 _Seed = Annotated[int | None, typer.Option(metavar="N", help="The seed of the noise and of the search.")]
 _Noise = Annotated[
     float | None,
@@ -68,6 +71,8 @@ def simulate(
     no_goal: _NoGoal = False,
     goal_scope: _GoalScope = None,
     trigger: _Trigger = _When.ARRIVAL,
+    node: Node = None,
+    startup: Startup = None,
     start: _Start = None,
     end: _End = None,
     report: ReportFile = None,
@@ -77,7 +82,8 @@ def simulate(
 
     The capacity is the traced cluster's share for batch jobs, the problem file's, or AGORA_CAPACITY.
     """
-    from agora_service.app.policies import PolicySettings, find_policy
+    from agora_service.app.policies import SCALING_POLICIES, PolicySettings, find_policy
+    from agora_service.app.simulate.nodes import in_nodes
     from agora_service.model import Problem
     from agora_service.simulate.online import Noise
     from agora_service.simulate.policies import Trigger
@@ -94,6 +100,9 @@ def simulate(
     find_policy(policy)
     if policy != "agora" and (has_goal or no_goal or goal_scope or trigger is _When.PAPER):
         warn(f"Only the policy 'agora' has a goal and a trigger, so their flags change nothing under {policy!r}.")
+    node_size, startup_s = read_node(node), read_startup_s(startup)
+    if policy not in SCALING_POLICIES and (node or startup):
+        warn(f"Only 'a2c' and 'threshold' switch nodes on and off, so their flags change nothing under {policy!r}.")
     Exports(report, None).check(trace)
     with _opened(trace, flags.window) as workload:
         settings = PolicySettings(
@@ -103,7 +112,11 @@ def simulate(
             trigger=Trigger() if trigger is _When.PAPER else None,
         )
         runtimes = workload.runtimes if workload.runtimes and noise is None else drawn
-        simulation = _replay(_with_capacity(workload, given.capacity), policy, settings, runtimes)
+        limited = _with_capacity(workload, given.capacity)
+        if policy in SCALING_POLICIES:
+            limited, nodes = in_nodes(limited, node_size, startup_s, runtimes)
+            settings = replace(settings, nodes=nodes)
+        simulation = _replay(limited, policy, settings, runtimes)
     _print(simulation, report, as_json=as_json)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import BaseModel, Field, computed_field
 
 from agora_service.report import wording
+from agora_service.report.scaling import Scaling
 
 BASELINE = "airflow"
 SIMULATED = "Every figure is simulated. None was measured on a cluster, or appears on a bill."
@@ -34,6 +35,9 @@ class Outcome(BaseModel):
     cost: float
     mean_completion_s: float
     mean_plan_wait_s: float
+    mean_delay_s: float
+    node_hours: float | None = None
+    """Only where a policy that scales is compared."""
     makespan_s: float
     missed_deadlines: int
     peak_demand: dict[str, float]
@@ -75,6 +79,7 @@ class Simulation(Outcome):
     source: str
     policy: str
     planning: Planning | None
+    scaling: Scaling | None = None
     seed: int
     noise: float | None
     """None where runtimes were measured."""
@@ -124,6 +129,8 @@ class Simulation(Outcome):
 
     def set_up(self) -> Iterator[tuple[str, str]]:
         yield "Capacity", ", ".join(f"{name} {_number(most)}" for name, most in self.capacity.items()) or "unlimited"
+        if self.scaling:
+            yield "Nodes", self.scaling.set_up
         if self.noise is None:
             yield "Runtimes", "as measured; at another size, off the prediction by the same factor"
         elif self.noise:

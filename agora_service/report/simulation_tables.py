@@ -1,9 +1,13 @@
 """A replay for a terminal."""
 
+from collections.abc import Iterator
+
 from rich.console import Group, RenderableType
+from rich.table import Table
 from rich.text import Text
 
 from agora_service.report import tables, wording
+from agora_service.report.scaling import Scaling
 from agora_service.report.simulation import BASELINE, SIMULATED, Simulation
 
 
@@ -21,5 +25,20 @@ def render_simulation(simulation: Simulation) -> RenderableType:
         table,
         Text(),
         *([Text(slower)] if simulation.slower_jobs else []),
+        *(_render_scaling(simulation.scaling) if simulation.scaling else []),
         *(Text(sentence, "dim") for sentence in (*simulation.assumptions, SIMULATED)),
     )
+
+
+def _render_scaling(scaling: Scaling) -> Iterator[RenderableType]:
+    yield from (Text(), _table(scaling.method_rows()), Text())
+    if scaling.warm_nodes:
+        yield from (Text("Simulated advice: nodes to keep warm", "bold"), _table(scaling.period_rows()), Text())
+
+
+def _table(rows: Iterator[list[str]]) -> Table:
+    heading = next(rows)
+    table = tables.table(heading[:1], heading[1:])
+    for row in rows:
+        table.add_row(*row)
+    return table

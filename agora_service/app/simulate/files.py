@@ -14,6 +14,7 @@ from agora_service.formats.alibaba import Trace, is_trace, open_trace
 from agora_service.formats.durations import parse_duration
 from agora_service.formats.errors import quoted
 from agora_service.model import Budgets, Problem, ProblemError
+from agora_service.report.clock import Clock
 from agora_service.sizing.traced import COST_UNIT
 
 _SECONDS = re.compile(r"[0-9]+(\.[0-9]+)?")
@@ -69,6 +70,7 @@ def _of_trace(trace: Trace, name: str) -> Workload:
         skipped=lambda: trace.skipped,
         warnings=warnings,
         assumptions=(*_OF_A_TRACE, *trace.layout.assumptions),
+        node_vcpus=trace.layout.cores_per_machine,
     )
 
 
@@ -85,6 +87,7 @@ def _of_problem(problem: Problem, name: str) -> Workload:
         goal_scope="cluster",
         warnings=lambda: (*problem.warnings, *_not_replayed(problem)),
         assumptions=(_OF_A_PROBLEM, *([_OF_RECURRING] if problem.window else [])),
+        clock=Clock.of(problem.window),
     )
 
 

@@ -12,6 +12,8 @@ from agora_service.dispatch import Run
 from agora_service.formats.durations import parse_duration
 from agora_service.formats.windows import parse_moment
 from agora_service.model import ProblemError, TaskRef
+from agora_service.model.window import Window
+from agora_service.report.clock import Clock
 from agora_service.storage.database import Database
 from agora_service.storage.live_runs import KEPT_DAYS, LiveRunStore
 
@@ -59,6 +61,7 @@ def history_workload(database: Database, settings: Settings, window: Mapping[str
         runtimes=MeasuredRuntimes(measured=measured),
         skipped=lambda: skipped,
         assumptions=_ASSUMPTIONS,
+        clock=Clock.of(Window(start, end)),
     )
 
 

@@ -5,13 +5,16 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from agora_service.app.goals import GOAL_WEIGHTS
-from agora_service.app.policies import PolicySettings, find_policy
+from agora_service.app.policies import SCALING_POLICIES, THRESHOLD, PolicySettings, find_policy
 from agora_service.app.simulate.recorded import MeasuredRuntimes
+from agora_service.app.simulate.scaling import Scaled, scaling_of
 from agora_service.app.simulate.workload import Workload
 from agora_service.model import Dag, ProblemError
 from agora_service.model.quantities import TOLERANCE
+from agora_service.report.scaling import ALWAYS_ON, ASSUMPTIONS
 from agora_service.report.simulation import BASELINE, Outcome, Planning, Simulation, skipped_jobs
 from agora_service.simulate.online import Noise, ReplayProgress, ReplayResult, replay_arrivals
+from agora_service.simulate.scaling import Autoscaled
 
 OnProgress = Callable[[str, ReplayProgress], None]
 """It is also told which policy is being replayed."""
@@ -41,12 +44,13 @@ def simulate(
     workload: Workload, policy: str, settings: PolicySettings, noise: Noise, on_progress: OnProgress | None = None
 ) -> Simulation:
     """The baseline goes first: it is quick, and shows whatever is wrong with the input."""
-    makers, deadlines = {name: find_policy(name, settings) for name in (BASELINE, policy)}, _Deadlines()
-    makers[policy](workload.capacity)  # One that cannot serve this cluster says so now, not after the baseline.
+    names = (BASELINE, policy, THRESHOLD) if policy in SCALING_POLICIES else (BASELINE, policy)
+    # One that cannot serve this cluster says so now, not after the baseline.
+    policies, deadlines = {name: find_policy(name, settings)(workload.capacity) for name in names}, _Deadlines()
 
     def replay(name: str) -> ReplayResult:
-        progress = partial(on_progress, name) if on_progress else None
-        return replay_arrivals(deadlines.noting(workload.dags()), workload.capacity, makers[name], noise, progress)
+        dags, progress = deadlines.noting(workload.dags()), partial(on_progress, name) if on_progress else None
+        return replay_arrivals(dags, workload.capacity, lambda _: policies[name], noise, progress)
 
     baseline = replay(BASELINE)
     skipped = dict(sorted(workload.skipped().items())) | (
@@ -56,9 +60,16 @@ def simulate(
         reasons = " ".join([skipped_jobs(skipped), *baseline.warnings[-1:]]).strip()
         raise (NothingFitsError if baseline.infeasible else ProblemError)(f"No job can be replayed. {reasons}")
     result = baseline if policy == BASELINE else replay(policy)
+    scaled = {
+        name: Scaled(result if name == policy else replay(name), each.pool)
+        for name, each in policies.items()
+        if isinstance(each, Autoscaled)
+    }
+    scaling = scaling_of(workload, settings.nodes, baseline, scaled) if scaled else None
     return Simulation(
-        **dict(_outcome(result, deadlines)),
-        baseline=_outcome(baseline, deadlines),
+        **dict(_outcome(result, deadlines, scaling.methods[policy].node_hours if scaling else None)),
+        baseline=_outcome(baseline, deadlines, scaling.methods[ALWAYS_ON].node_hours if scaling else None),
+        scaling=scaling,
         source=workload.source,
         policy=policy,
         planning=_planning(settings) if policy == "agora" else None,
@@ -70,7 +81,7 @@ def simulate(
         tasks=sum(len(dag.tasks) for dag in result.dags),
         deadlines=sum(dag.id in deadlines.by_dag for dag in result.dags),
         skipped=skipped,
-        assumptions=workload.assumptions,
+        assumptions=(*workload.assumptions, *(ASSUMPTIONS if scaling else ())),
         warnings=(*workload.warnings(), *result.warnings),
     )
 
@@ -94,11 +105,13 @@ def _service_changes(settings: PolicySettings) -> Iterator[str]:
         yield f"set {' and '.join(variables)}"
 
 
-def _outcome(result: ReplayResult, deadlines: _Deadlines) -> Outcome:
+def _outcome(result: ReplayResult, deadlines: _Deadlines, node_hours: float | None) -> Outcome:
     return Outcome(
         cost=result.cost,
         mean_completion_s=result.mean_completion_s,
         mean_plan_wait_s=result.mean_plan_wait_s,
+        mean_delay_s=result.mean_delay_s,
+        node_hours=node_hours,
         makespan_s=result.makespan_s,
         missed_deadlines=deadlines.missed(result),
         peak_demand=dict(result.peak_demand),

@@ -1,9 +1,11 @@
 """What there is to replay, wherever it came from."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from agora_service.app.policies import NODE_VCPUS
 from agora_service.model import Dag, GoalScope
+from agora_service.report.clock import Clock
 from agora_service.simulate.online import Noise
 
 
@@ -29,6 +31,9 @@ class Workload:
     warnings: Callable[[], Iterable[str]] = tuple
     """Likewise."""
     assumptions: tuple[str, ...] = ()
+    clock: Clock = field(default_factory=Clock)
+    node_vcpus: float = NODE_VCPUS
+    """What a node has, unless a flag says otherwise."""
 
 
 def resources_of(dags: Iterable[Dag]) -> frozenset[str]:

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 from markupsafe import Markup
 
-from agora_service.report.html.charts import Sample, distribution
+from agora_service.report.html.charts import Line, Mark, Rule, Sample, Steps, chart, distribution
 from agora_service.report.html.pages import CONTENT_SECURITY_POLICY, environment
 from agora_service.report.html.scales import Axis
+from agora_service.report.scaling import Scaling
 from agora_service.report.simulation import BASELINE, SIMULATED, Simulation
 
 _MOST_SLOWED_LISTED = 100
@@ -22,11 +23,20 @@ def simulation_page(simulation: Simulation, made_by: str) -> str:
             baseline=BASELINE,
             simulated=SIMULATED,
             charts=list(_charts(simulation)),
+            nodes_chart=simulation.scaling and _nodes_chart(simulation.scaling),
             slowed=simulation.slowed()[:_MOST_SLOWED_LISTED],
             made_by=made_by,
             policy=CONTENT_SECURITY_POLICY,
         )
     )
+
+
+def _nodes_chart(scaling: Scaling) -> Markup:
+    (policy, changes), *others = scaling.changes.items()
+    marks: list[Mark] = [Steps(policy, changes)]
+    marks += [Line(name, Steps(name, its_changes).outline(), "accent") for name, its_changes in others]
+    marks.append(Rule("always on", y=scaling.most_nodes, tone="baseline"))
+    return chart("Simulated nodes that are on", Axis(clock=scaling.clock, from_zero=False), Axis("Nodes"), marks)
 
 
 def _charts(simulation: Simulation) -> Iterator[Markup]:

@@ -51,6 +51,8 @@ class _Replay:
         self._free, self._least_free = dict(capacity), dict(capacity)
         self._running: list[tuple[float, int, TaskRef, Amounts]] = []
         self._numbers = count()
+        self._ready_s: dict[TaskRef, float] = {}
+        self._delay_s = 0.0
         self._last_arrival_s = self.now_s = -math.inf
 
     @property
@@ -83,8 +85,7 @@ class _Replay:
         self._last_arrival_s = dag.release_s
         if fitted := self._fitting.fitted(dag):
             self._policy.arrive(fitted, self.now_s)
-            for ref in self._dags.add(fitted):
-                self._policy.ready(ref, self.now_s)
+            self._make_ready(self._dags.add(fitted))
 
     def start_tasks(self) -> None:
         for start in self._policy.starts(self._free, self.now_s):
@@ -93,8 +94,10 @@ class _Replay:
     def result(self) -> ReplayResult:
         for dag_id in self._dags.stranded_by(self._fitting.infeasible):
             self._fitting.infeasible[dag_id] = f"DAG {dag_id!r} waits for one that cannot run."
+        dags = tuple(dag for dag in self._dags.results.values() if dag)
         return ReplayResult(
-            dags=tuple(dag for dag in self._dags.results.values() if dag),
+            dags=dags,
+            mean_delay_s=self._delay_s / max(sum(len(dag.tasks) for dag in dags), 1),
             peak_demand={name: limit - self._least_free[name] for name, limit in self._capacity.items()},
             resized_tasks=self._fitting.resized_tasks,
             infeasible=tuple(self._fitting.infeasible),
@@ -125,14 +128,19 @@ class _Replay:
         cost = (option.cost or 0.0) * (runtime_s / option.duration_s if option.duration_s else 1.0)
         run = ReplayedTask(ref.task, option.name, self.now_s, self.now_s + runtime_s, cost)
         self._dags.start(ref, run, start.plan_wait_s)
+        self._delay_s += self.now_s - self._ready_s.pop(ref)
         heapq.heappush(self._running, (run.end_s, next(self._numbers), ref, demand))
 
     def _end(self, ref: TaskRef, demand: Amounts) -> None:
         for name, amount in demand.items():
             self._free[name] += amount
         self._policy.end(ref, self.now_s)
-        for other in self._dags.end(ref):
-            self._policy.ready(other, self.now_s)
+        self._make_ready(self._dags.end(ref))
+
+    def _make_ready(self, tasks: Iterable[TaskRef]) -> None:
+        for ref in tasks:
+            self._ready_s[ref] = self.now_s
+            self._policy.ready(ref, self.now_s)
 
 
 def _check_graph(dag: Dag) -> None:

@@ -40,6 +40,8 @@ class ReplayResult:
     """In arrival order."""
     peak_demand: Mapping[str, float]
     """The most that was held at once of each limited resource."""
+    mean_delay_s: float
+    """Over tasks, from being ready to starting."""
     resized_tasks: int
     """Those whose current option does not fit the cluster, so that the largest that does stood in for it."""
     infeasible: tuple[str, ...]

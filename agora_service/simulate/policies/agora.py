@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from agora_service.dispatch import (
     LOSSLESS,
@@ -69,9 +69,9 @@ class AgoraPolicy:
     def arrive(self, dag: Dag, now_s: float) -> None:
         key, weight = RunKey(dag.id, _RUN_ID), self._weight
         has_goal = weight is not None and (dag.latest_end_s is None or dag.latest_end_s > now_s)
-        prepared = PreparedRun(dag, {}, 0.5 if weight is None else weight, has_goal, dag.deadline_s, dag.latest_end_s)
+        prepared = PreparedRun(dag, has_goal=has_goal, deadline_s=dag.deadline_s, latest_end_s=dag.latest_end_s)
         self._dispatcher.submit(key, "apply", now_s)
-        self._dispatcher.set_prepared(key, prepared, now_s)
+        self._dispatcher.set_prepared(key, prepared if weight is None else replace(prepared, weight=weight), now_s)
         self._runs[dag.id] = _Run(now_s, {task.id: current_option(task).name for task in dag.tasks})
         self._unplanned.append(self._runs[dag.id])
         for task in dag.tasks if self._trigger else ():

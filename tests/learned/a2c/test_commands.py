@@ -1,0 +1,82 @@
+import json
+
+import pytest
+from typer.testing import CliRunner
+
+from agora_service.cli import app
+
+TWO_JOBS = """\
+dags:
+  - id: first
+    tasks: [{id: t, options: [{name: o, duration_s: 100, cost: 1, demand: {vcpus: 16}}]}]
+  - id: second
+    release_s: 7190
+    tasks: [{id: t, options: [{name: o, duration_s: 280, cost: 1, demand: {vcpus: 40}}]}]
+"""
+TRACE = "".join(f"M1,{1 + n % 7},j_{n},1,Terminated,{100 + 30 * n},{200 + 41 * n},400,5\n" for n in range(30))
+
+
+@pytest.fixture
+def agora(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("AGORA_MODELS", str(tmp_path / "models"))
+    (tmp_path / "two.yaml").write_text(TWO_JOBS)
+    (tmp_path / "trace.csv").write_text(TRACE)
+    return lambda line: CliRunner().invoke(app, line.split(), catch_exceptions=False)
+
+
+def test_the_threshold_s_figures_are_those_worked_out_by_hand(agora):
+    result = json.loads(agora("simulate two.yaml --policy threshold --noise 0 --json").stdout)
+    # Without a capacity there are the 3 nodes that the peak needs. The second job waits 10 s for a review, and 120 s.
+    assert (result["capacity"], result["scaling"]["most_nodes"]) == ({"vcpus": 48}, 3)
+    assert result["scaling"]["changes"] == {"threshold": [[0, 3], [60, 1], [120, 0], [7200, 3], [7600, 0]]}
+    assert (result["mean_delay_s"], result["baseline"]["mean_delay_s"]) == (65, 0)
+    assert result["node_hours"] == pytest.approx((3 * 60 + 60 + 3 * 400) / 3600)
+    assert result["baseline"]["node_hours"] == pytest.approx(3 * 7470 / 3600)
+    first = {"from_s": 0, "until_s": 600, "mean": {"threshold": 0.4}, "peak": {"threshold": 3}}
+    assert result["scaling"]["warm_nodes"][0] == first
+
+
+def test_a2c_advises_beside_the_alternatives_in_every_view_and_repeats(agora, tmp_path):
+    command = "simulate trace.csv --policy a2c --capacity vcpus=960,memory=1000 --startup 90s"
+    result = json.loads(agora(f"{command} --json").stdout)
+    scaling = result["scaling"]
+    assert (scaling["node"], scaling["startup_s"]) == ({"vcpus": 96, "memory": 100}, 90)
+    assert list(scaling["methods"]) == ["a2c", "threshold", "always_on"]
+    hours = sum(each["mean"]["a2c"] * (each["until_s"] - each["from_s"]) / 3600 for each in scaling["warm_nodes"])
+    assert pytest.approx(hours) == result["node_hours"] < result["baseline"]["node_hours"]
+    assert json.loads(agora(f"{command} --json").stdout) == result
+    for view in (agora(f"{command} --report out.html").stdout, (tmp_path / "out.html").read_text()):
+        assert all(words in view for words in ("Simulated advice", "a2c peak", "always on", f"{hours:.2f}"))
+    assert not (tmp_path / "models").exists()
+
+
+def test_training_on_a_trace_repeats_and_is_then_used(agora, tmp_path):
+    train, simulate = "train a2c trace.csv --capacity vcpus=400 --episodes 5", "simulate trace.csv --policy a2c --json"
+    before = agora(simulate).stdout
+    assert set(json.loads(agora(f"{train} --json --out other.npz").stdout)["unseen"]) == {
+        "a2c",
+        "threshold",
+        "always_on",
+    }
+    assert "Simulated" in agora(train).stdout
+    assert (tmp_path / "models" / "a2c.npz").read_bytes() == (tmp_path / "other.npz").read_bytes()
+    assert agora(simulate).stdout != before
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("simulate two.yaml --policy a2c --node vcpu=4", "Did you mean 'vcpus'"),
+        ("simulate two.yaml --policy a2c --node vcpus=0", "no vcpus"),
+        ("simulate two.yaml --policy a2c --node 16", "Cannot read --node"),
+        ("simulate two.yaml --policy a2c --node vcpus=1e-9", "larger --node"),
+        ("simulate two.yaml --policy a2c --startup 2h", "at most an hour"),
+        ("train a2c --until 1h", "Name one"),
+        ("train a2c trace.csv --until 200", "at least 10 jobs"),
+    ],
+)
+def test_bad_input_is_explained(agora, line, words):
+    result = agora(line)
+    assert result.exit_code == 2
+    assert words in " ".join(result.stderr.split())
