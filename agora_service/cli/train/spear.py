@@ -7,7 +7,7 @@ import typer
 from agora_service.cli.output import AsJson
 from agora_service.cli.train.training import Out, Seed, run_training
 
-EPOCHS = 20
+EPOCHS = 16
 
 
 def spear(

@@ -68,6 +68,7 @@ def _board(instance: Instance, option: Ints, release_of: Ints) -> Board:
         deadline=tables.deadline,
         share_per_unit=share_per_unit,
         mean_duration=float(duration.sum() / max(np.count_nonzero(duration), 1)),
+        mean_largest_share=float(share.max(axis=1, initial=0.0).mean()),
         sums_dags=instance.problem.objective.time == "mean_completion",
     )
 

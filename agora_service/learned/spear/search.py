@@ -98,7 +98,7 @@ class TreeSearch:
 
 def _work(board: Board, rollouts: int, weighed: int) -> float:
     """Roughly the seconds that a call of `explore` took. Work limits count by this, on every machine."""
-    return 5e-5 + 1e-9 * (30 * rollouts * len(board.duration) + weighed * (70 + 15 * len(board.share_per_unit)))
+    return 5e-5 + 1e-9 * (100 * rollouts * len(board.duration) + weighed * (120 + 25 * len(board.share_per_unit)))
 
 
 def _new_tree(most_moves: int) -> Tree:

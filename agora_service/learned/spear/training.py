@@ -17,7 +17,7 @@ from agora_service.solve.instance import dependency_order, make_instance
 from agora_service.solve.pins import find_pins
 
 _TRAINING_DAGS = 1000
-_TASKS = 60
+_TASKS = 80
 _CAPACITIES = (20, 20, 20, 20, 30, 40)
 _WIDEST_LAYERS = (5, 5, 5, 10, 20)
 _IMITATION_DAGS = 300

@@ -38,7 +38,9 @@ class Board(NamedTuple):
     deadline: Ints
     # By resource.
     share_per_unit: Floats
+    # Of the whole.
     mean_duration: float
+    mean_largest_share: float
     sums_dags: bool
 
 

@@ -11,8 +11,8 @@ from agora_service.solve.kernels.chance import Dice, uniform
 from agora_service.solve.kernels.compiler import inlined, kernel, subroutine
 from agora_service.solve.kernels.tables import Floats, Ints
 
-FEATURES = 17
-HIDDEN = 16
+FEATURES = 19
+HIDDEN = 32
 
 Singles = NDArray[np.float32]
 
@@ -106,6 +106,8 @@ def _describe(board: Board, position: Position, player: Player, choice: int, cho
         _squashed(longest_chain, abs(position.load_left[0]) + usual),
         _squashed(partners, 1.0),
         best_match,
+        _squashed(counters[READY], 8.0),
+        board.mean_largest_share,
     )
     for feature in range(FEATURES):
         player.features[at(choice * FEATURES + feature)] = row[feature]
@@ -139,7 +141,7 @@ def _partners(
 
 @inlined
 def _score(player: Player, choice: int) -> float:
-    # The sizes are constants and the sum is taken apart, so that the units are worked out side by side.
+    # With constant sizes, and the sum in a loop of its own, the compiler works the units out side by side.
     for unit in range(HIDDEN):
         total = player.biases[unit]
         for feature in range(FEATURES):
