@@ -4,12 +4,10 @@ from dataclasses import replace
 import pytest
 from numba.core import event
 
-from agora_service.app.models import shipped_model
 from agora_service.app.solvers import ready_solver
 from agora_service.learned.spear import search
 from agora_service.learned.spear.dags import Use, layered_dag
 from agora_service.learned.spear.search import Budget
-from agora_service.learned.spear.solver import Spear
 from agora_service.model import Dag, Objective, Problem, Started
 from tests.support.brute_force import all_outcomes, random_problem
 from tests.support.machines import plan_with
@@ -18,7 +16,7 @@ from tests.support.problems import fixed, one_dag, option, options_of, plan_for,
 
 @pytest.fixture(scope="module")
 def spear():
-    return Spear.read(shipped_model("spear"))
+    return ready_solver("spear")
 
 
 @pytest.fixture
@@ -62,8 +60,8 @@ def test_tasks_keep_their_current_options(spear):
     assert options_of(plan_with(spear, problem)) == {"a": "today"}
 
 
-def test_it_finds_the_best_order_of_small_problems_and_compiles_nothing_more():
-    spear, planned = ready_solver("spear"), 0
+def test_it_finds_the_best_order_of_small_problems_and_compiles_nothing_more(spear):
+    planned = 0
     with event.install_recorder("numba:compile") as compilations:
         for seed in range(1000, 1080):
             problem = random_problem(seed, most_tasks=5)

@@ -2,9 +2,9 @@ import json
 
 import numpy as np
 import pytest
-from agora_service.cli import app
 from typer.testing import CliRunner
 
+from agora_service.cli import app
 from agora_service.learned.network import Network
 from agora_service.learned.spear import training
 from agora_service.learned.spear.dags import Use, layered_dag
