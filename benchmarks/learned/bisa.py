@@ -7,6 +7,7 @@ import sys
 import time
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cache, partial
 
 import numpy as np
@@ -89,8 +90,8 @@ def _against_best_rule(totals_s: Mapping[str, float], by_rule_s: Sequence[float]
 
 def _planned_s(batch: Batch, solver: Solver, seed: int) -> float:
     settings = SolverSettings(time_limit_s=60, seed=seed, workers=1, work_limit=_WORK_LIMIT)
-    problem = Problem((as_dag(batch),), capacity_for(batch), Objective(1), solver=settings)
-    return (solve(problem, solver).makespan_s or math.inf) - batch.ready_s
+    problem = Problem((as_dag(replace(batch, ready_s=0)),), capacity_for(batch), Objective(1), solver=settings)
+    return solve(problem, solver).makespan_s or math.inf
 
 
 def _one_at_a_time(configuration: str, seed: int) -> dict[str, float]:
