@@ -7,7 +7,7 @@ from functools import partial
 from agora_service.app.goals import GOAL_WEIGHTS
 from agora_service.app.policies import SCALING_POLICIES, THRESHOLD, PolicySettings, find_policy
 from agora_service.app.simulate.recorded import MeasuredRuntimes
-from agora_service.app.simulate.scaling import Scaled, scaling_of
+from agora_service.app.simulate.scaling import Scaled, scaling_of, tail_warnings
 from agora_service.app.simulate.workload import Workload
 from agora_service.model import Dag, ProblemError
 from agora_service.model.quantities import TOLERANCE
@@ -82,7 +82,7 @@ def simulate(
         deadlines=sum(dag.id in deadlines.by_dag for dag in result.dags),
         skipped=skipped,
         assumptions=(*workload.assumptions, *(ASSUMPTIONS if scaling else ())),
-        warnings=(*workload.warnings(), *result.warnings),
+        warnings=(*workload.warnings(), *result.warnings, *(tail_warnings(scaled[policy]) if scaled else ())),
     )
 
 

@@ -49,11 +49,17 @@ def test_a_hold_ends_on_an_empty_cluster_or_in_the_slot_after_half_an_hour(shipp
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_every_task_runs_whatever_the_agents_do(shipped, seed):
+def test_every_task_runs_on_nodes_that_are_on_whatever_the_agents_do(shipped, seed):
     worst = Agents(stubborn(shipped.dispatch, HOLD), stubborn(shipped.scaling, 0))
+    capacity = {"vcpus": 32, "memory_gb": 64}
     for agents in (shipped, worst):
-        result = replay_arrivals(random_trace(seed), {"vcpus": 16, "memory_gb": 32}, lambda c: agents.policy(c, NODES))  # noqa: B023
-        assert len(result.dags) == 12
+        dags, policy = random_trace(seed), agents.policy(capacity, NODES)
+        result = replay_arrivals(dags, capacity, lambda _, made=policy: made)
+        runs = [(task.start_s, task.end_s, float(task.option.split()[0])) for its in result.dags for task in its.tasks]
+        assert len(runs) == sum(len(each.tasks) for each in dags)
+        for at_s, _, _ in runs:
+            on = [nodes for from_s, nodes in policy.pool.changes if from_s <= at_s][-1]
+            assert sum(vcpus for start_s, end_s, vcpus in runs if start_s <= at_s < end_s) <= 4 * on
 
 
 @pytest.mark.parametrize("startup_s", [0, 90])

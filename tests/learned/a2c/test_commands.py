@@ -33,8 +33,23 @@ def test_the_threshold_s_figures_are_those_worked_out_by_hand(agora):
     assert (result["mean_delay_s"], result["baseline"]["mean_delay_s"]) == (65, 0)
     assert result["node_hours"] == pytest.approx((3 * 60 + 60 + 3 * 400) / 3600)
     assert result["baseline"]["node_hours"] == pytest.approx(3 * 7470 / 3600)
-    first = {"from_s": 0, "until_s": 600, "mean": {"threshold": 0.4}, "peak": {"threshold": 3}}
+    first = {"from_s": 60, "until_s": 600, "mean": {"threshold": 60 / 540}, "peak": {"threshold": 1}}
     assert result["scaling"]["warm_nodes"][0] == first
+
+
+def test_a_straggler_takes_one_row_and_gives_a_warning(agora, tmp_path):
+    (tmp_path / "tail.csv").write_text(
+        "M1,9600,j_1,1,Terminated,600,4200,100,0\nM1,1,j_2,1,Terminated,600,12600,100,0\n"
+    )
+    result = json.loads(agora("simulate tail.csv --policy threshold --noise 0 --json").stdout)
+    assert [each["from_s"] for each in result["scaling"]["warm_nodes"]] == [660, *range(900, 4200, 300)]
+    assert "last 2h20m" in result["warnings"][0]
+
+
+def test_a_replay_that_takes_no_time_has_no_advice(agora, tmp_path):
+    (tmp_path / "instant.csv").write_text("M1,1,j_1,1,Terminated,600,600,100,0\n")
+    result = agora("simulate instant.csv --policy a2c --report out.html")
+    assert (result.exit_code, "Node-hours" in result.stdout, "advice" in result.stdout) == (0, True, False)
 
 
 def test_a2c_advises_beside_the_alternatives_in_every_view_and_repeats(agora, tmp_path):
@@ -44,6 +59,7 @@ def test_a2c_advises_beside_the_alternatives_in_every_view_and_repeats(agora, tm
     assert (scaling["node"], scaling["startup_s"]) == ({"vcpus": 96, "memory": 100}, 90)
     assert list(scaling["methods"]) == ["a2c", "threshold", "always_on"]
     hours = sum(each["mean"]["a2c"] * (each["until_s"] - each["from_s"]) / 3600 for each in scaling["warm_nodes"])
+    hours += 10 / 60  # The first minute, with all nodes on.
     assert pytest.approx(hours) == result["node_hours"] < result["baseline"]["node_hours"]
     assert json.loads(agora(f"{command} --json").stdout) == result
     for view in (agora(f"{command} --report out.html").stdout, (tmp_path / "out.html").read_text()):
