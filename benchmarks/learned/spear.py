@@ -8,9 +8,10 @@ import sys
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from itertools import count
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 
@@ -46,23 +47,19 @@ _RANDOMISED, _AGORA, _WARMED = "Randomised critical path", "`agora`", "`spear` a
 
 
 class _Results:
-    """Each method's makespans and times, problem by problem."""
+    """Each method's makespans and CPU time, problem by problem."""
 
     def __init__(self, problems: Sequence[Problem]) -> None:
         self.problems = problems
         self.makespans_s: dict[str, Floats] = {}
-        self.wall_s: dict[str, Floats] = {}
         self.cpu_s: dict[str, Floats] = {}
 
     def add(self, name: str, solver: Solver, *, in_spears_time: bool = False) -> None:
         print(name, file=sys.stderr)
-        limits_s = self.wall_s[_SPEAR] if in_spears_time else np.full(len(self.problems), _NO_LIMIT)
-        rows = []
-        for problem, limit_s in zip(self.problems, limits_s.tolist(), strict=True):
-            started = time.process_time()
-            plan = _plan(problem, solver, limit_s)
-            rows.append((plan.totals.makespan_s, plan.solve_time_s, time.process_time() - started))
-        self.makespans_s[name], self.wall_s[name], self.cpu_s[name] = np.array(rows).T
+        limits_s = self.cpu_s[_SPEAR].tolist() if in_spears_time else [_NO_LIMIT] * len(self.problems)
+        plans = [_plan(problem, solver, limit_s) for problem, limit_s in zip(self.problems, limits_s, strict=True)]
+        self.makespans_s[name] = np.array([plan.totals.makespan_s for plan in plans])
+        self.cpu_s[name] = np.array([plan.solve_time_s for plan in plans])
 
     def add_network_alone(self, name: str, network: Network) -> None:
         plays = (Episodes.played(game_of(problem), new_player(network, 0), _ALONE_PLAYS) for problem in self.problems)
@@ -78,35 +75,49 @@ class _Results:
         columns = ("Method", "Mean makespan, s", "Against `spear`", "`spear` no worse on", "CPU, s")
         print_table(title, columns, map(self._row, self.makespans_s))
 
+    def against(self, name: str, other: str) -> str:
+        """The mean excess over the other method, with its 95% interval."""
+        excess = self.makespans_s[name] / self.makespans_s[other] - 1
+        return f"{excess.mean():+.2%} ± {1.96 * excess.std(ddof=1) / np.sqrt(len(excess)):.2%}"
+
     def _row(self, name: str) -> Sequence[str]:
-        excess = self.makespans_s[name] / self.makespans_s[_SPEAR] - 1
-        against = f"{excess.mean():+.1%} ± {1.96 * excess.std(ddof=1) / np.sqrt(len(excess)):.1%}"
-        compared = ("", "") if name == _SPEAR else (against, f"{self.spear_no_worse(name):.0%}")
-        return (
-            name,
-            f"{self.mean_s(name):.1f}",
-            *compared,
-            f"{self.cpu_s[name].mean():.2f}" if name in self.cpu_s else "",
-        )
+        compared = ("", "") if name == _SPEAR else (self.against(name, _SPEAR), f"{self.spear_no_worse(name):.0%}")
+        cpu_s = f"{self.cpu_s[name].mean():.2f}" if name in self.cpu_s else ""
+        return name, f"{self.mean_s(name):.1f}", *compared, cpu_s
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.learned.spear", description=__doc__)
     parser.add_argument("--full", action="store_true", help="200 DAGs in place of 50")
-    problems = [layered_dag(Use.TESTING, number) for number in range(200 if parser.parse_args().full else 50)]
+    parser.add_argument("--psplib", action="store_true", help="PSPLIB's j120 from AGORA_DATA in place of the DAGs")
+    flags = parser.parse_args()
     warm_up(rehearsals=[rehearse])
     spear = Spear.read(shipped_model("spear"))
+    if flags.psplib:
+        _on_projects(spear)
+    else:
+        _on_dags(spear, 200 if flags.full else 50)
+    print(hardware())
+
+
+def _on_projects(spear: Spear) -> None:
+    data = Path(os.environ.get("AGORA_DATA", Path(__file__).parents[3] / "shared" / "data"))
+    projects = [load_problem(path) for path in sorted(data.glob("scheduling/psplib/j120/*"))]
+    if not projects:
+        sys.exit(f"There is no benchmark data in {data}. Set AGORA_DATA (see docs/development.md).")
+    _beside_other_solvers(projects, spear).show(f"{len(projects)} projects of PSPLIB j120")
+
+
+def _on_dags(spear: Spear, dags: int) -> None:
+    problems = [layered_dag(Use.TESTING, number) for number in range(dags)]
     results = _beside_other_solvers(problems, spear)
     results.add(_WARMED, _warming_agora(replace(spear, budget=_SMALL_BUDGET)), in_spears_time=True)
     _add_parts(results, spear)
     results.show(f"{len(problems)} DAGs of 100 tasks")
-    data = Path(os.environ.get("AGORA_DATA", Path(__file__).parents[3] / "shared" / "data"))
-    if projects := [load_problem(path) for path in sorted(data.glob("scheduling/psplib/j120/*"))]:
-        _beside_other_solvers(projects, spear).show(f"{len(projects)} projects of PSPLIB j120")
+    print(f"{_WARMED} against {_AGORA} alone: {results.against(_WARMED, _AGORA)}\n")
     verdicts = _verdicts(results, max(map(_command_s, problems[:_COMMANDS_TIMED])))
     rows = ((target, measured, "met" if is_met else "**missed**") for target, (measured, is_met) in verdicts.items())
     print_table("Targets", ("Target", "Measured", "Result"), rows)
-    print(hardware())
 
 
 def _beside_other_solvers(problems: Sequence[Problem], spear: Spear) -> _Results:
@@ -142,7 +153,9 @@ def _verdicts(results: _Results, command_s: float) -> Mapping[str, tuple[str, bo
 
 
 def _plan(problem: Problem, solver: Solver, limit_s: float) -> Plan:
-    return solve(replace(problem, solver=SolverSettings(time_limit_s=limit_s, workers=1)), solver)
+    """The solver's clock is CPU time, so that equal times stay equal on a busy machine."""
+    with mock.patch("time.monotonic", time.process_time):
+        return solve(replace(problem, solver=SolverSettings(time_limit_s=limit_s, workers=1)), solver)
 
 
 def _indifferent(dislike_of_waiting: float) -> Network:
@@ -175,14 +188,8 @@ def _warming_agora(spear: Spear) -> Solver:
 def _command_s(problem: Problem) -> float:
     """By the clock, from the start of the process to its end."""
     tasks = [
-        {
-            "id": task.id,
-            "upstream": [ref.task for ref in task.upstream],
-            "duration_s": only.duration_s,
-            "demand": only.demand,
-        }
+        {"id": task.id, "upstream": [ref.task for ref in task.upstream], "options": list(map(asdict, task.options))}
         for task in problem.tasks.values()
-        for only in task.options
     ]
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "dag.json"
