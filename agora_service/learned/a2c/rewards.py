@@ -30,8 +30,8 @@ def loss(node_hours: float, busy_node_hours: float, mean_delay_s: float) -> floa
 def dispatch_steps(played: Played) -> Steps:
     """Each task bears its own part of the paper's two terms, so that a decision is not drowned in all the others.
 
-    A hold costs the priority and the delay that the task gains. A start costs by the share of the warm nodes that is
-    then active, by the task's own share, and by the number of tasks that become ready while it runs.
+    A hold costs the priority and the delay that the task gains, and any nodes that stay on for it. A start costs by
+    the share of the warm nodes that is then active, its own share, and the tasks that become ready while it runs.
     """
     decisions = played.decisions[played.decisions[:, IS_CHOICE] > 0]
     decisions = decisions[np.argsort(decisions[:, TASK], kind="stable")]
@@ -42,6 +42,10 @@ def dispatch_steps(played: Played) -> Steps:
     until_s = np.where(is_last, played.starts_s[numbers], np.roll(at_s, -1))
     origin_s = tasks[:, READY_S] - np.maximum(tasks[:, DURATION_S], 1)
     waiting = until_s - at_s + _PRIORITY_S * np.log((until_s - origin_s) / (at_s - origin_s))
+
+    # In the loss, a node-second is worth this many seconds of one task's delay.
+    node_price = DELAY_WORTH_S * len(all_ready_s) / max(3600 * played.busy_node_hours, 1e-9)
+    waiting += (_nodes_on(played, at_s) < played.pool.most) * node_price * tasks[:, SIZE] * (until_s - at_s)
 
     shares = tasks[:, SIZE] / played.pool.most
     before, by_its_end = np.searchsorted(all_ready_s, [at_s, at_s + tasks[:, DURATION_S]], side="right")
@@ -58,8 +62,7 @@ def dispatch_steps(played: Played) -> Steps:
 def scaling_steps(played: Played, agent: ScalingAgent) -> Steps:
     """The paper's idle nodes and mean priority, and the delay. The first and the last are a minute's part of `loss`."""
     times_s, busy = np.array([(load.now_s, load.busy) for load in played.reviews]).T
-    changed_s, counts = np.transpose(played.pool.changes)
-    on = counts[np.searchsorted(changed_s, times_s[:-1], side="right") - 1]
+    on = _nodes_on(played, times_s[:-1])
     mean_busy = played.busy_node_hours * 3600 / REVIEW_S / len(on)
     idle = (on - (busy[:-1] + busy[1:]) / 2) / max(mean_busy, 0.1)
     delay = np.diff(_waited_s(played, times_s)) * len(on) / (len(played.starts_s) * DELAY_WORTH_S)
@@ -68,6 +71,12 @@ def scaling_steps(played: Played, agent: ScalingAgent) -> Steps:
     rewards = (costs.mean() - costs) / (2 * abs(costs.mean()) + 0.1)
     is_last = np.arange(len(on)) == len(on) - 1
     return Steps(np.array(agent.states[:-1]), np.array(agent.actions[:-1]), rewards, is_last, np.ones(len(on)))
+
+
+def _nodes_on(played: Played, at_s: Floats) -> Floats:
+    changed_s, counts = np.transpose(played.pool.changes)
+    on: Floats = counts[np.searchsorted(changed_s, at_s, side="right") - 1]
+    return on
 
 
 def _waited_s(played: Played, until_s: Floats) -> Floats:

@@ -16,7 +16,7 @@ class Threshold:
     high: float = 1.0
     low: float = 1.0
     calm_s: float = 0.0
-    _needed_s: float | None = field(default=None, init=False)
+    _needed_s: float | None = field(default=None, init=False, repr=False)
 
     def target(self, load: Load, pool: Pool) -> float:
         if self._needed_s is None or load.demand >= self.low * pool.on:
