@@ -1,4 +1,4 @@
-"""First schedules, made by rounding the relaxation."""
+"""First schedules, most of them made by rounding the relaxation."""
 
 from collections.abc import Iterator
 
@@ -10,6 +10,7 @@ from agora_service.solve.kernels.tables import NEVER, Floats, Goal, Ints
 from agora_service.solve.queueing import delay_to_others, queue_order
 from agora_service.solve.relaxation import Relaxation, make_guide
 from agora_service.solve.solver import Candidate, order_by, schedule_in_order
+from agora_service.solve.spreading import spread_over_machines
 
 _STRETCHES = (1.03, 0.95, 1.1, 0.85, 0.7)
 _CONGESTIONS = (1.0, 0.3, 0.1, 0.6, 0.03, 2.0)
@@ -17,6 +18,8 @@ _CONGESTIONS = (1.0, 0.3, 0.1, 0.6, 0.03, 2.0)
 
 def first_schedules(instance: Instance, goal: Goal, relaxation: Relaxation) -> Iterator[tuple[Candidate, Guide]]:
     """Yield schedules with the prices that led to them, the likeliest to be good first."""
+    if spread := spread_over_machines(instance, goal):
+        yield spread, relaxation.guide
     for option, guide in _roundings(instance, goal, relaxation):
         for order in _orders(instance, goal, option):
             yield schedule_in_order(instance, goal, option, order, justifications=1), guide
