@@ -68,7 +68,7 @@ def _bisa(settings: PolicySettings) -> PolicyMaker:
 
 
 def _qin2(settings: PolicySettings) -> PolicyMaker:
-    from agora_service.learned.qin2.policy import qin2_policy
+    from agora_service.learned.qin2.placement import qin2_policy
 
     return partial(qin2_policy, seed=settings.seed)
 

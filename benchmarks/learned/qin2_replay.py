@@ -13,7 +13,6 @@ from agora_service.learned.qin2.accuracy import Method
 from agora_service.learned.qin2.examples import Example, Jobs
 from agora_service.learned.qin2.features import Moves
 from agora_service.learned.qin2.placement import DChoices
-from agora_service.learned.qin2.policy import RevisingPolicy
 from agora_service.model import Dag, Option, Task, TaskRef
 from agora_service.simulate.online import Noise, PolicyMaker, Start, replay_arrivals
 
@@ -87,8 +86,10 @@ def by_hindsight(example: Example) -> Predictions:
     return Predictions(*[example.runtime_s] * 3)
 
 
-def _placing(place_for: Callable[[int], Place], policy: type[MachinePolicy] = RevisingPolicy) -> Scheduler:
-    return lambda seed: lambda capacity: policy(Machines(capacity, "benchmark"), place_for(seed))
+def _placing(place_for: Callable[[int], Place], *, revises: bool = True) -> Scheduler:
+    return lambda seed: (
+        lambda capacity: MachinePolicy(Machines(capacity, "benchmark"), place_for(seed), revises=revises)
+    )
 
 
 def _fastest(batch: Batch, _: Queues) -> Iterator[Placement]:
@@ -140,11 +141,11 @@ def best_free_node(_: int) -> PolicyMaker:
 
 QIN2 = _placing(DChoices)
 OTHERS: Mapping[str, Scheduler] = {
-    "Either of the best 2, placed once, as in the paper": _placing(partial(DChoices, margin=math.inf), MachinePolicy),
+    "Either of the best 2, placed once, as in the paper": _placing(partial(DChoices, margin=math.inf), revises=False),
     "The earliest finish of all machines, with no draw": _placing(lambda seed: DChoices(seed, choices=1)),
     "The earlier finish of 2 machines drawn at random": _placing(lambda seed: _best_of_sample(2, seed)),
     "Best node: the fastest that is free, from one line": best_free_node,
-    "Best node: the least busy, placed once": _placing(lambda _: _least_busy, MachinePolicy),
+    "Best node: the least busy, placed once": _placing(lambda _: _least_busy, revises=False),
     "Best node: the fastest, whatever its queue": _placing(lambda _: _fastest),
-    "Random": _placing(lambda seed: _best_of_sample(1, seed), MachinePolicy),
+    "Random": _placing(lambda seed: _best_of_sample(1, seed), revises=False),
 }

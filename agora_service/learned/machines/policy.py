@@ -1,17 +1,21 @@
 """Replays arriving DAGs by placing their tasks on machines, batch by batch, as they become ready."""
 
 import math
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
 
+from agora_service.learned.machines.lanes import Lanes
 from agora_service.learned.machines.queues import Batch, Place, Queues
 from agora_service.learned.machines.shape import Machines, quickest_without_machine
 from agora_service.model import Dag, Option, TaskRef
 from agora_service.simulate.online import Start
-from agora_service.solve.kernels.tables import Floats
+
+# Bounds the work at each event. With more waiting, a machine seldom runs dry.
+_MOST_PLACED_AGAIN = 64
 
 
 class _Menu(NamedTuple):
@@ -20,19 +24,20 @@ class _Menu(NamedTuple):
 
 
 class MachinePolicy:
-    """A task stays on the machine that it was placed on. One that overruns is taken to be about to end."""
+    """A task stays on the machine that it was placed on, and one that overruns is taken to be about to end.
+
+    A policy that `revises` expects such a task to run for as long again as it has. And whenever a machine has nothing
+    to do, it places the tasks that wait for others again, oldest first.
+    """
 
     wake_s = math.inf
 
-    def __init__(self, machines: Machines, place: Place) -> None:
-        self._machines, self._place = machines, place
+    def __init__(self, machines: Machines, place: Place, *, revises: bool = False) -> None:
+        self._machines, self._place, self._revises = machines, place, revises
+        self._lanes = Lanes(len(machines))
         self._menus: dict[TaskRef, _Menu] = {}
         self._ready: defaultdict[str, list[TaskRef]] = defaultdict(list)
-        self._waiting: list[deque[tuple[TaskRef, Option]]] = [deque() for _ in machines.names]
-        self._waiting_s = np.zeros(len(machines))
-        self._running: dict[TaskRef, int] = {}
-        self._running_until_s = np.zeros(len(machines))
-        self._idle = set(range(len(machines)))
+        self._turns, self._turn_of = count(), dict[TaskRef, int]()
 
     def arrive(self, dag: Dag, now_s: float) -> None:
         for task in dag.tasks:
@@ -41,14 +46,15 @@ class MachinePolicy:
 
     def ready(self, task: TaskRef, now_s: float) -> None:
         self._ready[task.dag].append(task)
+        self._turn_of[task] = next(self._turns)
 
     def end(self, task: TaskRef, now_s: float) -> None:
-        del self._menus[task]
-        if (machine := self._running.pop(task, None)) is not None:
-            self._running_until_s[machine] = now_s
-            self._idle.add(machine)
+        del self._menus[task], self._turn_of[task]
+        self._lanes.end(task)
 
     def starts(self, free: Mapping[str, float], now_s: float) -> Iterator[Start]:
+        if self._revises and 0 < self._lanes.waiting <= _MOST_PLACED_AGAIN and self._lanes.has_run_dry():
+            self._queue(sorted(self._lanes.take_back(), key=self._turn_of.__getitem__), now_s)
         ready, self._ready = self._ready, defaultdict(list)
         for refs in ready.values():
             batch = []
@@ -59,27 +65,13 @@ class MachinePolicy:
                     yield Start(ref, self._menus[ref].options[place].name)
             if batch:
                 self._queue(batch, now_s)
-        for machine in sorted(machine for machine in self._idle if self._waiting[machine]):
-            yield self._start_next(machine, now_s)
+        yield from self._lanes.starts(now_s)
 
     def _queue(self, refs: list[TaskRef], now_s: float) -> None:
         menus = [self._menus[ref] for ref in refs]
         batch = Batch(refs, np.array([self._machines.durations_s(*menu) for menu in menus]), now_s)
-        queues = Queues(self._running_s(now_s) + self._waiting_s)
+        queues = Queues(self._lanes.wait_s(now_s, overrun=1 if self._revises else 0))
         for row, machine in self._place(batch, queues):
             option = menus[row].options[menus[row].held.index(machine)]
             queues.add(machine, option.duration_s)
-            self._waiting[machine].append((refs[row], option))
-            self._waiting_s[machine] += option.duration_s
-
-    def _running_s(self, now_s: float) -> Floats:
-        """By machine, how much longer its running task is expected to take."""
-        return np.maximum(self._running_until_s - now_s, 0)
-
-    def _start_next(self, machine: int, now_s: float) -> Start:
-        ref, option = self._waiting[machine].popleft()
-        # An empty queue is set to zero, or rounding would leave something behind.
-        self._waiting_s[machine] = self._waiting_s[machine] - option.duration_s if self._waiting[machine] else 0
-        self._running[ref], self._running_until_s[machine] = machine, now_s + option.duration_s
-        self._idle.remove(machine)
-        return Start(ref, option.name)
+            self._lanes.add(machine, refs[row], option)

@@ -1,10 +1,10 @@
 """D-choices placement: each task goes to one of the machines on which it is predicted to end soonest."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from agora_service.learned.machines import Batch, Layout, Placement, Queues
+from agora_service.learned.machines import Batch, Layout, MachinePolicy, Machines, Placement, Queues
 from agora_service.solve.solver import Outcome, Search
 
 
@@ -29,3 +29,7 @@ class DChoices:
 
 def solve_with_qin2(search: Search) -> Outcome:
     return Outcome(Layout(search, "qin2").plan(DChoices(search.seed)))
+
+
+def qin2_policy(capacity: Mapping[str, float], seed: int) -> MachinePolicy:
+    return MachinePolicy(Machines(capacity, "qin2"), DChoices(seed), revises=True)
