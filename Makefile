@@ -5,6 +5,7 @@ PYTEST_ARGS ?=
 # Tests of real servers mostly wait, so 2 cores have room for 3.
 TEST_WORKERS ?= 3
 BENCH_ARGS ?=
+LEARNED ?= spear bisa qin2 a2c
 
 # uv installs no bytecode. Python writes it for just the modules in use, once, if it is allowed to.
 unexport PYTHONDONTWRITEBYTECODE
@@ -23,7 +24,7 @@ AIRFLOW3_READY := $(AIRFLOW3)/.ready
 AIRFLOW2_READY := $(AIRFLOW2)/.ready
 SPARK_READY := $(SPARK)/.ready
 
-.PHONY: help demo setup kernels test test-quick test-service test-airflow3 test-airflow2 bench bench-airflow bench-explain bench-logs bench-paper bench-prediction bench-recurring bench-replay bench-report bench-service bench-sizing lint format constraints demo-logs screenshot keep-database
+.PHONY: help demo setup kernels test test-quick test-service test-airflow3 test-airflow2 bench bench-airflow bench-explain bench-learned bench-logs bench-paper bench-prediction bench-recurring bench-replay bench-report bench-service bench-sizing lint format constraints demo-logs screenshot keep-database
 
 help: ## List these targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F'|' '{printf "make %-18s%s\n", $$1, $$2}'
@@ -73,6 +74,9 @@ bench-recurring: $(RUNTIME_READY) ## Measure a day of 300 recurring DAGs, from t
 
 bench-replay: $(RUNTIME_READY) ## Replay 30 minutes of a production trace under every policy; BENCH_ARGS=--tenfold adds five hours
 	@$(BIN)/python -m benchmarks.replay $(BENCH_ARGS)
+
+bench-learned: $(RUNTIME_READY) ## Measure the learned schedulers beside the simple alternatives; LEARNED=spear for one
+	@for name in $(LEARNED); do $(BIN)/python -m benchmarks.learned.$$name $(BENCH_ARGS) || exit; done
 
 bench-report: $(DEV_READY) ## Measure the making and the opening of a report of 3,000 tasks (needs Chromium)
 	@$(BIN)/python -m benchmarks.report
