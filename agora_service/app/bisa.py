@@ -1,12 +1,12 @@
 """BISA's preferences, kept between runs as the user's own model."""
 
-import fcntl
 import logging
 import os
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -64,6 +64,9 @@ def _kept() -> Preferences:
 @contextmanager
 def _locked(folder: Path) -> Iterator[None]:
     """The lock is on the folder, because each save replaces the file. It ends with its process, at the latest."""
+    if not find_spec("fcntl"):
+        yield  # The file is still replaced whole. At worst, one of two solves side by side is forgotten.
+        return
     descriptor, give_up_at = os.open(folder, os.O_RDONLY), time.monotonic() + _LONGEST_WAIT_S
     try:
         while not _try_lock(descriptor):
@@ -76,6 +79,8 @@ def _locked(folder: Path) -> Iterator[None]:
 
 
 def _try_lock(descriptor: int) -> bool:
+    import fcntl
+
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:

@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,7 +21,7 @@ from agora_service.learned.bisa.policy import BisaPolicy
 from agora_service.learned.bisa.preferences import NAME, Preferences
 from agora_service.learned.bisa.rules import RULES, Rule, sizes_s
 from agora_service.learned.bisa.sensing import ideal_makespan_s, state_of
-from agora_service.learned.bisa.situations import on_idle_machines
+from agora_service.learned.bisa.situations import Situation, on_idle_machines
 from agora_service.learned.bisa.solver import solve_with_bisa
 from agora_service.learned.bisa.training import makespans_s
 from agora_service.learned.machines import Batch, MachinePolicy, Machines, Queues
@@ -52,12 +53,13 @@ _CHANGES: Mapping[str, tuple[_Cluster, _Cluster]] = {
     "2 becomes 1": (("2", _AS_PREDICTED), ("1", _AS_PREDICTED)),
     "1: two machines slow down, unannounced": (("1", _AS_PREDICTED), ("1", _TWO_CRAWL)),
     "2: two machines slow down, unannounced": (("2", _AS_PREDICTED), ("2", _TWO_CRAWL)),
+    "1: they speed up again, unannounced": (("1", _TWO_CRAWL), ("1", _AS_PREDICTED)),
     "2: they speed up again, unannounced": (("2", _TWO_CRAWL), ("2", _AS_PREDICTED)),
 }
 
 
 class _AsPrinted(Agent):
-    """The paper's ideal, reward and best steps, with nothing shared between states."""
+    """The paper's ideal, reward and best steps, with nothing shared between states, and no probes."""
 
     def __init__(self, rng: np.random.Generator) -> None:
         super().__init__(Preferences.fresh(), rng)
@@ -65,6 +67,8 @@ class _AsPrinted(Agent):
 
     def draw(self, batch: Batch, queues: Queues) -> Play:
         return super().draw(batch, queues)._replace(ideal_s=float(sizes_s(batch).max()))
+
+    draw_or_probe = draw
 
     def assess(self, play: Play, makespan_s: float) -> None:
         surprise = -math.log(max(makespan_s - play.ideal_s, 1)) - self.preferences.reference[play.state]
@@ -166,44 +170,58 @@ def _compare(seeds: range) -> None:
     print()
 
 
-def _learning_curve(agent: Agent, cluster: _Cluster, seed: int) -> list[float]:
-    """Before each episode, the expected makespan of unseen batches, as a multiple of the best fixed rule's."""
+class _Course(NamedTuple):
+    """Both are multiples of the best fixed rule's makespan."""
+
+    expected: list[float]
+    """Of unseen batches, before each episode."""
+    paid: float
+    """For the later half of the episodes themselves, probes included."""
+
+
+def _live_through(agent: Agent, cluster: _Cluster, seed: int) -> _Course:
     (configuration, slowdown), rng = cluster, np.random.default_rng(seed)
-    studied, unseen = _batches(configuration, seed)
+    studied, unseen = ([*map(on_idle_machines, batches)] for batches in _batches(configuration, seed))
+
+    def real_s(situation: Situation) -> list[float]:
+        return [(situation.ends_s(rule.drawing_from(rng)) * slowdown).max() for rule in RULES]
+
     by_state_s: dict[int, Floats] = defaultdict(lambda: np.zeros(len(RULES)))
-    for its in map(on_idle_machines, unseen):
-        real_s = [(its.ends_s(rule.drawing_from(rng)) * slowdown).max() for rule in RULES]
-        by_state_s[state_of(its.batch, its.queues())] += real_s
-    best_s, curve = np.sum(list(by_state_s.values()), axis=0).min(), []
-    for its in map(on_idle_machines, studied):
-        curve.append(sum(agent.preferences.chances(state) @ real for state, real in by_state_s.items()) / best_s)
-        play = agent.draw(its.batch, its.queues())
-        agent.assess(play, (its.ends_s(partial(agent.follow, play)) * slowdown).max())
-    return curve
+    for its in unseen:
+        by_state_s[state_of(its.batch, its.queues())] += real_s(its)
+    best_s, expected, paid_s = np.sum(list(by_state_s.values()), axis=0).min(), [], []
+    for its in studied:
+        expected.append(sum(agent.preferences.chances(state) @ real for state, real in by_state_s.items()) / best_s)
+        play = agent.draw_or_probe(its.batch, its.queues())
+        paid_s.append((its.ends_s(partial(agent.follow, play)) * slowdown).max())
+        agent.assess(play, paid_s[-1])
+    later = slice(_STUDIED // 2, None)
+    return _Course(expected, sum(paid_s[later]) / np.sum([*map(real_s, studied[later])], axis=0).min())
 
 
-def _episodes_to_recover(curve: Sequence[float]) -> float:
-    starts = range(len(curve) - _STAYS_FOR)
-    return next((start for start in starts if max(curve[start : start + _STAYS_FOR]) <= _TARGET), math.inf)
+def _episodes_to_recover(course: _Course) -> float:
+    starts = range(_STUDIED - _STAYS_FOR)
+    return next((start for start in starts if max(course.expected[start : start + _STAYS_FOR]) <= _TARGET), math.inf)
 
 
 def _recover(seeds: range) -> None:
-    def episodes(curves: Sequence[Sequence[float]]) -> str:
-        median = statistics.median(map(_episodes_to_recover, curves))
-        return f"{median:.0f}" if median < math.inf else f"over {_STUDIED - _STAYS_FOR}"
+    def episodes(courses: Sequence[_Course]) -> str:
+        found = list(map(_episodes_to_recover, courses))
+        median, worst = (f"{n:.0f}" if n < math.inf else "never" for n in (statistics.median(found), max(found)))
+        return f"{median} ({worst})"
 
     rows = []
     for change, (before, after) in _CHANGES.items():
         kept, fresh = [], []
         for seed in seeds:
             agent = Agent(Preferences.fresh(), rng := np.random.default_rng(seed))
-            _learning_curve(agent, before, seed + 100)
-            kept.append(_learning_curve(agent, after, seed))
-            fresh.append(_learning_curve(Agent(Preferences.fresh(), rng), after, seed))
-        frozen = statistics.median(curve[0] for curve in kept)
-        rows.append([change, episodes(kept), episodes(fresh), f"{frozen - 1:+.0%}"])
-    columns = ["Change of machines", "Episodes, with what it knew", "Episodes, fresh", "Frozen, against the best rule"]
-    print_table(f"Until it is within 10% again: median of {len(seeds)} seeds", columns, rows)
+            _live_through(agent, before, seed + 100)
+            kept.append(_live_through(agent, after, seed))
+            fresh.append(_live_through(Agent(Preferences.fresh(), rng), after, seed))
+        frozen, paid = np.median([(course.expected[0], course.paid) for course in kept], axis=0) - 1
+        rows.append([change, episodes(kept), episodes(fresh), f"{frozen:+.0%}", f"{paid:+.0%}"])
+    columns = ["Change", "Episodes, with what it knew", "Episodes, fresh", "If frozen", "In episodes 241 to 480"]
+    print_table(f"Until it is within 10% again: median (worst) of {len(seeds)} seeds", columns, rows)
 
 
 def _plan_large(tasks: int, machines: int) -> None:

@@ -34,6 +34,6 @@ class BisaPolicy(MachinePolicy):
                 self.agent.assess(batch.play, now_s - batch.ready_s)
 
     def _place_by_drawn_rule(self, batch: Batch, queues: Queues) -> Iterator[Placement]:
-        play = self.agent.draw(batch, queues)
+        play = self.agent.draw_or_probe(batch, queues)
         self._underway |= dict.fromkeys(batch.refs, _Underway(play, batch.ready_s, len(batch.refs)))
         return self.agent.follow(play, batch, queues)

@@ -57,7 +57,7 @@ class Preferences:
 
     def chances(self, state: int) -> Floats:
         """Return the probability of each rule."""
-        liking = self.by_rule[state] + self.by_rule[_EVERY_STATE]
+        liking = self._liking(state)
         weights = np.exp(liking - liking.max())
         return np.asarray(weights / weights.sum())
 
@@ -66,3 +66,11 @@ class Preferences:
         surprise = lesson.reward - self.reference[rows].sum()
         self.by_rule[rows, lesson.rule] += _BETA * surprise * _SHARES
         self.reference[rows] += _ALPHA * surprise * _SHARES
+
+    def forgive(self, state: int, rule: int) -> None:
+        """Make a rule as likely as the favourite, since what counted against it is out of date."""
+        liking = self._liking(state)
+        self.by_rule[_EVERY_STATE, rule] += liking.max() - liking[rule]
+
+    def _liking(self, state: int) -> Floats:
+        return np.asarray(self.by_rule[state] + self.by_rule[_EVERY_STATE])

@@ -1,6 +1,7 @@
 """The rules, the state and the learner."""
 
 import math
+from functools import partial
 
 import numpy as np
 import pytest
@@ -130,6 +131,20 @@ def test_the_policy_changes_its_rule_when_real_ends_belie_the_predictions():
 
     learned, before = favourite_after(Preferences.fresh(), Noise(0))
     assert (before.mapping, favourite_after(learned, Crawling())[1].mapping) == ("soonest", "fastest")
+
+
+@pytest.mark.parametrize(("slowdown", "mapping"), [(1, "soonest"), (10, "fastest")])
+def test_a_probe_tells_whether_a_machine_that_it_avoids_has_recovered(slowdown, mapping):
+    wary = Preferences.fresh()
+    wary.by_rule[-1, RULES.index(Rule("largest", "fastest"))], wary.reference[-1] = 50, -0.5
+    agent, situation = Agent(wary, rng()), on_idle_machines(batch_of([30, 10, 60, 20], [1, 2]))
+    for _ in range(250):
+        play = agent.draw_or_probe(situation.batch, situation.queues())
+        agent.assess(play, (situation.ends_s(partial(agent.follow, play)) * [1, slowdown]).max())
+    mappings = [RULES[lesson.rule].mapping for lesson in agent.lessons]
+    assert set(mappings[:199]) == {"fastest"}
+    assert set(mappings[-20:]) == {mapping}
+    assert mapping == "soonest" or len(mappings) - mappings.count("fastest") == 1
 
 
 def test_the_policy_learns_once_for_a_batch_from_its_last_real_end():

@@ -3,6 +3,7 @@
 import fcntl
 import json
 import os
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from threading import Event
@@ -110,6 +111,12 @@ def test_a_folder_that_stays_locked_does_not_hold_the_plan(models, caplog, monke
     assert plan_problem(FAN_OUT).makespan_s == 80
     os.close(descriptor)
     assert "locked" in caplog.text
+
+
+def test_lessons_are_kept_on_a_platform_without_file_locks(monkeypatch):
+    monkeypatch.setitem(sys.modules, "fcntl", None)
+    assert plan_problem(FAN_OUT).makespan_s == 80
+    assert model_path("bisa").exists()
 
 
 def test_a_job_of_another_shape_is_refused_before_it_is_queued():
