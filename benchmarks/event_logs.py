@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import os
 import re
 import resource
 import sys
@@ -17,6 +16,7 @@ from agora_predictor import read_event_log
 from agora_predictor.eventlog.limits import MAX_UNPACKED_BYTES
 from agora_predictor.eventlog.parts import read_content
 from agora_predictor.eventlog.sources import locate
+from benchmarks.data import data_folder
 
 LOGS = {"Dataproc": "rapids/nds_q72_dataproc_2_2.zstd", "Databricks": "sync/databricks-rollover.zip"}
 MAX_PEAK_MB = 300
@@ -91,7 +91,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--size-mb", type=int, default=1000, help="how large to make each log (default: 1000)")
     size = parser.parse_args().size_mb * 10**6
-    folder = Path(os.environ.get("AGORA_DATA", Path(__file__).parents[2] / "shared" / "data")) / "spark" / "eventlogs"
+    folder = data_folder() / "spark" / "eventlogs"
     if not folder.is_dir():
         print(f"Skipped: no event logs in {folder}. Set AGORA_DATA (see docs/development.md).")
         return

@@ -1,12 +1,12 @@
 """`make bench-prediction`: the figures in docs/predictor.md. They do not depend on the hardware."""
 
-import os
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from statistics import mean, median
 
 from benchmarks import replayed_logs, scaling_curves
+from benchmarks.data import data_folder
 from benchmarks.scaling_curves import Curve, CurveKey, Score, Trial, named, non_negative_usl, score
 
 _DRAWS = 10
@@ -14,7 +14,7 @@ _PEERS = {"Linear": named("linear"), "Ernest": named("ernest"), "Non-negative US
 
 
 def main() -> int:
-    data = Path(os.environ.get("AGORA_DATA", Path(__file__).parents[2] / "shared" / "data"))
+    data = data_folder()
     if not (data / "spark").is_dir():
         sys.exit(f"There is no benchmark data in {data}. Set AGORA_DATA (see docs/development.md).")
     curves = scaling_curves.read_curves(data)

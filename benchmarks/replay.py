@@ -1,7 +1,6 @@
 """Replays the 30-minute window of Alibaba's 2018 trace under every policy. Costs and completion times are simulated."""
 
 import argparse
-import os
 import resource
 import sys
 import time
@@ -18,6 +17,7 @@ from agora_service.formats.alibaba import Trace, open_trace
 from agora_service.model import Dag
 from agora_service.simulate.online import Noise, replay_arrivals
 from agora_service.solve import warm_up
+from benchmarks.data import data_folder
 from benchmarks.measuring import hardware, print_table
 
 _WINDOW_S, _COPIES = 1800, 10
@@ -54,7 +54,7 @@ def main() -> int:
     parser.add_argument("--tenfold", action="store_true", help="also the window ten times over, end to end")
     parser.add_argument("--seed", type=int, default=0)
     flags = parser.parse_args()
-    data = Path(os.environ.get("AGORA_DATA", Path(__file__).parents[2] / "shared" / "data"))
+    data = data_folder()
     if not (file := data / "scheduling" / "alibaba" / "v2018_tasks_first_30min.csv").is_file():
         sys.exit(f"There is no benchmark data in {data}. Set AGORA_DATA (see docs/development.md).")
     warm_up()  # Compiling happens once after an install.

@@ -13,6 +13,7 @@ from agora_predictor import EventLog
 from agora_service.app.problems import build_problem, prices_in
 from agora_service.formats.price_list import read_price_list
 from agora_service.sizing import Price, Profile, SizingSettings, catalogue_for, size_task
+from benchmarks.data import data_folder
 from benchmarks.replayed_logs import public_logs
 
 _TASKS = 200
@@ -34,7 +35,7 @@ _Profile = Mapping[str, object]
 
 
 def main() -> None:
-    data = Path(os.environ.get("AGORA_DATA", "../shared/data"))
+    data = data_folder()
     path = data / "scheduling" / "prices" / "aws_us-east-1.csv"
     if not path.exists():
         sys.exit(f"{path} is missing. Set AGORA_DATA to the folder of benchmark data.")

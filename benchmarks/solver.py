@@ -1,7 +1,6 @@
 """Measures the solver against its targets and its peers. Tables go to standard output, progress to standard error."""
 
 import argparse
-import os
 import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -10,6 +9,7 @@ from pathlib import Path
 
 from agora_service.solve import warm_up
 from benchmarks import on_pipelines, on_projects
+from benchmarks.data import data_folder
 from benchmarks.measuring import Bench, Findings, Run, Verdict, hardware, print_table
 
 _PARTS: Mapping[str, Callable[[Bench], Findings]] = {
@@ -24,7 +24,7 @@ _PARTS: Mapping[str, Callable[[Bench], Findings]] = {
 
 def main() -> None:
     flags = _parse_flags()
-    bench = Bench(_data_folder(), flags.only, flags.every, not flags.no_peers, flags.full, flags.seed)
+    bench = Bench(_scheduling_folder(), flags.only, flags.every, not flags.no_peers, flags.full, flags.seed)
     warm_up()
     started, verdicts = time.monotonic(), []
     for part in flags.parts:
@@ -64,8 +64,8 @@ def _parse_flags() -> argparse.Namespace:
     return flags
 
 
-def _data_folder() -> Path | None:
-    folder = Path(os.environ.get("AGORA_DATA", Path(__file__).parents[2] / "shared" / "data")) / "scheduling"
+def _scheduling_folder() -> Path | None:
+    folder = data_folder() / "scheduling"
     if folder.is_dir():
         return folder
     print(f"There is no {folder}, so only generated problems are run. Set AGORA_DATA.", file=sys.stderr)

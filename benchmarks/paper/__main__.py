@@ -1,12 +1,12 @@
 """Reproduces the AGORA paper's experiments. Tables go to standard output, progress to standard error."""
 
 import argparse
-import os
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from benchmarks.data import data_folder
 from benchmarks.measuring import Findings, Verdict, hardware, print_table
 from benchmarks.paper.overhead import measure_overhead
 from benchmarks.paper.setting import Setting
@@ -72,7 +72,7 @@ def _parse(arguments: Sequence[str] | None) -> tuple[list[str], Setting]:
     parser = _parser()
     flags = vars(parser.parse_args(arguments))
     parts = flags.pop("parts") or list(_PARTS)
-    data = Path(os.environ.get("AGORA_DATA", _ROOT.parent / "shared" / "data"))
+    data = data_folder()
     if unknown := [part for part in parts if part not in _PARTS]:
         parser.error(f"there is no part {unknown[0]!r}; choose from {', '.join(_PARTS)}")
     for name, (least, most) in _RANGES.items():

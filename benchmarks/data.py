@@ -1,0 +1,8 @@
+"""Where the public benchmark data is. It is not part of the repository; see docs/development.md."""
+
+import os
+from pathlib import Path
+
+
+def data_folder() -> Path:
+    return Path(os.environ.get("AGORA_DATA") or Path(__file__).parents[2] / "shared" / "data")
