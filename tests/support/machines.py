@@ -1,7 +1,9 @@
 """Short ways to write problems on unequal machines."""
 
 import random
+import re
 from dataclasses import replace
+from pathlib import Path
 
 from agora_service.model import Budgets, Dag, Objective, Option, Problem, SolverSettings, Started, Task, TaskRef
 from agora_service.solve import solve
@@ -11,6 +13,11 @@ def on_machines(name, upstream="", dag="dag", **seconds):
     """A task with an option for each machine named. `upstream` holds ids of its DAG, with spaces between them."""
     options = tuple(Option(machine, duration_s, demand={machine: 1}) for machine, duration_s in seconds.items())
     return Task(name, options, tuple(TaskRef(dag, other) for other in upstream.split()))
+
+
+def manual_example():
+    page = (Path(__file__).parents[2] / "docs" / "learned-schedulers.md").read_text()
+    return re.search(r"## Unequal machines\n.*?```yaml\n(.*?)```", page, re.DOTALL)[1]
 
 
 def plan_with(solver, problem, work_limit=0.01, seed=0, **arguments):

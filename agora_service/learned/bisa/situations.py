@@ -47,11 +47,12 @@ def one_after_another(batches: Sequence[Batch], rng: np.random.Generator) -> Ite
 
 
 def in_problem(problem: Problem, rng: np.random.Generator) -> list[Situation]:
-    """Refuse a problem of another shape, or one with nothing to place."""
+    """Return its batches in which some task has a choice. Refuse a problem of another shape, or one with none."""
     found = []
 
     def place(batch: Batch, queues: Queues) -> Iterable[Placement]:
-        found.append(Situation(batch, queues.wait_s.copy()))
+        if np.isfinite(batch.duration_s).sum(axis=1).max() > 1:
+            found.append(Situation(batch, queues.wait_s.copy()))
         return _MAKES_QUEUES.place(batch, queues, rng)
 
     def solver(search: Search) -> Outcome:
@@ -59,5 +60,5 @@ def in_problem(problem: Problem, rng: np.random.Generator) -> list[Situation]:
 
     plan = solve(replace(problem, warm_start=None), solver)
     if not found:
-        raise ProblemError(plan.reason or "No task is left to place on a machine, so there is nothing to learn from.")
+        raise ProblemError(plan.reason or "No task has a choice of machines, so there is nothing to learn from.")
     return found

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from agora_service.learned.machines import Batch, Layout, MachinePolicy, Machines, Placement, Queues
+from agora_service.solve.kernels.scoring import is_better
 from agora_service.solve.solver import Outcome, Search
 
 
@@ -28,7 +29,9 @@ class DChoices:
 
 
 def solve_with_qin2(search: Search) -> Outcome:
-    return Outcome(Layout(search, "qin2").plan(DChoices(search.seed)))
+    """One pass, unless the baseline is better."""
+    placed = Layout(search, "qin2").plan(DChoices(search.seed))
+    return Outcome(search.baseline if is_better(search.baseline.score, placed.score) else placed)
 
 
 def qin2_policy(capacity: Mapping[str, float], seed: int) -> MachinePolicy:

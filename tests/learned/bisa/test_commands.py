@@ -8,29 +8,15 @@ from typer.testing import CliRunner
 
 from agora_service.app.models import load_model, shipped_model
 from agora_service.cli import app
+from tests.support.machines import manual_example
 from tests.support.problems import PIPELINE_YAML
-
-EXAMPLE = """\
-capacity: {big: 1, small: 1}
-dags:
-  - id: export
-    tasks:
-      - id: part_0
-        options:
-          - &big {name: big, duration_s: 30, demand: {big: 1}}
-          - &small {name: small, duration_s: 60, demand: {small: 1}}
-      - {id: part_1, options: [{<<: *big, duration_s: 10}, {<<: *small, duration_s: 20}]}
-      - {id: part_2, options: [{<<: *big, duration_s: 60}, {<<: *small, duration_s: 120}]}
-      - {id: part_3, options: [{<<: *big, duration_s: 20}, {<<: *small, duration_s: 40}]}
-      - {id: publish, upstream: [part_0, part_1, part_2, part_3], duration_s: 5}
-"""
 
 
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     monkeypatch.setenv("AGORA_MODELS", str(tmp_path / "models"))
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "export.yaml").write_text(EXAMPLE)
+    (tmp_path / "export.yaml").write_text(manual_example())
     (tmp_path / "pipeline.yaml").write_text(PIPELINE_YAML)
     return tmp_path
 
@@ -81,3 +67,11 @@ def test_training_on_files_holds_out_some_of_their_batches(folder):
     assert (figures["tested_on"], figures["tested_batches"]) == ("held-out", 1)
     assert figures["favourite_rule"] == "largest/soonest"
     assert not (folder / "models").exists()
+
+
+def test_training_refuses_a_file_in_which_no_task_has_a_choice(folder):
+    only = "{id: a, options: [{name: big, duration_s: 5, demand: {big: 1}}]}"
+    (folder / "one.yaml").write_text(f"{{capacity: {{big: 1}}, dags: [{{id: d, tasks: [{only}]}}]}}")
+    result = run("train bisa one.yaml")
+    assert (result.exit_code, "one.yaml: No task has a choice" in result.stderr) == (2, True)
+    assert not (folder / "models" / "bisa.npz").exists()

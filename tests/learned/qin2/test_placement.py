@@ -1,10 +1,12 @@
 import pytest
+import yaml
 
+from agora_service import optimize
 from agora_service.app.policies import PolicySettings, find_policy
 from agora_service.app.solvers import find_solver
 from agora_service.model import Dag, Option, Problem, ProblemError, Task
 from agora_service.simulate.online import Noise, replay_arrivals
-from tests.support.machines import on_machines, plan_with, random_machine_problem
+from tests.support.machines import manual_example, on_machines, plan_with, random_machine_problem
 
 
 def fan_out(count, **seconds):
@@ -34,6 +36,10 @@ def test_queued_work_counts_and_a_plainly_worse_machine_is_never_drawn(placed):
     assert all(placed(fan_out(4, slow=23, fast=10), seed) == expected for seed in range(5))
 
 
+def test_the_manuals_example_ends_as_it_says():
+    assert optimize(yaml.safe_load(manual_example()), solver="qin2").makespan_s == 95
+
+
 def test_it_draws_between_the_best_two_alone(placed):
     assert {placed(fan_out(1, a=102, b=100, c=101), seed)["t0"][0] for seed in range(12)} == {"b", "c"}
 
@@ -41,6 +47,13 @@ def test_it_draws_between_the_best_two_alone(placed):
 def test_the_seed_decides(placed):
     problem = fan_out(20, a=10, b=10, c=10)
     assert placed(problem, 1) == placed(problem, 1) != placed(problem, -1)
+
+
+def test_the_solver_keeps_a_baseline_that_is_better():
+    # In this order, placement would give the fast machine to the short task, and end at 14.
+    tasks = on_machines("short", slow=8, fast=4), on_machines("long", fast=10, slow=20)
+    problem = Problem((Dag("dag", tasks),), {"fast": 1, "slow": 1})
+    assert planned(problem) == {"short": ("slow", 8), "long": ("fast", 10)}
 
 
 def test_another_shape_is_refused(placed):
