@@ -10,6 +10,7 @@ from agora_service.learned.bisa.agent import Agent
 from agora_service.learned.bisa.fan_outs import CONFIGURATIONS, arriving_batches, as_dag, capacity_for
 from agora_service.learned.bisa.policy import BisaPolicy
 from agora_service.learned.bisa.preferences import Lesson, Preferences
+from agora_service.learned.bisa.probes import Prober
 from agora_service.learned.bisa.rules import RULES, Rule
 from agora_service.learned.bisa.sensing import ideal_makespan_s, state_of
 from agora_service.learned.bisa.situations import Situation, on_idle_machines
@@ -145,6 +146,14 @@ def test_a_probe_tells_whether_a_machine_that_it_avoids_has_recovered(slowdown, 
     assert set(mappings[:199]) == {"fastest"}
     assert set(mappings[-20:]) == {mapping}
     assert mapping == "soonest" or len(mappings) - mappings.count("fastest") == 1
+
+
+def test_a_batch_with_fewer_tasks_than_machines_is_probed_only_if_no_wider_one_comes():
+    prober, drawn = Prober(rng()), RULES.index(Rule("largest", "fastest"))
+    wide, narrow = (on_idle_machines(batch_of([10] * tasks, [1, 1.1, 1.2])) for tasks in (3, 2))
+    assert prober.probe(wide, drawn, ideal_s=1e6) is None
+    probes = [prober.probe(narrow, drawn, ideal_s=10) for _ in range(51)]
+    assert [probe and probe.to_beat_s for probe in probes] == [None] * 50 + [20]
 
 
 def test_the_policy_learns_once_for_a_batch_from_its_last_real_end():
