@@ -1,13 +1,11 @@
 """A2C on Alibaba's 2017 trace: trained on its first hour, and replayed on its second beside the simple alternatives."""
 
 import argparse
-import os
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
-from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
@@ -17,19 +15,21 @@ from threadpoolctl import threadpool_limits
 from agora_service.app.models import shipped_model
 from agora_service.dispatch.ledger import Amounts
 from agora_service.formats.alibaba import open_trace
-from agora_service.learned.a2c.agents import Agents
+from agora_service.learned.a2c.agents import NEVER_HOLDING, Agents
 from agora_service.learned.a2c.dispatching import Actor, Manner
-from agora_service.learned.a2c.episodes import Traced, job_table
+from agora_service.learned.a2c.episodes import Episode, Traced, job_table
+from agora_service.learned.a2c.paper_rewards import paper_rewards
 from agora_service.learned.a2c.policy import DispatchAgent
-from agora_service.learned.a2c.rewards import loss
+from agora_service.learned.a2c.rewards import SHAPED, Rewards, loss
 from agora_service.learned.a2c.scaling import ScalingAgent
 from agora_service.learned.a2c.training import score, train_agents
+from agora_service.learned.network import Network
 from agora_service.model import Dag
 from agora_service.simulate.online import Noise, Policy, PolicyMaker, replay_arrivals
-from agora_service.simulate.policies import Fair, FirstComeFirstServed, ShortestJobFirst
-from agora_service.simulate.policies.queueing import Entry, Queueing, current_option
+from agora_service.simulate.policies import Fair, FirstComeFirstServed, ShortestJobFirst, SmallestTaskFirst
 from agora_service.simulate.scaling import Autoscaled, Load, Nodes, Pool, Scaler, Threshold
 from agora_service.simulate.scaling.load import DEMAND, DURATION_S, READY_S
+from benchmarks.data import data_folder
 from benchmarks.measuring import print_table
 
 TRACE = "scheduling/alibaba/v2017_batch_task_2h.csv"
@@ -41,20 +41,13 @@ SEEDS = range(5)
 EPISODES = 1000
 PAPERS_GAIN = 0.22
 
+_PUBLISHED_WEIGHTS = (0.9, 1.0)
+_WEIGHTS = [_PUBLISHED_WEIGHTS, (-0.9, 1.0), (-1e3, 100.0), (-1e3, 0.1), (-1e4, 1.0), (-1e5, 0.3)]
+"""For the paper's rewards. Below 0, the active share is rewarded, as the paper allows."""
 _THRESHOLDS = [
     Threshold(high, round(high - band, 2), calm_s)
     for high, band, calm_s in product((0.8, 0.9, 0.95, 1.0, 1.1, 1.25), (0, 0.05, 0.1, 0.2), (0, 120, 300, 600))
 ]
-
-
-class SmallestTaskFirst(Queueing):
-    """SJF as the paper has it, where a job is one task. Delay is a mean over tasks, so this is its best form."""
-
-    def _urgencies(self, dag: Dag) -> Sequence[float]:
-        return [-option.duration_s * max(NODES.held_by(option)) for option in map(current_option, dag.tasks)]
-
-    def _rank(self, entry: Entry) -> float:
-        return -entry.urgency
 
 
 ORDERS: Mapping[str, PolicyMaker] = {
@@ -63,6 +56,7 @@ ORDERS: Mapping[str, PolicyMaker] = {
     "SJF": ShortestJobFirst,
     "SJF by task": SmallestTaskFirst,
 }
+"""In the paper a job is one task, so its SJF is the last. Delay is a mean over tasks, so that is its best form."""
 
 
 class Figures(NamedTuple):
@@ -103,6 +97,20 @@ class Hour:
     def episodes(self) -> Traced:
         return Traced([job_table(dag, NODES) for dag in self.dags], self.capacity, NODES)
 
+    def some_episodes(self, count: int) -> list[Episode]:
+        rng, draw = np.random.default_rng(0), self.episodes()
+        return [draw(rng) for _ in range(count)]
+
+    def trained(self, rewards: Rewards, seed: int) -> Agents:
+        return Agents.read(train_agents(self.episodes(), EPISODES, seed, rewards).model())
+
+    def under(self, agents: Agents) -> Figures:
+        return self.replay(_dispatch(agents.dispatch), ScalingAgent(agents.scaling))
+
+
+def _dispatch(actor: Network) -> PolicyMaker:
+    return partial(DispatchAgent, nodes=NODES, actor=actor)
+
 
 def median_nodes(dags: Sequence[Dag]) -> float:
     """Their demand over the time in which these jobs arrive, if no task waited."""
@@ -112,11 +120,10 @@ def median_nodes(dags: Sequence[Dag]) -> float:
     return float(np.median((is_running @ tasks[:, DEMAND:]).max(axis=1)))
 
 
-def tuned_threshold(earlier: Hour, any_actor: Actor) -> tuple[Threshold, str]:
+def tuned_threshold(earlier: Hour) -> tuple[Threshold, str]:
     """All are tried on the agents' own episodes, and the three best are replayed with each order."""
-    rng, draw = np.random.default_rng(0), earlier.episodes()
-    episodes = [draw(rng) for _ in range(6)]
-    best = sorted(_THRESHOLDS, key=lambda each: score(episodes, any_actor, partial(replace, each)).loss)[:3]
+    episodes, actor = earlier.some_episodes(6), Actor.of(NEVER_HOLDING, Manner.GREEDY)
+    best = sorted(_THRESHOLDS, key=lambda each: score(episodes, actor, partial(replace, each)).loss)[:3]
     return min(product(best, ORDERS), key=lambda pair: earlier.replay(ORDERS[pair[1]], replace(pair[0])).loss)
 
 
@@ -131,24 +138,41 @@ def of_equal_node_hours(later: Hour, node_hours: float) -> Hour:
 
 
 def measure(earlier: Hour, later: Hour) -> dict[str, list[Figures]]:
-    def dispatch(agents: Agents) -> PolicyMaker:
-        return partial(DispatchAgent, nodes=NODES, actor=agents.dispatch)
-
-    trained = [Agents.read(train_agents(earlier.episodes(), EPISODES, seed).model()) for seed in SEEDS]
-    shipped = Agents.read(shipped_model("a2c"))
-    threshold, order = tuned_threshold(earlier, Actor.of(shipped.dispatch, Manner.FIRST_COME))
+    trained = [earlier.trained(SHAPED, seed) for seed in SEEDS]
+    threshold, order = tuned_threshold(earlier)
     print(f"Tuned on the first hour: {threshold}, with {order}.\n")
-    both = [later.replay(dispatch(agents), ScalingAgent(agents.scaling)) for agents in trained]
+    both = list(map(later.under, trained))
     equal = of_equal_node_hours(later, fmean(each.node_hours for each in both))
     return {
         **{f"{name}, fixed": [later.replay(each)] for name, each in ORDERS.items()},
-        "Dispatch agent, fixed": [later.replay(dispatch(agents)) for agents in trained],
+        "The paper's priority, never holding, fixed": [later.replay(_dispatch(NEVER_HOLDING))],
+        "Dispatch agent, fixed": [later.replay(_dispatch(agents.dispatch)) for agents in trained],
         **{f"{name}, fixed at {equal.most_nodes:,} nodes": [equal.replay(each)] for name, each in ORDERS.items()},
         "Threshold, tuned": [later.replay(ORDERS[order], replace(threshold))],
-        "Threshold, following the demand": [later.replay(ORDERS[order], Threshold())],
+        "Threshold, following the demand": [later.replay(SmallestTaskFirst, Threshold())],
         f"Scaling agent, {order}": [later.replay(ORDERS[order], ScalingAgent(agents.scaling)) for agents in trained],
         "A2C": both,
-        "A2C as shipped": [later.replay(dispatch(shipped), ScalingAgent(shipped.scaling))],
+        "A2C as shipped": [later.under(Agents.read(shipped_model("a2c")))],
+    }
+
+
+def measure_papers_rewards(earlier: Hour, later: Hour) -> dict[str, list[Figures]]:
+    """Their weights are chosen with the first seed, on the first hour."""
+    episodes = earlier.some_episodes(12)
+
+    def its_loss(agents: Agents) -> float:
+        return score(episodes, Actor.of(agents.dispatch, Manner.GREEDY), partial(ScalingAgent, agents.scaling)).loss
+
+    tried = {weights: earlier.trained(paper_rewards(*weights), SEEDS[0]) for weights in _WEIGHTS}
+    losses = {weights: its_loss(agents) for weights, agents in tried.items()}
+    rows = [[f"The paper's, weights {weights}", f"{each:.3f}"] for weights, each in losses.items()]
+    rows.append(["Shaped", f"{its_loss(earlier.trained(SHAPED, SEEDS[0])):.3f}"])
+    print_table("Simulated: rewards, on episodes of the first hour", ["Rewards", "Loss"], rows)
+    best = min(losses, key=losses.__getitem__)
+    chosen = [tried[best], *(earlier.trained(paper_rewards(*best), seed) for seed in SEEDS[1:])]
+    return {
+        "A2C, the paper's rewards and weights": [later.under(tried[_PUBLISHED_WEIGHTS])],
+        f"A2C, the paper's rewards, weights {best}": list(map(later.under, chosen)),
     }
 
 
@@ -175,16 +199,18 @@ def _cells(seeds: list[Figures]) -> Iterator[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--full", action="store_true", help="Also on a cluster of the first hour's median demand.")
-    shares = (TIGHT, 1.0) if parser.parse_args().full else (TIGHT,)
-    if not (path := Path(os.environ.get("AGORA_DATA", Path(__file__).parents[3] / "shared" / "data"), TRACE)).is_file():
+    parser.add_argument("--paper", action="store_true", help="Also calibrate and train on the paper's own rewards.")
+    flags = parser.parse_args()
+    if not (path := data_folder() / TRACE).is_file():
         print(f"Skipped: there is no {TRACE} under AGORA_DATA.", file=sys.stderr)
         return
     with open_trace(path) as trace:
         dags = list(trace.dags())
     earlier, later = [dag for dag in dags if dag.release_s < SPLIT_S], [dag for dag in dags if dag.release_s >= SPLIT_S]
-    for most in (round(share * median_nodes(earlier)) for share in shares):
+    for most in (round(share * median_nodes(earlier)) for share in ((TIGHT, 1.0) if flags.full else (TIGHT,))):
+        hours = Hour(earlier, most), Hour(later, most)
         with threadpool_limits(1):
-            rows = measure(Hour(earlier, most), Hour(later, most))
+            rows = measure(*hours) | (measure_papers_rewards(*hours) if flags.paper else {})
         print_table(
             f"Simulated: {len(later):,} later jobs on up to {most:,} nodes, after {len(earlier):,} earlier ones",
             ["Method", "Mean delay (s)", "Node-hours", "Loss", "Mean completion (s)"],

@@ -1,7 +1,10 @@
 """The two trained actors, and the policy that they make together."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Self
+
+import numpy as np
 
 from agora_service.dispatch.ledger import Amounts
 from agora_service.learned.a2c import dispatching, scaling
@@ -12,6 +15,11 @@ from agora_service.simulate.scaling import Autoscaled, Nodes
 
 DISPATCH_WIDTHS = (dispatching.STATE_WIDTH, 16, 2)
 SCALING_WIDTHS = (scaling.STATE_WIDTH, 32, scaling.ACTIONS)
+
+NEVER_HOLDING = Network(
+    [np.zeros(shape) for shape in pairwise(DISPATCH_WIDTHS)], [np.zeros(DISPATCH_WIDTHS[1]), np.eye(2)[dispatching.GO]]
+)
+"""A dispatch actor that has learned nothing: it starts whatever fits, by the paper's priority."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agora_service.learned.a2c.dispatching import ACTION, GO, HELD_UNTIL_S, TASK, Actor, decide, next_slot_s
+from agora_service.learned.a2c.dispatching import ACTION, GO, HELD_UNTIL_S, IS_CHOICE, TASK, Actor, decide, next_slot_s
 from agora_service.learned.a2c.episodes import Episode
 from agora_service.simulate.scaling import Load, Pool, Scaler
 from agora_service.simulate.scaling.load import DEMAND, READY_S
@@ -39,6 +39,17 @@ class Played:
     decisions: Floats
     reviews: list[Load]
     pool: Pool
+
+    @property
+    def choices(self) -> Floats:
+        """The decisions that the actor made, in their order."""
+        choices: Floats = self.decisions[self.decisions[:, IS_CHOICE] > 0]
+        return choices
+
+    def nodes_on(self, at_s: Floats) -> Floats:
+        changed_s, counts = np.transpose(self.pool.changes)
+        on: Floats = counts[np.searchsorted(changed_s, at_s, side="right") - 1]
+        return on
 
     @property
     def mean_delay_s(self) -> float:

@@ -18,8 +18,12 @@ _MORE_ROOM = 0.015
 
 HOLD, GO = range(2)
 STATE_WIDTH = 10
-TASK, ACTION, IS_CHOICE, AT_S, ACTIVE_SHARE, STATE = range(6)
-"""The columns of a decision. The share is of the warm nodes, after a start. Without a choice there is no state."""
+TASK, ACTION, IS_CHOICE, AT_S, ACTIVE_SHARE, MEAN_PRIORITY, STATE = range(7)
+"""The columns of a decision. Without a choice there is no state.
+
+The share is of the warm nodes, and the mean is over the waiting tasks. Both are as the action left them.
+With no task left, the mean is 0.
+"""
 HELD_UNTIL_S, HELD_FOR_ROOM = -2, -1
 """The last columns of the waiting tasks' table."""
 
@@ -69,6 +73,7 @@ def decide(
         ranks[number] = waiting[at, READY_S] if actor.manner == Manner.FIRST_COME else -_priority(waiting, at, now_s)
     for at in range(len(waiting)):
         priority += _priority(waiting, at, now_s) / len(waiting)
+    left, priority_left = len(waiting), priority * len(waiting)
     for number in np.argsort(ranks, kind="mergesort"):
         at, decision = fitting[number], decisions[made]
         if not _may_start(waiting, at, free, len(held), running, now_s):
@@ -81,11 +86,13 @@ def decide(
             decision[IS_CHOICE], decision[ACTION] = True, _act(actor, decision[STATE:])
         if decision[ACTION] == GO:
             _take(waiting, at, free, held)
-            running += 1
+            running, left, priority_left = running + 1, left - 1, priority_left - _priority(waiting, at, now_s)
         else:
             waiting[at, HELD_UNTIL_S] = next_slot_s(now_s)
             room = _room_after(waiting, at, free, len(held))
-            waiting[at, HELD_FOR_ROOM] = 2 * room + _MORE_ROOM * (held.max() + waiting[at, SIZE] + room)
+            warm = held.max() + waiting[at, SIZE] + room
+            waiting[at, HELD_FOR_ROOM], decision[ACTIVE_SHARE] = 2 * room + _MORE_ROOM * warm, held.max() / warm
+        decision[MEAN_PRIORITY] = priority_left / left if left else 0.0
     return decisions[:made]
 
 

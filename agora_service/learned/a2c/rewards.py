@@ -1,11 +1,14 @@
-"""What each agent's actions earned in an episode."""
+"""What each agent's actions earned in an episode: the paper's terms, shaped to follow the loss."""
+
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from agora_service.learned.a2c.actor_critic import Steps
 from agora_service.learned.a2c.clock import Played
-from agora_service.learned.a2c.dispatching import ACTION, ACTIVE_SHARE, AT_S, GO, IS_CHOICE, STATE, TASK
-from agora_service.learned.a2c.scaling import ScalingAgent, mean_priority
+from agora_service.learned.a2c.dispatching import ACTION, ACTIVE_SHARE, AT_S, GO, STATE, TASK
+from agora_service.learned.a2c.scaling import mean_priority
 from agora_service.simulate.scaling.load import DURATION_S, READY_S, SIZE
 from agora_service.simulate.scaling.pool import REVIEW_S
 from agora_service.solve.kernels.tables import Floats
@@ -22,18 +25,25 @@ _STEEPNESS = 30
 _SCALING_PRIORITY = 0.05
 
 
+class Rewards(NamedTuple):
+    dispatch_steps: Callable[[Played], Steps]
+    dispatch_discount: float
+    scaling: Callable[[Played], Floats]
+    """One for each review but the last."""
+
+
 def loss(node_hours: float, busy_node_hours: float, mean_delay_s: float) -> float:
     """What a scaler is to keep small."""
     return node_hours / max(busy_node_hours, 1e-9) + mean_delay_s / DELAY_WORTH_S
 
 
-def dispatch_steps(played: Played) -> Steps:
+def _dispatch_steps(played: Played) -> Steps:
     """Each task bears its own part of the paper's two terms, so that a decision is not drowned in all the others.
 
     A hold costs the priority and the delay that the task gains, and any nodes that stay on for it. A start costs by
     the share of the warm nodes that is then active, its own share, and the tasks that become ready while it runs.
     """
-    decisions = played.decisions[played.decisions[:, IS_CHOICE] > 0]
+    decisions = played.choices
     decisions = decisions[np.argsort(decisions[:, TASK], kind="stable")]
     numbers, at_s, actions = decisions[:, TASK].astype(int), decisions[:, AT_S], decisions[:, ACTION].astype(np.int64)
     tasks, all_ready_s = played.episode.tasks[numbers], played.episode.tasks[:, READY_S]
@@ -45,7 +55,7 @@ def dispatch_steps(played: Played) -> Steps:
 
     # In the loss, a node-second is worth this many seconds of one task's delay.
     node_price = DELAY_WORTH_S * len(all_ready_s) / max(3600 * played.busy_node_hours, 1e-9)
-    waiting += (_nodes_on(played, at_s) < played.pool.most) * node_price * tasks[:, SIZE] * (until_s - at_s)
+    waiting += (played.nodes_on(at_s) < played.pool.most) * node_price * tasks[:, SIZE] * (until_s - at_s)
 
     shares = tasks[:, SIZE] / played.pool.most
     before, by_its_end = np.searchsorted(all_ready_s, [at_s, at_s + tasks[:, DURATION_S]], side="right")
@@ -59,24 +69,17 @@ def dispatch_steps(played: Played) -> Steps:
     return Steps(decisions[:, STATE:], actions, rewards, is_last, weights=np.clip(100 * shares, 0.01, 1))
 
 
-def scaling_steps(played: Played, agent: ScalingAgent) -> Steps:
+def _scaling_rewards(played: Played) -> Floats:
     """The paper's idle nodes and mean priority, and the delay. The first and the last are a minute's part of `loss`."""
     times_s, busy = np.array([(load.now_s, load.busy) for load in played.reviews]).T
-    on = _nodes_on(played, times_s[:-1])
+    on = played.nodes_on(times_s[:-1])
     mean_busy = played.busy_node_hours * 3600 / REVIEW_S / len(on)
     idle = (on - (busy[:-1] + busy[1:]) / 2) / max(mean_busy, 0.1)
     delay = np.diff(_waited_s(played, times_s)) * len(on) / (len(played.starts_s) * DELAY_WORTH_S)
     costs = idle + delay + _SCALING_PRIORITY * np.log([mean_priority(load) for load in played.reviews[1:]])
     # How hard an episode is says nothing about any one action in it.
-    rewards = (costs.mean() - costs) / (2 * abs(costs.mean()) + 0.1)
-    is_last = np.arange(len(on)) == len(on) - 1
-    return Steps(np.array(agent.states[:-1]), np.array(agent.actions[:-1]), rewards, is_last, np.ones(len(on)))
-
-
-def _nodes_on(played: Played, at_s: Floats) -> Floats:
-    changed_s, counts = np.transpose(played.pool.changes)
-    on: Floats = counts[np.searchsorted(changed_s, at_s, side="right") - 1]
-    return on
+    rewards: Floats = (costs.mean() - costs) / (2 * abs(costs.mean()) + 0.1)
+    return rewards
 
 
 def _waited_s(played: Played, until_s: Floats) -> Floats:
@@ -87,3 +90,6 @@ def _waited_s(played: Played, until_s: Floats) -> Floats:
     totals_s = np.append(0.0, np.cumsum(queue[:-1] * np.diff(moments_s[order])))
     waited_s: Floats = np.interp(until_s, moments_s[order], totals_s)
     return waited_s
+
+
+SHAPED = Rewards(_dispatch_steps, 1.0, _scaling_rewards)

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from agora_service.learned.a2c.actor_critic import Steps
 from agora_service.learned.network import Floats, Network
 from agora_service.simulate.scaling import Load, Pool
 from agora_service.simulate.scaling.load import DURATION_S, READY_S, SIZE
@@ -26,8 +27,8 @@ class ScalingAgent:
         self._actor, self._rng = actor, rng
         self._recent, self._usual = _Means(_RECENT_S), _Means(_USUAL_S)
         self._reviewed_s: float | None = None
-        self.states: list[Floats] = []
-        self.actions: list[int] = []
+        self._states: list[Floats] = []
+        self._actions: list[int] = []
 
     def target(self, load: Load, pool: Pool) -> float:
         elapsed_s = REVIEW_S if self._reviewed_s is None else load.now_s - self._reviewed_s
@@ -40,9 +41,14 @@ class ScalingAgent:
         if self._rng is None:
             weights = np.exp(scores - scores.max())
             return round(float(weights @ targets / weights.sum()))
-        self.states.append(state)
-        self.actions.append(int((scores + self._rng.gumbel(size=ACTIONS)).argmax()))
-        return round(float(targets[self.actions[-1]]))
+        self._states.append(state)
+        self._actions.append(int((scores + self._rng.gumbel(size=ACTIONS)).argmax()))
+        return round(float(targets[self._actions[-1]]))
+
+    def steps(self, rewards: Floats) -> Steps:
+        """Given a reward for each action but the last, whose outcome was not seen."""
+        is_last = np.arange(len(rewards)) == len(rewards) - 1
+        return Steps(np.array(self._states[:-1]), np.array(self._actions[:-1]), rewards, is_last, np.ones(len(rewards)))
 
 
 class _Means:

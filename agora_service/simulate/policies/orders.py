@@ -51,6 +51,19 @@ class _ByShares(FirstComeFirstServed):
         return [amount * share for amount, share in zip(amounts, self._share_of_one, strict=True)]
 
 
+class SmallestTaskFirst(_ByShares):
+    """The task with the least work, whatever its DAG. Of the simple orders, it keeps tasks waiting the least."""
+
+    def _urgencies(self, dag: Dag) -> Sequence[float]:
+        return [
+            -option.duration_s * max(self._shares(list(map(option.holds, self._capacity))), default=0.0)
+            for option in map(current_option, dag.tasks)
+        ]
+
+    def _rank(self, entry: Entry) -> float:
+        return -entry.urgency
+
+
 class ShortestJobFirst(_ByShares):
     """The DAG with the least work still to start: its tasks' predicted durations times their shares of the cluster."""
 

@@ -5,13 +5,24 @@ import pytest
 
 from agora_service.app.models import shipped_model
 from agora_service.learned.a2c.actor_critic import Learner, Steps, Tuning, advantages_of
-from agora_service.learned.a2c.agents import DISPATCH_WIDTHS, Agents
+from agora_service.learned.a2c.agents import DISPATCH_WIDTHS, NEVER_HOLDING, Agents
 from agora_service.learned.a2c.clock import play
-from agora_service.learned.a2c.dispatching import ACTION, GO, HOLD, IS_CHOICE, STATE, Actor, Manner
+from agora_service.learned.a2c.dispatching import (
+    ACTION,
+    ACTIVE_SHARE,
+    GO,
+    HOLD,
+    MEAN_PRIORITY,
+    STATE,
+    TASK,
+    Actor,
+    Manner,
+)
 from agora_service.learned.a2c.episodes import Episode, generated, job_table
+from agora_service.learned.a2c.paper_rewards import paper_rewards
 from agora_service.learned.a2c.policy import DispatchAgent
 from agora_service.learned.a2c.scaling import ScalingAgent
-from agora_service.learned.a2c.training import AlwaysOn, score
+from agora_service.learned.a2c.training import AlwaysOn, score, train_agents
 from agora_service.learned.network import Network
 from agora_service.simulate.online import replay_arrivals
 from agora_service.simulate.scaling import Nodes, Threshold
@@ -35,10 +46,10 @@ def dispatched(actor, dags):
     return starts_of(replay_arrivals(dags, {"vcpus": 8}, lambda limits: DispatchAgent(limits, NODES, actor), EXACT))
 
 
-def test_tasks_are_offered_by_their_priority(shipped):
+def test_tasks_are_offered_by_their_priority():
     # At second 100, (e + w) / e is 1.1 for b, 1.9 for c, and 1.5 for d.
     dags = [dag("a", t=size(100, 8)), dag("b", 1, t=size(990, 8)), dag("c", 10, t=size(100, 8))]
-    starts = dispatched(stubborn(shipped.dispatch, GO), [*dags, dag("d", 95, t=size(10, 8))])
+    starts = dispatched(NEVER_HOLDING, [*dags, dag("d", 95, t=size(10, 8))])
     assert starts == {"a.t": 0, "c.t": 100, "d.t": 200, "b.t": 210}
 
 
@@ -80,9 +91,32 @@ def test_the_clock_for_training_agrees_with_the_replay(shipped, startup_s):
     played = play(episode, Actor.of(agents.dispatch, Manner.GREEDY), ScalingAgent(agents.scaling))
     assert played.starts_s.tolist() == pytest.approx(list(starts_of(result).values()))
     assert played.node_hours == pytest.approx(policy.pool.node_hours(played.end_s))
-    choices = played.decisions[played.decisions[:, IS_CHOICE] > 0]
+    choices = played.choices
     assert choices[:, ACTION].tolist() == agents.dispatch(choices[:, STATE:]).argmax(axis=1).tolist()
     assert set(choices[:, ACTION]) == {GO, HOLD}
+
+
+def queue_behind_a_long_task():
+    """On 4 nodes, of which the first task takes all until second 100."""
+    rows = [(0, 100, 4, 4), (1, 100, 1, 1), (51, 10, 1, 1), (71, 10, 1, 1)]
+    tasks = np.array(rows, float)
+    return Episode(tasks, tasks[:, DURATION_S].copy(), np.array([4.0]), 0.0)
+
+
+def test_the_paper_s_dispatch_reward_is_worked_out_by_hand():
+    played = play(queue_behind_a_long_task(), Actor.of(NEVER_HOLDING, Manner.GREEDY), AlwaysOn())
+    # The priorities are 2, 6 and 4. The 6 starts on an empty cluster, which is no choice.
+    costs = np.array([2 + 0.9 * 2 / 4, 0 + 0.9 * 3 / 4])
+    assert played.choices[:, [MEAN_PRIORITY, ACTIVE_SHARE]] @ [1, 0.9] == pytest.approx(costs)
+    assert paper_rewards(0.9, 1).dispatch_steps(played).rewards == pytest.approx([-1, 1])
+    assert paper_rewards(10, 1).dispatch_steps(played).rewards == pytest.approx([1, -1])
+
+
+def test_training_begins_first_come_first_served(monkeypatch):
+    plays = []
+    monkeypatch.setattr("agora_service.learned.a2c.training.play", lambda *args: plays.append(play(*args)) or plays[-1])
+    train_agents(lambda _: queue_behind_a_long_task(), 40, seed=0)
+    assert [played.decisions[1, TASK] for played in plays[:4]] == [1, 1, 2, 2]
 
 
 def test_a_job_is_flattened_along_its_edges():
@@ -106,9 +140,9 @@ def test_a_learner_finds_the_action_that_pays_in_each_state():
     assert learner.critic(np.eye(2)).ravel().tolist() == pytest.approx([1, 1], abs=0.2)
 
 
-def test_the_shipped_agents_wait_less_than_the_threshold_on_fewer_nodes_than_always_on(shipped):
+def test_the_shipped_agents_have_less_loss_than_the_threshold_on_fewer_nodes_than_always_on(shipped):
     rng = np.random.default_rng(12345)
-    episodes, first_come = [generated(rng) for _ in range(20)], Actor.of(shipped.dispatch, Manner.FIRST_COME)
+    episodes, by_priority = [generated(rng) for _ in range(20)], Actor.of(NEVER_HOLDING, Manner.GREEDY)
     learned = score(episodes, Actor.of(shipped.dispatch, Manner.GREEDY), lambda: ScalingAgent(shipped.scaling))
-    assert learned.mean_delay_s < 0.9 * score(episodes, first_come, Threshold).mean_delay_s
-    assert learned.nodes_per_busy_node < 0.7 * score(episodes, first_come, AlwaysOn).nodes_per_busy_node
+    assert learned.loss < score(episodes, by_priority, Threshold).loss
+    assert learned.nodes_per_busy_node < 0.7 * score(episodes, by_priority, AlwaysOn).nodes_per_busy_node
