@@ -15,6 +15,7 @@ from agora_service.simulate.policies import (
     Fair,
     FirstComeFirstServed,
     ShortestJobFirst,
+    SmallestTaskFirst,
     Tetris,
     Trigger,
 )
@@ -51,7 +52,9 @@ def _agora(settings: PolicySettings) -> PolicyMaker:
     )
 
 
-POLICIES: Mapping[str, Callable[[PolicySettings], PolicyMaker]] = {
+_Table = Mapping[str, Callable[[PolicySettings], PolicyMaker]]
+
+POLICIES: _Table = {
     "agora": _agora,
     "airflow": lambda _: Airflow,
     "fcfs": lambda _: FirstComeFirstServed,
@@ -73,6 +76,14 @@ def _qin2(settings: PolicySettings) -> PolicyMaker:
     return partial(qin2_policy, seed=settings.seed)
 
 
+MACHINE_POLICIES: _Table = {"bisa": _bisa, "qin2": _qin2}
+"""Those that place tasks on unequal machines. A learned policy is imported only when it is asked for."""
+
+
+def _threshold(settings: PolicySettings) -> PolicyMaker:
+    return lambda capacity: Autoscaled(capacity, settings.nodes, SmallestTaskFirst(capacity), Threshold())
+
+
 def _a2c(settings: PolicySettings) -> PolicyMaker:
     from agora_service.app.models import load_model
     from agora_service.learned.a2c.agents import Agents
@@ -80,21 +91,13 @@ def _a2c(settings: PolicySettings) -> PolicyMaker:
     return partial(Agents.read(load_model("a2c")).policy, nodes=settings.nodes)
 
 
-def _threshold(settings: PolicySettings) -> PolicyMaker:
-    return lambda capacity: Autoscaled(capacity, settings.nodes, ShortestJobFirst(capacity), Threshold())
-
-
-LEARNED_POLICIES: Mapping[str, Callable[[PolicySettings], PolicyMaker]] = {"bisa": _bisa, "qin2": _qin2, "a2c": _a2c}
-"""Each is imported, and its model read, only when it is asked for."""
-
-THRESHOLD = "threshold"
-SCALING_POLICIES = ("a2c", THRESHOLD)
+SCALING_POLICIES: _Table = {"threshold": _threshold, "a2c": _a2c}
 """Those that switch nodes on and off."""
 
 
 def find_policy(name: str, settings: PolicySettings | None = None) -> PolicyMaker:
     """Return what makes the policy of this name, or raise `ProblemError`."""
-    policies = {**POLICIES, THRESHOLD: _threshold, **LEARNED_POLICIES}
+    policies = {**POLICIES, **SCALING_POLICIES, **MACHINE_POLICIES}
     if name not in policies:
         raise ProblemError(f"Unknown policy {name!r}.{suggestion(name, policies)} Use one of: {', '.join(policies)}.")
     return policies[name](settings or PolicySettings())

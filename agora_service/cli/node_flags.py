@@ -9,22 +9,28 @@ from agora_service.cli.output import EXIT_BAD_INPUT, fail
 _LONGEST_STARTUP_S = 3600
 
 Node = Annotated[
-    str | None,
-    typer.Option(metavar="NAME=N", help="What one node has, for a2c and threshold: vcpus=16, or a traced machine's."),
+    list[str] | None,
+    typer.Option(
+        metavar="NAME=N",
+        help="What one node has, for a2c and threshold: vcpus=16 unless given, or a traced machine's. May be repeated.",
+    ),
 ]
 Startup = Annotated[
     str | None, typer.Option(metavar="TIME", help="How long a new node takes to start: 2m unless given.")
 ]
 
 
-def read_node(node: str | None) -> dict[str, float]:
+def read_node(node: list[str] | None) -> dict[str, float]:
     from agora_service.formats.capacity import parse_capacity
     from agora_service.model import ProblemError
 
-    try:
-        return parse_capacity(node or "")
-    except ProblemError:
-        raise fail(f"Cannot read --node {node!r}. Write it as in vcpus=16,memory_gb=64.", EXIT_BAD_INPUT) from None
+    size: dict[str, float] = {}
+    for text in node or ():
+        try:
+            size |= parse_capacity(text)
+        except ProblemError:
+            raise fail(f"Cannot read --node {text!r}. Write it as in vcpus=16,memory_gb=64.", EXIT_BAD_INPUT) from None
+    return size
 
 
 def read_startup_s(startup: str | None) -> float:

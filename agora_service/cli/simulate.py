@@ -35,7 +35,8 @@ class _When(StrEnum):
 
 
 _Trace = Annotated[
-    Path | None, typer.Argument(help="An Alibaba trace or a problem file; may be gzipped.", readable=False)
+    Path | None,
+    typer.Argument(metavar="[TRACE]", help="An Alibaba trace or a problem file; may be gzipped.", readable=False),
 ]
 _History = Annotated[bool, typer.Option("--history", help="Replay the runs that the service saw, in place of a file.")]
 _Policy = Annotated[
@@ -46,13 +47,20 @@ _Noise = Annotated[
     float | None,
     typer.Option(metavar="SHARE", max=10, help="One task in ten runs this much longer: 0.25 unless given; 0 for none."),
 ]
-_NoGoal = Annotated[bool, typer.Option("--no-goal", help="As for DAGs that name none: only a deadline allows slowing.")]
+_NoGoal = Annotated[
+    bool, typer.Option("--no-goal", help="Plan without a goal, so that only a deadline lets a job be slowed.")
+]
 _GoalScope = Annotated[_Scope | None, typer.Option(help="Weigh time and cost for each job, or over all of them.")]
 _Trigger = Annotated[
     _When, typer.Option(help="Plan on arrival, or as the paper does: every 15 minutes, or if overloaded.")
 ]
 _Start = Annotated[
-    str | None, typer.Option("--from", metavar="TIME", help="Such as 25h into a trace, or 2026-03-29 for the others.")
+    str | None,
+    typer.Option(
+        "--from",
+        metavar="TIME",
+        help="Jobs that arrive before are left out: 25h into a trace, 3d back in the history, or 2026-03-29.",
+    ),
 ]
 _End = Annotated[
     str | None, typer.Option("--until", metavar="TIME", help="Jobs that arrive from then on are left out.")
@@ -89,7 +97,8 @@ def simulate(
     from agora_service.simulate.policies import Trigger
 
     if history == (trace is not None):
-        raise fail("Name a trace or a problem file, or give --history, but not both.", EXIT_BAD_INPUT)
+        ending = ", but not both" if history else ""
+        raise fail(f"Name a trace or a problem file, or give --history{ending}.", EXIT_BAD_INPUT)
     has_goal = goal is not None or weight is not None
     if no_goal and has_goal:
         raise fail("--no-goal contradicts --goal and --weight. Keep one of them.", EXIT_BAD_INPUT)
@@ -162,12 +171,13 @@ def _replay(workload: "Workload", policy: str, settings: "PolicySettings", runti
 
     def tell(name: str, at: "ReplayProgress") -> None:
         total = workload.job_count - sum(workload.skipped().values())
-        advance(at.done / total, f"{name}: {at.done:,} of {count(total, 'job')}")
+        aside = "" if name == policy else f" under {name}, to compare with"
+        advance(at.done / total, f"{at.done:,} of {count(total, 'job')}{aside}")
 
     if policy == "agora":
         warm_up_aloud()
     try:
-        with logged_progress("Simulating") as advance:
+        with logged_progress(f"Simulating {policy}:") as advance:
             return replaying.simulate(workload, policy, settings, runtimes, tell)
     except replaying.NothingFitsError as error:
         raise fail(str(error), EXIT_NO_PLAN) from None

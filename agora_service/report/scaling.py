@@ -7,11 +7,12 @@ from pydantic import BaseModel, Field, InstanceOf
 from agora_service.report import wording
 from agora_service.report.clock import Clock
 
-ALWAYS_ON = "always_on"
+ALWAYS_ON, THRESHOLD = "always_on", "threshold"
 ASSUMPTIONS = (
     "All nodes are on at first. A new one counts from its order. Tasks pack without gaps, so any idle node can go.",
     "A task's delay runs from being ready to starting. The cost is the tasks' own, without idle nodes.",
-    "The cluster that is always on starts tasks as airflow does, and threshold as sjf does.",
+    "The cluster that is always on starts tasks as airflow does. If yours scales already, compare with threshold.",
+    "Each minute, threshold sets the nodes to what running and waiting tasks demand. It starts the smallest first.",
 )
 
 
@@ -38,6 +39,8 @@ class Scaling(BaseModel):
     most_nodes: int
     methods: dict[str, NodeUse]
     warm_nodes: list[Period]
+    is_daily: bool
+    """Whether each period is an hour of the day, counted from midnight, and taken over all days."""
     changes: dict[str, list[tuple[float, int]]]
     """Each second from which another number of nodes was on, and that number."""
     clock: InstanceOf[Clock] = Field(exclude=True)
@@ -46,6 +49,12 @@ class Scaling(BaseModel):
     def set_up(self) -> str:
         size = " and ".join(f"{amount:,.4g} {name}" for name, amount in self.node.items())
         return f"up to {self.most_nodes:,}, each of {size}; a new one starts in {wording.duration(self.startup_s)}"
+
+    @property
+    def reading(self) -> str:
+        """How to act on the periods."""
+        periods = "in each hour of the day, over all days" if self.is_daily else "in each period"
+        return f"The nodes that were on {periods}. Scaling each minute pays for the mean; a timetable needs the peak."
 
     def method_rows(self) -> Iterator[list[str]]:
         """The first is the heading."""
@@ -58,11 +67,14 @@ class Scaling(BaseModel):
 
     def period_rows(self) -> Iterator[list[str]]:
         """The first is the heading."""
-        yield ["From", *(f"{name} {figure}" for name in self.changes for figure in ("mean", "peak")), "always on"]
+        yield ["From", *(f"{name} {figure}" for name in self.changes for figure in ("mean", "peak"))]
         for period in self.warm_nodes:
             cells = (cell for name in self.changes for cell in (_mean(period.mean[name]), f"{period.peak[name]:,}"))
-            yield [self.clock.day_and_time(period.from_s), *cells, f"{self.most_nodes:,}"]
+            start = f"{period.from_s // 3600:02.0f}:00" if self.is_daily else self.clock.day_and_time(period.from_s)
+            yield [start, *cells]
 
 
 def _mean(nodes: float) -> str:
+    if 0 < nodes < 0.1:
+        return "<0.1"
     return f"{nodes:,.0f}" if nodes >= 100 else f"{nodes:.1f}"

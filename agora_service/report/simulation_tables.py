@@ -33,7 +33,8 @@ def render_simulation(simulation: Simulation) -> RenderableType:
 def _render_scaling(scaling: Scaling) -> Iterator[RenderableType]:
     yield from (Text(), _table(scaling.method_rows()), Text())
     if scaling.warm_nodes:
-        yield from (Text("Simulated advice: nodes to keep warm", "bold"), _table(scaling.period_rows()), Text())
+        yield from (Text("Simulated advice: nodes to keep warm", "bold"), Text(scaling.reading))
+        yield from (_table(scaling.period_rows()), Text())
 
 
 def _table(rows: Iterator[list[str]]) -> Table:

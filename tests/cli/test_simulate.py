@@ -112,13 +112,21 @@ def test_what_a_replay_leaves_out_is_said(simulate):
     assert "No task demands 'vcpu'" in result.stderr
 
 
+@pytest.mark.parametrize("group", ["", "option_group: g"])
+def test_only_a_group_that_was_written_is_warned_of(simulate, group):
+    task = RECURRING[RECURRING.index("      - id: load") :] + f"        {group}\n"
+    content = f"{RECURRING}        {group}\n{task.replace('load', 'other')}"
+    result = simulate(*WINDOW, "--policy", "fcfs", content=content)
+    assert (result.exit_code, "option_group" in result.stderr) == (0, bool(group))
+
+
 def test_the_summary_says_simulated_and_progress_stays_off_standard_output(simulate):
     result = simulate("--noise", "0")
     assert "2 jobs with 3 tasks. Skipped 1 job: 1 with a lost parent." in result.stdout
     assert re.search(r"Mean completion +5m15s", result.stdout)
     assert "Every figure is simulated" in result.stdout
     assert "sav" not in result.stdout.lower()
-    assert "Simulating airflow" in result.stderr
+    assert "Simulating agora" in result.stderr
     assert "Simulating" not in result.stdout
 
 

@@ -23,7 +23,9 @@ _OF_A_TRACE = (
     "The cluster is one pool of cores and memory (100 is one machine's). All of a task's instances run at once.",
 )
 _OF_A_PROBLEM = "Each DAG arrives at its release, and nothing is known of it before then."
-_OF_RECURRING = "A run is slowed only if its DAG's own goal or deadline allows, and never into its next run."
+_OF_RECURRING = (
+    "Each run is sized by itself. It is slowed only if its DAG's goal or deadline allows, and never into its next run."
+)
 
 
 @contextmanager
@@ -93,10 +95,12 @@ def _of_problem(problem: Problem, name: str) -> Workload:
 
 def _not_replayed(problem: Problem) -> Iterator[str]:
     tasks = problem.tasks.values()
+    # All runs of a recurring task are in a group that nobody wrote. They count as one member.
+    members = {(task.option_group, task.history_id or ref) for ref, task in problem.tasks.items() if task.option_group}
     is_used = {
         "budgets": problem.budgets != Budgets(),
         "warm_start": bool(problem.warm_start),
-        "option_group": any(task.option_group for task in tasks),
+        "option_group": len(members) > len({group for group, _ in members}),
         "started": any(task.started for task in tasks),
     }
     if keys := [repr(key) for key, used in is_used.items() if used]:

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from agora_service.app.goals import GOAL_WEIGHTS
-from agora_service.app.policies import SCALING_POLICIES, THRESHOLD, PolicySettings, find_policy
+from agora_service.app.policies import SCALING_POLICIES, PolicySettings, find_policy
 from agora_service.app.simulate.recorded import MeasuredRuntimes
 from agora_service.app.simulate.scaling import Scaled, scaling_of, tail_warnings
 from agora_service.app.simulate.workload import Workload
 from agora_service.model import Dag, ProblemError
 from agora_service.model.quantities import TOLERANCE
-from agora_service.report.scaling import ALWAYS_ON, ASSUMPTIONS
+from agora_service.report.scaling import ALWAYS_ON, ASSUMPTIONS, THRESHOLD
 from agora_service.report.simulation import BASELINE, Outcome, Planning, Simulation, skipped_jobs
 from agora_service.simulate.online import Noise, ReplayProgress, ReplayResult, replay_arrivals
 from agora_service.simulate.scaling import Autoscaled
@@ -66,6 +66,7 @@ def simulate(
         if isinstance(each, Autoscaled)
     }
     scaling = scaling_of(workload, settings.nodes, baseline, scaled) if scaled else None
+    scaling_warnings = tail_warnings(scaled[policy], baseline, workload.clock) if scaled else ()
     return Simulation(
         **dict(_outcome(result, deadlines, scaling.methods[policy].node_hours if scaling else None)),
         baseline=_outcome(baseline, deadlines, scaling.methods[ALWAYS_ON].node_hours if scaling else None),
@@ -82,7 +83,7 @@ def simulate(
         deadlines=sum(dag.id in deadlines.by_dag for dag in result.dags),
         skipped=skipped,
         assumptions=(*workload.assumptions, *(ASSUMPTIONS if scaling else ())),
-        warnings=(*workload.warnings(), *result.warnings, *(tail_warnings(scaled[policy]) if scaled else ())),
+        warnings=(*workload.warnings(), *result.warnings, *scaling_warnings),
     )
 
 

@@ -2,12 +2,14 @@
 
 import math
 from bisect import bisect_left
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
+import numpy as np
+
 from agora_service.app.simulate.workload import Workload
-from agora_service.report import wording
+from agora_service.report.clock import Clock
 from agora_service.report.scaling import ALWAYS_ON, NodeUse, Period, Scaling
 from agora_service.simulate.online import ReplayResult
 from agora_service.simulate.scaling import Nodes, Pool
@@ -15,8 +17,11 @@ from agora_service.simulate.scaling.pool import REVIEW_S
 
 _MOST_PERIODS = 24
 _PERIODS_S = [60 * minutes for minutes in (1, 2, 5, 10, 15, 30, 60, 120, 180, 240, 360, 480, 720)]
-_DAY_S = 86_400
+_HOUR_S, _DAY_S = 3600, 86_400
+_LEAST_DAYS, _MOST_DAYS = 1.5, 1000
+"""A replay of this length, with dates, is summed up by the hour of the day."""
 _TAIL_SHARE = 0.05
+_WARNED_SHARE = 0.25
 
 
 class Scaled(NamedTuple):
@@ -35,23 +40,28 @@ def scaling_of(workload: Workload, nodes: Nodes, baseline: ReplayResult, scaled:
     last_s = max(each.end_s for each in scaled.values())
     # Until the first review all nodes are on, which is no advice.
     from_s = first_s + REVIEW_S if first_s + REVIEW_S < last_s else first_s
-    bounds_s = [*_period_starts_s(workload, from_s, max(map(_tail_s, scaled.values()))), last_s]
+    is_daily = workload.clock.start is not None and _LEAST_DAYS <= (last_s - from_s) / _DAY_S <= _MOST_DAYS
     return Scaling(
         node=dict(nodes.size),
         startup_s=nodes.startup_s,
         most_nodes=most,
-        methods={**methods, ALWAYS_ON: _use(baseline, most * baseline.makespan_s / 3600)},
-        warm_nodes=[_period(scaled, *span_s) for span_s in pairwise(bounds_s) if span_s[0] < span_s[1]],
+        methods={**methods, ALWAYS_ON: _use(baseline, most * baseline.makespan_s / _HOUR_S)},
+        warm_nodes=(_hours_of_the_day if is_daily else _periods)(scaled, workload.clock, from_s, last_s),
+        is_daily=is_daily,
         changes={name: _changes(each) for name, each in scaled.items()},
         clock=workload.clock,
     )
 
 
-def tail_warnings(scaled: Scaled) -> Iterator[str]:
-    if tail_s := scaled.end_s - _tail_s(scaled):
+def tail_warnings(scaled: Scaled, baseline: ReplayResult, clock: Clock) -> Iterator[str]:
+    """Load that ebbs only because the window ends flatters any scaler."""
+    pool, first_s, last_s = scaled.pool, baseline.dags[0].arrival_s, max(dag.arrival_s for dag in baseline.dags)
+    spared = pool.most * baseline.makespan_s / _HOUR_S - pool.node_hours(scaled.end_s)
+    spared_before = pool.most * (last_s - first_s) / _HOUR_S - pool.node_hours(last_s)
+    if spared > 1e-6 and (share := 1 - spared_before / spared) > _WARNED_SHARE:
         yield (
-            f"Few nodes are needed in the last {wording.duration(tail_s)}, when the cluster that is always on still "
-            "counts in full. If more jobs came then, scaling would save less."
+            f"{share:.0%} of the difference in node-hours comes after the last arrival ({clock.day_and_time(last_s)}). "
+            "If more jobs came then, scaling would gain less, and more nodes would be needed than are advised."
         )
 
 
@@ -72,22 +82,40 @@ def _tail_s(scaled: Scaled) -> float:
     return tail_s if tail_s - changes[0][0] < scaled.end_s - tail_s else scaled.end_s
 
 
-def _period_starts_s(workload: Workload, first_s: float, last_s: float) -> list[float]:
-    """All but the first fall on round times."""
-    least_s = (last_s - first_s) / _MOST_PERIODS
+def _bounds_s(clock: Clock, first_s: float, step_s: int, last_start_s: float, last_s: float) -> list[float]:
+    """All but the first and the last fall on round times."""
+    second_s = math.floor(first_s) + step_s - round(clock.since_midnight_s(math.floor(first_s))) % step_s
+    return [first_s, *range(second_s, math.ceil(last_start_s), step_s), last_s]
+
+
+def _periods(scaled: Mapping[str, Scaled], clock: Clock, first_s: float, last_s: float) -> list[Period]:
+    if last_s <= first_s:
+        return []
+    tail_s = max(map(_tail_s, scaled.values()))
+    least_s = (tail_s - first_s) / _MOST_PERIODS
     step_s = next((step_s for step_s in _PERIODS_S if step_s >= least_s), math.ceil(least_s / _DAY_S) * _DAY_S)
-    second_s = math.floor(first_s) + step_s - round(workload.clock.since_midnight_s(math.floor(first_s))) % step_s
-    return [first_s, *range(second_s, math.ceil(last_s), step_s)]
+    bounds_s = _bounds_s(clock, first_s, step_s, tail_s, last_s)
+    return _summed_up(scaled, bounds_s, range(len(bounds_s) - 1), list(pairwise(bounds_s)))
 
 
-def _period(scaled: Mapping[str, Scaled], from_s: float, until_s: float) -> Period:
-    means, peaks = {}, {}
+def _hours_of_the_day(scaled: Mapping[str, Scaled], clock: Clock, first_s: float, last_s: float) -> list[Period]:
+    bounds_s = _bounds_s(clock, first_s, _HOUR_S, last_s, last_s)
+    hours = [int(clock.since_midnight_s(math.floor(at_s)) // _HOUR_S) for at_s in bounds_s[:-1]]
+    return _summed_up(scaled, bounds_s, hours, list(pairwise(range(0, _DAY_S + 1, _HOUR_S))))
+
+
+def _summed_up(
+    scaled: Mapping[str, Scaled], bounds_s: Sequence[float], rows: Sequence[int], spans_s: Sequence[tuple[float, float]]
+) -> list[Period]:
+    """There is a row for each of `spans_s`. The time from each bound to the next counts towards its one of `rows`."""
+    periods = [Period(from_s=from_s, until_s=until_s, mean={}, peak={}) for from_s, until_s in spans_s]
     for name, each in scaled.items():
-        spans = [
-            (nodes, min(end_s, until_s) - max(at_s, from_s))
-            for (at_s, nodes), (end_s, _) in pairwise(_changes(each))
-            if at_s < until_s and end_s > from_s
-        ]
-        means[name] = sum(nodes * length_s for nodes, length_s in spans) / (until_s - from_s)
-        peaks[name] = max((nodes for nodes, _ in spans), default=0)
-    return Period(from_s=from_s, until_s=until_s, mean=means, peak=peaks)
+        changed_s, counts = np.transpose(_changes(each))
+        moments_s = np.union1d(bounds_s, changed_s[changed_s > bounds_s[0]])
+        on, lengths_s = counts[np.searchsorted(changed_s, moments_s[:-1], "right") - 1], np.diff(moments_s)
+        its_rows = np.take(rows, np.searchsorted(bounds_s, moments_s[:-1], "right") - 1)
+        for row, period in enumerate(periods):
+            within = its_rows == row
+            period.mean[name] = float(np.average(on[within], weights=lengths_s[within]))
+            period.peak[name] = int(on[within].max())
+    return periods

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 from typer.testing import CliRunner
@@ -12,6 +13,13 @@ dags:
   - id: second
     release_s: 7190
     tasks: [{id: t, options: [{name: o, duration_s: 280, cost: 1, demand: {vcpus: 40}}]}]
+"""
+NIGHTS = """\
+window: {start: 2026-03-28 00:00, end: 2026-03-31 00:00, timezone: Europe/Berlin}
+dags:
+  - id: night
+    schedule: 0 4 * * *
+    tasks: [{id: t, options: [{name: o, duration_s: 30m, cost: 1, demand: {vcpus: 40}}]}]
 """
 TRACE = "".join(f"M1,{1 + n % 7},j_{n},1,Terminated,{100 + 30 * n},{200 + 41 * n},400,5\n" for n in range(30))
 
@@ -43,7 +51,34 @@ def test_a_straggler_takes_one_row_and_gives_a_warning(agora, tmp_path):
     )
     result = json.loads(agora("simulate tail.csv --policy threshold --noise 0 --json").stdout)
     assert [each["from_s"] for each in result["scaling"]["warm_nodes"]] == [660, *range(900, 4200, 300)]
-    assert "last 2h20m" in result["warnings"][0]
+    assert "100% of the difference in node-hours comes after the last arrival" in result["warnings"][0]
+
+
+def test_several_days_are_summed_up_by_the_hour_of_the_day(agora, tmp_path):
+    (tmp_path / "nights.yaml").write_text(NIGHTS)
+    command = "simulate nights.yaml --policy threshold --noise 0 --startup 0"
+    result = json.loads(agora(f"{command} --json").stdout)
+    hours = result["scaling"]["warm_nodes"]
+    # The clocks change in the second night, and the runs stay at 04:00.
+    assert [each["peak"]["threshold"] for each in hours] == [0] * 4 + [3] + [0] * 19
+    assert (hours[4]["from_s"], hours[4]["mean"]["threshold"]) == (4 * 3600, pytest.approx(3 * 89 / 149))
+    assert result["warnings"] == []
+    assert re.search(r"04:00 +1.8 +3", agora(command).stdout)
+
+
+def test_the_threshold_starts_the_smallest_task_of_any_job_first(agora, tmp_path):
+    def job(name, *durations_s):
+        options = [[{"name": "o", "duration_s": each, "cost": 1, "demand": {"vcpus": 1}}] for each in durations_s]
+        return {"id": name, "tasks": [{"id": f"t{at}", "options": its} for at, its in enumerate(options)]}
+
+    (tmp_path / "mixed.json").write_text(json.dumps({"dags": [job("a", 100, 1), job("b", 10)]}))
+    result = json.loads(agora("simulate mixed.json --policy threshold --capacity vcpus=1 --noise 0 --json").stdout)
+    assert result["mean_delay_s"] == pytest.approx((0 + 1 + 11) / 3)
+
+
+def test_a_node_may_be_described_in_parts(agora):
+    result = json.loads(agora("simulate trace.csv --policy threshold --node vcpus=8 --node memory=9 --json").stdout)
+    assert result["scaling"]["node"] == {"vcpus": 8, "memory": 9}
 
 
 def test_a_replay_that_takes_no_time_has_no_advice(agora, tmp_path):
@@ -78,6 +113,8 @@ def test_training_on_a_trace_repeats_and_is_then_used(agora, tmp_path):
     assert "Simulated" in agora(train).stdout
     assert (tmp_path / "models" / "a2c.npz").read_bytes() == (tmp_path / "other.npz").read_bytes()
     assert agora(simulate).stdout != before
+    agora(f"{train} --rewards paper --out paper.npz")
+    assert (tmp_path / "paper.npz").read_bytes() != (tmp_path / "other.npz").read_bytes()
 
 
 @pytest.mark.parametrize(
