@@ -8,6 +8,7 @@ import numpy as np
 from agora_service.learned.network import Network
 from agora_service.learned.spear.kernels.game import CHAIN_END, MOST_CHOICES, RUNNING, UNSTARTED, Board, Position
 from agora_service.learned.spear.kernels.policy import FEATURES, HIDDEN, Player
+from agora_service.learned.spear.urgency import b_levels
 from agora_service.solve.instance import Instance
 from agora_service.solve.kernels.chance import new_dice
 from agora_service.solve.kernels.tables import Edges, Floats, Ints
@@ -24,9 +25,10 @@ class Game:
     opening: Position
 
     @classmethod
-    def of(cls, instance: Instance, option: Ints) -> Self:
+    def of(cls, instance: Instance, option: Ints, due: Ints) -> Self:
+        """`due` says which DAGs to hurry. Only a missed deadline has a price."""
         releases, release_of = np.unique(instance.tables.release, return_inverse=True)
-        board = _board(instance, option, release_of)
+        board = _board(instance, option, b_levels(instance, option, due), release_of)
         return cls(board, _opening(instance, board, np.append(instance.cluster.pin_end, releases)))
 
     def new_position(self) -> Position:
@@ -47,17 +49,13 @@ def new_player(network: Network, *seed: int) -> Player:
     )
 
 
-def _board(instance: Instance, option: Ints, release_of: Ints) -> Board:
+def _board(instance: Instance, option: Ints, b_level: Ints, release_of: Ints) -> Board:
     tables, cluster = instance.tables, instance.cluster
     duration, share_per_unit = tables.duration[option], 1 / np.maximum(cluster.capacity, 1)
-    share, b_level = cluster.demand[option] * share_per_unit, _b_levels(instance, option)
-    released = np.bincount(release_of)
-    follower_counts = np.concatenate([[0], np.diff(tables.downstream.first), np.zeros_like(cluster.pin_end), released])
-    no_demand = np.zeros((len(released), len(cluster.capacity)), np.int64)
+    share = cluster.demand[option] * share_per_unit
+    no_demand = np.zeros((release_of.max() + 1, len(cluster.capacity)), np.int64)
     return Board(
-        followers=Edges(
-            np.cumsum(follower_counts), np.append(tables.downstream.tasks, np.lexsort((b_level, release_of)))
-        ),
+        followers=_followers(tables.downstream, len(cluster.pin_end), release_of, b_level),
         demand=np.ascontiguousarray(np.vstack([cluster.demand[option], cluster.pin_demand, no_demand])),
         duration=duration,
         dag=tables.dag,
@@ -73,16 +71,17 @@ def _board(instance: Instance, option: Ints, release_of: Ints) -> Board:
     )
 
 
-def _b_levels(instance: Instance, option: Ints) -> Ints:
-    """The longest chain that begins with each task. A deadline counts as a last link, the longer the sooner it is."""
-    duration = instance.tables.duration[option]
-    likely_end = (instance.heads(duration) + duration).max() + int(instance.load[option].sum(axis=0).max(initial=0))
-    due = np.clip(instance.tables.deadline, 0, likely_end)
-    return np.asarray(due.max() - instance.latest_ends(duration, due) + duration)
+def _followers(downstream: Edges, pins: int, release_of: Ints, b_level: Ints) -> Edges:
+    """Of each task, pin and release. By rising b-level, a wide fan-out joins the ready list without a long search."""
+    tasks = np.arange(len(b_level))
+    leader = np.append(tasks.repeat(np.diff(downstream.first)), len(tasks) + pins + release_of)
+    follower = np.append(downstream.tasks, tasks)
+    first = np.append(0, np.bincount(leader).cumsum())
+    return Edges(first, follower[np.lexsort((b_level[follower], leader))])
 
 
 def _b_loads(downstream: Edges, b_level: Ints, load: Floats) -> Floats:
-    """The load along that chain, on the resource that has the most of it."""
+    """The load along each task's longest chain, on the resource that has the most of it."""
     along_chain = load.copy()
     for task in reversed(range(len(b_level))):
         children = downstream.tasks[downstream.first[task] : downstream.first[task + 1]]
@@ -94,7 +93,7 @@ def _b_loads(downstream: Edges, b_level: Ints, load: Floats) -> Floats:
 def _opening(instance: Instance, board: Board, ends: Ints) -> Position:
     """`ends` has the ends of the running pins, and then the releases."""
     tasks, cluster = len(instance.refs), instance.cluster
-    latest_first, room = np.argsort(-ends), np.zeros(tasks, np.int64)
+    latest_first, room = np.argsort(-ends, kind="stable"), np.zeros(tasks, np.int64)
     counters = np.zeros(CHAIN_END + 1, np.int64)
     counters[UNSTARTED], counters[RUNNING] = tasks, len(ends)
     return Position(

@@ -39,6 +39,8 @@ class Budget:
 
 
 class TreeSearch:
+    """It plays its first game at once."""
+
     def __init__(self, game: Game, player: Player, budget: Budget, allowance: Allowance) -> None:
         self._board, self._player, self._budget, self._allowance = game.board, player, budget, allowance
         self._root = game.new_position()
@@ -47,18 +49,22 @@ class TreeSearch:
         self._exploration = 0.0
         self._work_per_rollout = math.inf
         commit(self._board, self._root, self._tree, 1)
+        self._explore(1)
+        self._exploration = self.least_cost  # As in the paper, it weighs as much as a makespan.
+
+    @property
+    def least_cost(self) -> float:
+        return float(self._tree.best_cost[0])
 
     def better_orders(self) -> Iterator[Ints]:
         """Yield start orders, each better than the last."""
-        tree, depth = self._tree, 1
-        self._explore(1)
-        self._exploration = least_cost = float(tree.best_cost[0])  # As in the paper, it weighs as much as a makespan.
+        tree, depth, cost_to_beat = self._tree, 1, self.least_cost
         yield self._best_order()
         while tree.counters[ROOT_CHOICES] and self._allowance.effort_left > self._work_per_rollout:
             rollouts = self._budget.at(depth) * self._affordable_share()
             self._explore(math.ceil(rollouts))
-            if tree.best_cost[0] < least_cost:
-                least_cost = tree.best_cost[0]
+            if self.least_cost < cost_to_beat:
+                cost_to_beat = self.least_cost
                 yield self._best_order()
             # With less than a rollout for each decision, several share one.
             decisions = math.ceil(1 / max(rollouts, 1 / len(tree.best_game)))

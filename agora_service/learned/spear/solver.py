@@ -8,8 +8,10 @@ import numpy as np
 from agora_service.learned.network import Network
 from agora_service.learned.spear.game import WIDTHS, Game, new_player
 from agora_service.learned.spear.search import Budget, TreeSearch
+from agora_service.learned.spear.urgency import due_times_to_try
 from agora_service.learned.trained import TrainedModel
 from agora_service.solve.kernels.scoring import is_better
+from agora_service.solve.kernels.tables import Ints
 from agora_service.solve.solver import Outcome, Search, schedule_in_order
 
 
@@ -32,13 +34,19 @@ class Spear:
         search.report(Outcome(best))
         if not search.allowance.effort_left:
             return Outcome(best)
-        player = new_player(self.network, search.seed)
-        for order in TreeSearch(Game.of(instance, option), player, self.budget, search.allowance).better_orders():
+        for order in self._most_promising(search, option).better_orders():
             found = schedule_in_order(instance, search.goal, option, order)
             if is_better(found.score, best.score):
                 best = found
                 search.report(Outcome(best))
         return Outcome(best)
+
+    def _most_promising(self, search: Search, option: Ints) -> TreeSearch:
+        """Judged by its first game."""
+        player = new_player(self.network, search.seed)
+        games = (Game.of(search.instance, option, due) for due in due_times_to_try(search.instance, option))
+        searches = (TreeSearch(game, player, self.budget, search.allowance) for game in games)
+        return min(searches, key=lambda tree_search: tree_search.least_cost)
 
 
 def rehearse(search: Search) -> Outcome:

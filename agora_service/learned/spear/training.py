@@ -13,7 +13,7 @@ from agora_service.learned.spear.solver import Spear
 from agora_service.learned.trained import OnProgress, Training
 from agora_service.model import Problem, SolverSettings
 from agora_service.solve import SOLVERS, Solver, solve
-from agora_service.solve.instance import dependency_order, make_instance
+from agora_service.solve.instance import Instance, dependency_order, make_instance
 from agora_service.solve.pins import find_pins
 
 _TRAINING_DAGS = 1000
@@ -41,10 +41,15 @@ def train(epochs: int, seed: int, on_progress: OnProgress) -> Training:
 
 
 def game_of(problem: Problem) -> Game:
+    instance = instance_of(problem)
+    return Game.of(instance, np.arange(len(instance.refs)), instance.tables.deadline)
+
+
+def instance_of(problem: Problem) -> Instance:
     """For a problem whose tasks have one option each, and have not started."""
     refs = dependency_order(problem)
     menus = {ref: problem.tasks[ref].options for ref in refs}
-    return Game.of(make_instance(problem, find_pins(problem, refs), refs, menus), np.arange(len(refs)))
+    return make_instance(problem, find_pins(problem, refs), refs, menus)
 
 
 def imitate(network: Network, games: list[Game], rng: np.random.Generator) -> None:

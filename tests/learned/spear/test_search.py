@@ -1,6 +1,7 @@
 import threading
 from dataclasses import replace
 
+import numpy as np
 import pytest
 from numba.core import event
 
@@ -8,6 +9,8 @@ from agora_service.app.solvers import ready_solver
 from agora_service.learned.spear import search
 from agora_service.learned.spear.dags import Use, layered_dag
 from agora_service.learned.spear.search import Budget
+from agora_service.learned.spear.training import instance_of
+from agora_service.learned.spear.urgency import due_times_to_try
 from agora_service.model import Dag, Objective, Problem, Started
 from tests.support.brute_force import all_outcomes, random_problem
 from tests.support.machines import plan_with
@@ -53,6 +56,28 @@ def test_a_deadline_or_mean_completion_puts_the_short_dag_first(spear, deadline_
     short = Dag("short", (fixed("c", 1, dag="short", cpu=1),), deadline_s=deadline_s)
     plan = plan_with(spear, Problem((chain, short), {"cpu": 1}, Objective(time=time)))
     assert starts_of(plan) == {"c": 0, "a": 1, "b": 6}
+
+
+def chain(name, tasks, **fields):
+    links = (fixed(f"{name}{n}", 1, f"{name}{n - 1}" * bool(n), dag=name, cpu=1) for n in range(tasks))
+    return Dag(name, tuple(links), **fields)
+
+
+@pytest.mark.parametrize(
+    ("deadline_s", "ends_s"), [(None, [70, 30, 10]), (40, [40, 70, 50])], ids=["smallest first", "but for a deadline"]
+)
+def test_for_mean_completion_whole_dags_take_turns(spear, deadline_s, ends_s):
+    dags = chain("large", 40, deadline_s=deadline_s), chain("medium", 20), chain("small", 10)
+    plan = plan_with(spear, Problem(dags, {"cpu": 1}, Objective(time="mean_completion")), work_limit=0.2)
+    assert [dag.runs[0].end_s for dag in plan.dags] == ends_s
+
+
+def test_a_small_dag_that_comes_later_is_due_before_the_one_that_it_interrupts():
+    # `large` has 7 left when `small` comes, and so ends 2 later. By the time `last` comes, the cluster is empty.
+    dags = chain("large", 10), chain("small", 2, release_s=3), chain("last", 4, release_s=20)
+    instance = instance_of(Problem(dags, {"cpu": 1}, Objective(time="mean_completion")))
+    _, due = due_times_to_try(instance, np.arange(16))
+    assert list(map(instance.seconds, due)) == [12, 5, 24]
 
 
 def test_tasks_keep_their_current_options(spear):
