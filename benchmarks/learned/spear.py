@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -30,6 +29,7 @@ from agora_service.solve.comparison.rules import dispatch_by
 from agora_service.solve.kernels.scoring import is_better
 from agora_service.solve.kernels.tables import Floats
 from agora_service.solve.solver import Outcome, Search
+from benchmarks.data import data_folder
 from benchmarks.measuring import hardware, print_table
 
 _RULES = ("graphene", "tetris", "sjf", "critical-path")
@@ -101,7 +101,7 @@ def main() -> None:
 
 
 def _on_projects(spear: Spear) -> None:
-    data = Path(os.environ.get("AGORA_DATA", Path(__file__).parents[3] / "shared" / "data"))
+    data = data_folder()
     projects = [load_problem(path) for path in sorted(data.glob("scheduling/psplib/j120/*"))]
     if not projects:
         sys.exit(f"There is no benchmark data in {data}. Set AGORA_DATA (see docs/development.md).")
