@@ -6,10 +6,11 @@ from threading import Event
 
 from agora_predictor import PredictorError
 from agora_service.app.history import StoredHistory
-from agora_service.app.jobs.messages import Failed, Planned, Postponed, Pulse, Read, Result, Searching, Setup
+from agora_service.app.jobs.messages import Failed, Notice, Planned, Postponed, Pulse, Read, Result, Searching, Setup
 from agora_service.app.jobs.parent import Parent
 from agora_service.app.optimize import plan_problem
 from agora_service.app.problems import build_problem
+from agora_service.app.solvers import ready_solver
 from agora_service.formats.errors import shortened
 from agora_service.formats.source import parse_body
 from agora_service.model import Problem, ProblemError
@@ -32,6 +33,7 @@ class Planner:
     def plan(self, stored: Packed, cancel: Event) -> Result:
         try:
             problem = self._read(stored)
+            ready_solver(problem.solver.name, on_compile=lambda notice: self._parent.tell(Notice(notice)))
             self._parent.tell(Searching(problem.solver.time_limit_s))
             plan = plan_problem(problem, on_progress=self._report, cancel=cancel)
             return Planned(Packed.of(plan.model_dump_json().encode()))
