@@ -44,10 +44,10 @@ RUN install -d -o agora -g agora -m 700 /data \
     && install -d -o agora -g agora /secrets/agora /secrets/airflow /secrets/postgres /secrets/redis
 COPY --from=service-packages /opt/agora /opt/agora
 ENV PATH=/opt/agora/bin:$PATH XDG_DATA_HOME=/data
-# The solver is compiled here, for any processor of this architecture, so that no container has to.
+# The solver and Spear are compiled here, for any processor of this architecture, so that no container has to.
 ENV NUMBA_CACHE_DIR=/home/agora/.cache/numba NUMBA_CPU_NAME=generic
 USER 10001
-RUN python -c "from agora_service.solve import warm_up; warm_up()"
+RUN python -c "from agora_service.app.solvers import ready_solver; ready_solver('spear')"
 EXPOSE 8700
 HEALTHCHECK --interval=10s --timeout=10s --start-period=120s \
     CMD ["python", "/opt/docker/probe.py", "http://127.0.0.1:8700/health"]
