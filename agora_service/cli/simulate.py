@@ -36,7 +36,7 @@ class _When(StrEnum):
 
 _Trace = Annotated[
     Path | None,
-    typer.Argument(metavar="[TRACE]", help="An Alibaba trace or a problem file; may be gzipped.", readable=False),
+    typer.Argument(metavar="TRACE", help="An Alibaba trace or a problem file; may be gzipped.", readable=False),
 ]
 _History = Annotated[bool, typer.Option("--history", help="Replay the runs that the service saw, in place of a file.")]
 _Policy = Annotated[
@@ -171,7 +171,7 @@ def _replay(workload: "Workload", policy: str, settings: "PolicySettings", runti
 
     def tell(name: str, at: "ReplayProgress") -> None:
         total = workload.job_count - sum(workload.skipped().values())
-        aside = "" if name == policy else f" under {name}, to compare with"
+        aside = "" if name == policy else f" under {name}, for comparison"
         advance(at.done / total, f"{at.done:,} of {count(total, 'job')}{aside}")
 
     if policy == "agora":

@@ -53,8 +53,9 @@ class Scaling(BaseModel):
     @property
     def reading(self) -> str:
         """How to act on the periods."""
-        periods = "in each hour of the day, over all days" if self.is_daily else "in each period"
-        return f"The nodes that were on {periods}. Scaling each minute pays for the mean; a timetable needs the peak."
+        zone = self.clock.start and self.clock.start.tzinfo
+        periods = f"by hour of the day ({zone}), over all days" if self.is_daily else "by period"
+        return f"Nodes that were on, {periods}. An autoscaler uses the mean; a timetable needs the peak."
 
     def method_rows(self) -> Iterator[list[str]]:
         """The first is the heading."""

@@ -1,6 +1,7 @@
 """A replay beside its baseline, and the words in which every view of it is given."""
 
 from collections.abc import Callable, Iterator, Mapping
+from itertools import islice
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -121,6 +122,13 @@ class Simulation(Outcome):
             )
         for name, peak in self.peak_demand.items():
             yield Figure(f"Peak {name}", before.peak_demand[name], peak, _number)
+
+    def headlines(self) -> list[Figure]:
+        """Scaling changes no task's cost, so there the node-hours take its place."""
+        cost, *completions = islice(self.figures(), 3)
+        if self.node_hours is None or self.baseline.node_hours is None:
+            return [cost, *completions]
+        return [Figure("Node-hours", self.baseline.node_hours, self.node_hours, wording.amount), *completions]
 
     @property
     def extent(self) -> str:

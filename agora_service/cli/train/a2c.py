@@ -23,7 +23,7 @@ class _Kind(StrEnum):
 _Trace = Annotated[
     Path | None,
     typer.Argument(
-        metavar="[TRACE]", help="An Alibaba trace or a problem file. By default, generated load.", readable=False
+        metavar="TRACE", help="An Alibaba trace or a problem file. By default, generated load.", readable=False
     ),
 ]
 _Start = Annotated[str | None, typer.Option("--from", metavar="TIME", help="Jobs that arrive before are left out.")]

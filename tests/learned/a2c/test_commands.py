@@ -59,7 +59,7 @@ def test_several_days_are_summed_up_by_the_hour_of_the_day(agora, tmp_path):
     command = "simulate nights.yaml --policy threshold --noise 0 --startup 0"
     result = json.loads(agora(f"{command} --json").stdout)
     hours = result["scaling"]["warm_nodes"]
-    # The clocks change in the second night, and the runs stay at 04:00.
+    # The clocks change in the second night, and the runs stay at 04:00. The first minute does not count.
     assert [each["peak"]["threshold"] for each in hours] == [0] * 4 + [3] + [0] * 19
     assert (hours[4]["from_s"], hours[4]["mean"]["threshold"]) == (4 * 3600, pytest.approx(3 * 89 / 149))
     assert result["warnings"] == []
@@ -99,6 +99,7 @@ def test_a2c_advises_beside_the_alternatives_in_every_view_and_repeats(agora, tm
     assert json.loads(agora(f"{command} --json").stdout) == result
     for view in (agora(f"{command} --report out.html").stdout, (tmp_path / "out.html").read_text()):
         assert all(words in view for words in ("Simulated advice", "a2c peak", "always on", f"{hours:.2f}"))
+    assert "Simulated node-hours</dt>" in (tmp_path / "out.html").read_text()
     assert not (tmp_path / "models").exists()
 
 
