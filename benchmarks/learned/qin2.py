@@ -3,11 +3,9 @@
 The shipped model has seen all of Scout's jobs, so each job is predicted by one that is trained alike without it.
 """
 
-import os
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
-from pathlib import Path
 
 import numpy as np
 
@@ -22,6 +20,7 @@ from agora_service.learned.qin2.model import Qin2Model
 from agora_service.learned.qin2.predictor import Qin2Predictor
 from agora_service.sizing.catalogue import catalogue
 from benchmarks import scaling_curves
+from benchmarks.data import data_folder
 from benchmarks.learned import qin2_replay
 from benchmarks.learned.qin2_peers import collaborative_filtering, linear_regression
 from benchmarks.measuring import Verdict, print_table
@@ -38,7 +37,7 @@ _DEFAULT, _VCPUS = "The default predictor", "Scaling by vCPUs"
 
 
 def main() -> int:
-    data = Path(os.environ.get("AGORA_DATA", Path(__file__).parents[3] / "shared" / "data"))
+    data = data_folder()
     if not (data / "spark").is_dir():
         sys.exit(f"There is no benchmark data in {data}. Set AGORA_DATA (see docs/development.md).")
     jobs = scout_jobs(data)
