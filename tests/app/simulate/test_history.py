@@ -126,7 +126,7 @@ def test_the_command_replays_history_as_the_service_is_set_up(week, tmp_path):
     result = json.loads(CliRunner().invoke(app, ["simulate", "--history", "--json"], env=settings).stdout)
     assert (result["cost"], result["baseline"]["cost"]) == pytest.approx((2.4, 9.6))
     assert (result["capacity"], result["noise"], result["planning"]["weight"]) == ({"vcpus": 6}, None, None)
-    advice = CliRunner().invoke(app, ["simulate", "--history", "--policy", "threshold"], env=settings).stdout
+    advice = CliRunner().invoke(app, ["simulate", "--history", "--policy", "a2c"], env=settings).stdout
     assert f"{datetime.fromtimestamp(week.now_s - 60, UTC):%d %b}" in advice.partition("Simulated advice")[2]
 
 
