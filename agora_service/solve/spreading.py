@@ -11,7 +11,10 @@ def spread_over_machines(instance: Instance, goal: Goal) -> Candidate | None:
     """Each task, the longest chain first, takes the option that ends soonest after the work already on its resource.
 
     It applies only if no option holds two resources, some task has a choice of resource, and there is no option group.
+    It aims at the last end, which is a poor start for the mean over several DAGs.
     """
+    if goal.sums_dags and len(instance.tables.deadline) > 1:
+        return None
     tables, cluster, held = instance.tables, instance.cluster, instance.cluster.holdings
     resource, share = np.full(held.rows, len(cluster.resources)), np.zeros(held.rows)
     resource[held.row], share[held.row] = held.resource, held.amount / cluster.capacity[held.resource]
@@ -21,7 +24,8 @@ def spread_over_machines(instance: Instance, goal: Goal) -> Candidate | None:
 
     order = order_by(instance, -instance.tails(instance.shortest) - instance.shortest)
     option, end = np.zeros_like(order), np.zeros(len(order))
-    busy_until = np.zeros(len(cluster.resources) + 1)  # The last is for options that hold nothing.
+    running = cluster.pin_end @ (cluster.pin_demand / np.maximum(cluster.capacity, 1))
+    busy_until = np.append(running, 0.0)  # The last is for options that hold nothing.
     first, upstreams = tables.upstream
     for task in order.tolist():
         ready = end[upstreams[first[task] : first[task + 1]]].max(initial=tables.release[task])

@@ -1,4 +1,6 @@
-from agora_service.model import Objective
+from dataclasses import replace
+
+from agora_service.model import Dag, Objective, Problem, Started
 from agora_service.solve.solver import Outcome
 from agora_service.solve.spreading import spread_over_machines
 from tests.support.machines import on_machines, plan_with, random_machine_problem
@@ -37,3 +39,18 @@ def test_agora_is_never_worse_than_it_with_joins_pins_and_limits():
         problem = random_machine_problem(seed)
         if (objective := plan_with(spread, problem).objective) is not None:
             assert plan_for(problem).objective <= objective + 1e-9, seed
+
+
+def test_it_is_not_used_for_the_mean_completion_of_several_dags():
+    dags = tuple(Dag(name, (on_machines("task", first=5, second=5),)) for name in "abc")
+    problem = Problem(dags, {"first": 1, "second": 1}, Objective(1))
+
+    assert plan_with(spread, problem).makespan_s == 10
+    assert plan_with(spread, replace(problem, objective=Objective(1, "mean_completion"))).makespan_s == 15
+
+
+def test_a_running_task_keeps_its_machine_busy():
+    running = replace(on_machines("running", fast=20), started=Started("fast", 0))
+    tasks = [running, *(on_machines(name, fast=1, slow=3) for name in "ab")]
+    plan = plan_with(spread, one_dag(*tasks, capacity={"fast": 1, "slow": 1}, objective=Objective(1)))
+    assert options_of(plan) == {"running": "fast", "a": "slow", "b": "slow"}

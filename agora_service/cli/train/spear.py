@@ -18,7 +18,7 @@ def spear(
     out: Out = None,
     as_json: AsJson = False,
 ) -> None:
-    """Learn which task to start next, on generated DAGs, for --solver spear."""
+    """Learn which task to start next, on generated DAGs."""
     from agora_service.learned.spear.training import train
 
     run_training("spear", lambda on_progress: train(epochs, seed, on_progress), out, as_json=as_json)
