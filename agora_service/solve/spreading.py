@@ -11,9 +11,9 @@ def spread_over_machines(instance: Instance, goal: Goal) -> Candidate | None:
     """Each task, the longest chain first, takes the option that ends soonest after the work already on its resource.
 
     It applies only if no option holds two resources, some task has a choice of resource, and there is no option group.
-    It aims at the last end, which is a poor start for the mean over several DAGs.
+    It aims at the last end, and was measured to be a worse start for the mean completion of arriving DAGs.
     """
-    if goal.sums_dags and len(instance.tables.deadline) > 1:
+    if instance.problem.objective.time != "makespan":
         return None
     tables, cluster, held = instance.tables, instance.cluster, instance.cluster.holdings
     resource, share = np.full(held.rows, len(cluster.resources)), np.zeros(held.rows)

@@ -54,9 +54,9 @@ class _Results:
         self.makespans_s: dict[str, Floats] = {}
         self.cpu_s: dict[str, Floats] = {}
 
-    def add(self, name: str, solver: Solver, *, in_spears_time: bool = False) -> None:
+    def add(self, name: str, solver: Solver, limits_s: Sequence[float] = ()) -> None:
         print(name, file=sys.stderr)
-        limits_s = self.cpu_s[_SPEAR].tolist() if in_spears_time else [_NO_LIMIT] * len(self.problems)
+        limits_s = limits_s or [_NO_LIMIT] * len(self.problems)
         plans = [_plan(problem, solver, limit_s) for problem, limit_s in zip(self.problems, limits_s, strict=True)]
         self.makespans_s[name] = np.array([plan.totals.makespan_s for plan in plans])
         self.cpu_s[name] = np.array([plan.solve_time_s for plan in plans])
@@ -64,6 +64,10 @@ class _Results:
     def add_network_alone(self, name: str, network: Network) -> None:
         plays = (Episodes.played(game_of(problem), new_player(network, 0), _ALONE_PLAYS) for problem in self.problems)
         self.makespans_s[name] = np.array([episodes.makespans.mean() for episodes in plays])
+
+    @property
+    def spears_times_s(self) -> list[float]:
+        return self.cpu_s[_SPEAR].tolist()
 
     def mean_s(self, name: str) -> float:
         return float(self.makespans_s[name].mean())
@@ -90,13 +94,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.learned.spear", description=__doc__)
     parser.add_argument("--full", action="store_true", help="200 DAGs in place of 50")
     parser.add_argument("--psplib", action="store_true", help="PSPLIB's j120 from AGORA_DATA in place of the DAGs")
+    parser.add_argument("--warm-start", action="store_true", help="only `agora` with and without Spear's start, in 5 s")
     flags = parser.parse_args()
+    problems = [layered_dag(Use.TESTING, number) for number in range(200 if flags.full else 50)]
     warm_up(rehearsals=[rehearse])
     spear = Spear.read(shipped_model("spear"))
     if flags.psplib:
         _on_projects(spear)
+    elif flags.warm_start:
+        _at_the_default_limit(spear, problems)
     else:
-        _on_dags(spear, 200 if flags.full else 50)
+        _on_dags(spear, problems)
     print(hardware())
 
 
@@ -108,10 +116,16 @@ def _on_projects(spear: Spear) -> None:
     _beside_other_solvers(projects, spear).show(f"{len(projects)} projects of PSPLIB j120")
 
 
-def _on_dags(spear: Spear, dags: int) -> None:
-    problems = [layered_dag(Use.TESTING, number) for number in range(dags)]
+def _at_the_default_limit(spear: Spear, problems: Sequence[Problem]) -> None:
+    results, limits_s = _Results(problems), [SolverSettings().time_limit_s] * len(problems)
+    results.add(_AGORA, SOLVERS["agora"], limits_s)
+    results.add(_WARMED, _warming_agora(spear), limits_s)
+    print(f"{_WARMED} against {_AGORA} alone: {results.against(_WARMED, _AGORA)}\n")
+
+
+def _on_dags(spear: Spear, problems: Sequence[Problem]) -> None:
     results = _beside_other_solvers(problems, spear)
-    results.add(_WARMED, _warming_agora(replace(spear, budget=_SMALL_BUDGET)), in_spears_time=True)
+    results.add(_WARMED, _warming_agora(spear), results.spears_times_s)
     _add_parts(results, spear)
     results.show(f"{len(problems)} DAGs of 100 tasks")
     print(f"{_WARMED} against {_AGORA} alone: {results.against(_WARMED, _AGORA)}\n")
@@ -125,8 +139,8 @@ def _beside_other_solvers(problems: Sequence[Problem], spear: Spear) -> _Results
     results.add(_SPEAR, spear)
     for rule in _RULES:
         results.add(f"`{rule}`", SOLVERS[rule])
-    results.add(_RANDOMISED, _randomised_critical_path, in_spears_time=True)
-    results.add(_AGORA, SOLVERS["agora"], in_spears_time=True)
+    results.add(_RANDOMISED, _randomised_critical_path, results.spears_times_s)
+    results.add(_AGORA, SOLVERS["agora"], results.spears_times_s)
     return results
 
 
@@ -182,7 +196,8 @@ def _randomised_critical_path(search: Search) -> Outcome:
 
 
 def _warming_agora(spear: Spear) -> Solver:
-    return lambda search: SOLVERS["agora"](replace(search, warm_start=spear(search).best))
+    brief = replace(spear, budget=_SMALL_BUDGET)
+    return lambda search: SOLVERS["agora"](replace(search, warm_start=brief(search).best))
 
 
 def _command_s(problem: Problem) -> float:

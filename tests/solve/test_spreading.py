@@ -41,7 +41,7 @@ def test_agora_is_never_worse_than_it_with_joins_pins_and_limits():
             assert plan_for(problem).objective <= objective + 1e-9, seed
 
 
-def test_it_is_not_used_for_the_mean_completion_of_several_dags():
+def test_it_is_not_used_for_mean_completion():
     dags = tuple(Dag(name, (on_machines("task", first=5, second=5),)) for name in "abc")
     problem = Problem(dags, {"first": 1, "second": 1}, Objective(1))
 
