@@ -41,7 +41,7 @@ def remember(lessons: Sequence[Lesson]) -> None:
             preferences = _kept()
             for lesson in lessons:
                 preferences.learn(lesson)
-            save_model(preferences.model())
+            save_model(preferences.to_trained())
     except (ProblemError, OSError) as error:
         _log.warning("What BISA learned from this plan is not kept. %s", error)
 

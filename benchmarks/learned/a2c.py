@@ -102,7 +102,7 @@ class Hour:
         return [draw(rng) for _ in range(count)]
 
     def trained(self, rewards: Rewards, seed: int) -> Agents:
-        return Agents.read(train_agents(self.episodes(), EPISODES, seed, rewards).model())
+        return Agents.read(train_agents(self.episodes(), EPISODES, seed, rewards).to_trained())
 
     def under(self, agents: Agents) -> Figures:
         return self.replay(_dispatch(agents.dispatch), ScalingAgent(agents.scaling))

@@ -31,7 +31,7 @@ class Agents:
     def read(cls, model: TrainedModel) -> Self:
         return cls(Network.read(model, "dispatch", DISPATCH_WIDTHS), Network.read(model, "scaling", SCALING_WIDTHS))
 
-    def model(self) -> TrainedModel:
+    def to_trained(self) -> TrainedModel:
         return TrainedModel("a2c", {**self.dispatch.arrays("dispatch"), **self.scaling.arrays("scaling")})
 
     def policy(self, capacity: Amounts, nodes: Nodes) -> Autoscaled:

@@ -69,7 +69,7 @@ def score(episodes: Sequence[Episode], actor: Actor, make_scaler: Callable[[], S
 def train(
     episodes: Episodes, unseen: Episodes, count: int, seed: int, rewards: Rewards, on_progress: OnProgress
 ) -> Training:
-    model = train_agents(episodes, count, seed, rewards, on_progress).model()
+    model = train_agents(episodes, count, seed, rewards, on_progress).to_trained()
     agents, rng = Agents.read(model), np.random.default_rng([seed, 1])
     tests = [unseen(rng) for _ in range(_UNSEEN_EPISODES)]
     by_priority = Actor.of(NEVER_HOLDING, Manner.GREEDY)

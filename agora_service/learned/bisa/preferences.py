@@ -49,7 +49,7 @@ class Preferences:
             raise model.unusable("its numbers are too large to have been learned")
         return cls(*(values.copy() for values in arrays))
 
-    def model(self) -> TrainedModel:
+    def to_trained(self) -> TrainedModel:
         return TrainedModel(NAME, {"preferences": self.by_rule, "reference_rewards": self.reference})
 
     def copy(self) -> "Preferences":

@@ -70,4 +70,4 @@ def _tested(
         f"On {kind} batches that it has not seen ({len(unseen):,}), its expected makespan is {above_best:+.1%} "
         f"against the best fixed rule, {RULES[best]}."
     )
-    return Training(preferences.model(), figures, summary)
+    return Training(preferences.to_trained(), figures, summary)

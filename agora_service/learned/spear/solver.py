@@ -24,7 +24,7 @@ class Spear:
     def read(cls, model: TrainedModel) -> Self:
         return cls(Network.read(model, "policy", WIDTHS))
 
-    def model(self) -> TrainedModel:
+    def to_trained(self) -> TrainedModel:
         return TrainedModel("spear", self.network.arrays("policy"))
 
     def __call__(self, search: Search) -> Outcome:

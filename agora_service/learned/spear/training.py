@@ -37,7 +37,7 @@ def train(epochs: int, seed: int, on_progress: OnProgress) -> Training:
     imitate(network, games[:_IMITATION_DAGS], rng)
     reinforce(network, games, epochs, rng, on_progress)
     on_progress(1.0, "planning unseen DAGs")
-    return _tried_on_unseen_dags(Spear.read(Spear(network).model()))
+    return _tried_on_unseen_dags(Spear.read(Spear(network).to_trained()))
 
 
 def game_of(problem: Problem) -> Game:
@@ -100,4 +100,4 @@ def _tried_on_unseen_dags(spear: Spear) -> Training:
         f"Mean makespan on {_UNSEEN_DAGS} unseen DAGs of 100 tasks: {means_s['spear']:.1f} s by Spear, "
         f"{means_s['network_alone']:.1f} s by its network alone, {means_s['critical_path']:.1f} s by critical path."
     )
-    return Training(spear.model(), {"unseen_dags": _UNSEEN_DAGS, "mean_makespan_s": means_s}, summary)
+    return Training(spear.to_trained(), {"unseen_dags": _UNSEEN_DAGS, "mean_makespan_s": means_s}, summary)

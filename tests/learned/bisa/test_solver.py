@@ -59,12 +59,12 @@ def test_the_kept_preferences_choose_the_rule():
     stubborn = Preferences.fresh()
     stubborn.by_rule[-1, RULES.index(Rule("largest", "fastest"))] = 1000
     assert plan_problem(FAN_OUT).makespan_s == 80
-    save_model(stubborn.model())
+    save_model(stubborn.to_trained())
     assert plan_problem(FAN_OUT).makespan_s == 120
 
 
 def test_solves_go_on_from_what_earlier_ones_learned(models):
-    save_model(Preferences.fresh().model())
+    save_model(Preferences.fresh().to_trained())
     size = model_path("bisa").stat().st_size
     for seed in range(6):
         plan_problem(replace(FAN_OUT, solver=replace(FAN_OUT.solver, seed=seed)))
@@ -74,7 +74,7 @@ def test_solves_go_on_from_what_earlier_ones_learned(models):
 
 
 def test_a_run_with_a_work_limit_is_repeatable_and_keeps_nothing():
-    save_model(Preferences.fresh().model())
+    save_model(Preferences.fresh().to_trained())
     before = model_path("bisa").read_bytes()
     plans = [plan_with(find_solver("bisa"), FAN_OUT, work_limit=5e-4, seed=seed).tasks for seed in [*range(8)] * 2]
     assert plans[:8] == plans[8:] != [plans[0]] * 8
@@ -131,6 +131,6 @@ def test_a_job_of_another_shape_is_refused_before_it_is_queued():
 def test_preferences_that_cannot_have_been_learned_are_refused():
     absurd = Preferences.fresh()
     absurd.by_rule[:] = 1e308
-    save_model(absurd.model())
+    save_model(absurd.to_trained())
     with pytest.raises(ProblemError, match="Delete the file"):
         plan_problem(FAN_OUT)
