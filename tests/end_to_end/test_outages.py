@@ -23,7 +23,8 @@ def test_tasks_run_as_written_when_the_triggerer_stops_during_a_hold(site, recor
     with full_cluster(site, recorder, "no-triggerer"):
         airflow.trigger("impatient")
         runs.wait_for_task("impatient", "only", "deferred")
-        airflow.processes["triggerer"].stop()
+        # It may wait 20 s for its triggers. Killed meanwhile, it would go on being reported as healthy.
+        airflow.processes["triggerer"].stop(grace_s=60)
         try:
             airflow.trigger("undeferrable")
             doctor = airflow.run_module("agora_airflow", "doctor")
