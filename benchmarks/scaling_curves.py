@@ -15,6 +15,8 @@ from agora_predictor import Cluster, Clusters, Floats, History, Predictions, Run
 from agora_service.sizing import Size
 from agora_service.sizing.size import cluster_of
 
+_PERCENTILES = np.array([0.1, 0.5, 0.9, 0.98])
+
 Curve = Mapping[int, Sequence[float]]
 Predict = Callable[[History, Clusters], Predictions]
 
@@ -42,6 +44,11 @@ class Score:
     median_error: float
     mean_error: float
     coverage: float
+    within_90: float
+    within_98: float
+    """The shares of runs that took no longer than these percentiles."""
+    pinball: float
+    """The mean pinball loss of log runtime over `_PERCENTILES`. Only intervals both tight and honest keep it low."""
 
     def __str__(self) -> str:
         return f"{100 * self.median_error:.1f} / {100 * self.mean_error:.1f}"
@@ -59,9 +66,13 @@ def read_curves(data: Path) -> dict[CurveKey, Curve]:
     return dict(curves)
 
 
-def tuning_jobs(curves: Iterable[CurveKey]) -> set[tuple[str, str]]:
-    """Every other job in alphabetical order. The predictor's constants were chosen on these alone."""
-    return set(sorted({(key.source, key.job) for key in curves})[::2])
+def workloads(curves: Mapping[CurveKey, Curve]) -> dict[CurveKey, dict[Cluster, Sequence[float]]]:
+    """The runs of each job on one input, over all instance types. Only Scout's types are real ones."""
+    merged: defaultdict[CurveKey, dict[Cluster, Sequence[float]]] = defaultdict(dict)
+    for key, curve in curves.items():
+        node = cluster_of(Size(instance_type=key.instance_type, nodes=1)) if key.source == "scout" else Cluster(1)
+        merged[replace(key, instance_type="")] |= {replace(node, workers=n): runs for n, runs in curve.items()}
+    return dict(merged)
 
 
 def other_sizes(curves: Mapping[CurveKey, Curve], known: int, draws: int) -> Iterator[Trial]:
@@ -84,15 +95,19 @@ def same_size(curves: Mapping[CurveKey, Curve], known: int) -> Iterator[Trial]:
                 yield Trial((key.source, key.job), history, {Cluster(nodes): runs[known:]})
 
 
+def next_smaller(curves: Mapping[CurveKey, Curve], known: int) -> Iterator[Trial]:
+    """As a search walks: show one run of each of `known` neighbouring sizes, and hide the next size down."""
+    for key, curve in curves.items():
+        sizes = sorted(curve, reverse=True)
+        for step in range(known, len(sizes)):
+            history = History.of(Run(Cluster(nodes), curve[nodes][0]) for nodes in sizes[step - known : step])
+            yield Trial((key.source, key.job), history, {Cluster(sizes[step]): curve[sizes[step]]})
+
+
 def other_types(curves: Mapping[CurveKey, Curve], draws: int) -> Iterator[Trial]:
     """Show one of Scout's runs, and hide those with the same input on every other instance type."""
     rng = random.Random(0)
-    workloads: defaultdict[CurveKey, dict[Cluster, Sequence[float]]] = defaultdict(dict)
-    for key, curve in curves.items():
-        if key.source == "scout":
-            node = cluster_of(Size(instance_type=key.instance_type, nodes=1))
-            workloads[replace(key, instance_type="")] |= {replace(node, workers=n): runs for n, runs in curve.items()}
-    for key, runs in workloads.items():
+    for key, runs in workloads({key: curve for key, curve in curves.items() if key.source == "scout"}).items():
         for shown in rng.choices(list(runs), k=draws):
             hidden = {each: runs[each] for each in runs if each.instance_type != shown.instance_type}
             yield Trial((key.source, key.job), History.of([Run(shown, runs[shown][0])]), hidden)
@@ -134,14 +149,20 @@ def _usl_terms(n: Floats) -> Floats:
 
 
 def score(trials: Iterable[Trial], predict: Predict) -> Score:
-    """Errors are against the median of a cluster's runs, coverage is of the runs, and every job weighs the same."""
+    """Errors are against the median of a cluster's runs, the rest is of the runs, and every job weighs the same."""
     by_job = defaultdict(list)
     for trial in trials:
-        guesses = predict(trial.history, Clusters.of(trial.hidden))
-        for guess, runs in zip(guesses, trial.hidden.values(), strict=True):
-            inside = sum(guess.low_s <= run <= guess.high_s for run in runs) / len(runs)
-            by_job[trial.job].append((abs(guess.runtime_s / median(runs) - 1), inside))
-    errors, inside = np.concatenate(list(by_job.values())).T
+        quantiles_s = predict(trial.history, Clusters.of(trial.hidden)).quantile_s(_PERCENTILES[:, None])
+        by_job[trial.job] += map(_marks, quantiles_s.T, trial.hidden.values())
+    marks = np.concatenate(list(by_job.values()))
     weights = np.concatenate([np.full(len(each), 1 / len(each)) for each in by_job.values()])
-    middle = np.quantile(errors, 0.5, weights=weights, method="inverted_cdf")
-    return Score(float(middle), float(np.average(errors, weights=weights)), float(np.average(inside, weights=weights)))
+    middle = np.quantile(marks[:, 0], 0.5, weights=weights, method="inverted_cdf")
+    return Score(float(middle), *np.average(marks, axis=0, weights=weights).tolist())
+
+
+def _marks(quantiles_s: Floats, runs: Sequence[float]) -> tuple[float, ...]:
+    """One cluster's part in each of `Score`'s means."""
+    over = np.log(np.divide.outer(runs, quantiles_s))
+    within_10, _, within_90, within_98 = (over <= 0).mean(axis=0)
+    pinball = (over * (_PERCENTILES - (over < 0))).mean()
+    return abs(quantiles_s[1] / median(runs) - 1), within_90 - within_10, within_90, within_98, pinball

@@ -15,6 +15,8 @@ class Cluster:
     instance_type: str | None = None
     memory_gb: float | None = None
     """One worker's: an executor's heap, or a node's memory."""
+    partitions: int | None = None
+    """`spark.sql.shuffle.partitions`."""
 
     def __post_init__(self) -> None:
         if not (self.workers >= 1 and self.cores_per_worker >= 1):
@@ -24,6 +26,8 @@ class Cluster:
             )
         if self.memory_gb is not None:
             require_positive("A cluster's memory_gb", self.memory_gb)
+        if self.partitions is not None:
+            require_positive("A cluster's partitions", self.partitions)
 
     @property
     def cores(self) -> int:

@@ -3,6 +3,7 @@
 import json
 
 EPOCH_MS = 1_700_000_000_000
+SQL = "org.apache.spark.sql.execution.ui.SparkListener"
 
 
 def event(name, **fields):
@@ -27,6 +28,32 @@ def stage(stage_id, tasks):
         *(task_end(stage_id, start, end) for start, end in tasks),
         event("StageCompleted", Stage_Info=info | {"Completion Time": timestamp(max(end for _, end in tasks))}),
     ]
+
+
+def node(name, *children, text=None):
+    return {"nodeName": name, "simpleString": text or name, "children": children}
+
+
+SCAN = node("Scan parquet ")
+
+
+def exchange(partitions=200, origin="ENSURE_REQUIREMENTS"):
+    return node("Exchange", SCAN, text=f"Exchange hashpartitioning(k#1, {partitions}), {origin}, [plan_id=7]")
+
+
+def query(plan, description="== Physical Plan ==", query_id=0):
+    """The start of a SQL query, and of its job, which runs stage 0."""
+    start = {"executionId": query_id, "physicalPlanDescription": description, "sparkPlanInfo": plan}
+    job = event("JobStart", Job_ID=0, Stage_IDs=[0], Properties={"spark.sql.execution.id": str(query_id)})
+    return [{"Event": f"{SQL}SQLExecutionStart", **start}, job]
+
+
+def shuffle_stage(tasks, reader="Exchange", others=(), metrics=None):
+    """Stage 0, which reads a SQL shuffle."""
+    submitted, *ends, completed = stage(0, tasks)
+    rdd = {"Name": "ShuffledRowRDD", "Scope": json.dumps({"name": reader}), "Number of Partitions": len(tasks)}
+    completed["Stage Info"]["RDD Info"] = [rdd, *({"Name": name} for name in others)]
+    return [submitted, *(end | {"Task Metrics": metrics or {}} for end in ends), completed]
 
 
 def application(body, duration_s, executors=2, cores=2, properties=None):

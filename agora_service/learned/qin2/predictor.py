@@ -1,6 +1,7 @@
 """The predictor `qin2`: the default one, corrected by the network wherever a job moves to another instance type."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
@@ -31,7 +32,7 @@ class Qin2Predictor:
         default = self._default.predict(clusters)
         moved = np.flatnonzero(~np.isin(clusters.instance_type, ["", *filter(None, self._types)]))
         if reason := self._reason_to_stand_back(len(moved)):
-            return Predictions(default.runtime_s, default.low_s, default.high_s, (_UNUSED.format(reason=reason),))
+            return replace(default, warnings=(_UNUSED.format(reason=reason),))
         trust, misses = np.zeros((2, len(clusters.workers)))
         warnings: dict[str, None] = {}
         for rows, moves in self._from_nearest_runs(clusters, moved):
@@ -42,7 +43,7 @@ class Qin2Predictor:
             runtime_s * (edge_s / default.runtime_s) ** (1 + trust * (width - 1))
             for edge_s, width in zip((default.low_s, default.high_s), self._model.widths, strict=True)
         )
-        return Predictions(runtime_s, low_s, high_s, tuple(filter(None, warnings)))
+        return Predictions(runtime_s, low_s, high_s, tuple(filter(None, warnings)), default.scatter)
 
     def _reason_to_stand_back(self, moved: int) -> str | None:
         if not moved:

@@ -24,6 +24,7 @@ _KEPT = {
     "spark.driver.cores": _COUNT,
     "spark.driver.memory": _SIZE,
     "spark.driver.memoryOverhead": _SIZE,
+    "spark.driver.memoryOverheadFactor": _FACTOR,
     "spark.driver.minMemoryOverhead": _SIZE,
     "spark.dynamicAllocation.enabled": _SWITCH,
     "spark.dynamicAllocation.executorAllocationRatio": _FACTOR,
@@ -31,12 +32,16 @@ _KEPT = {
     "spark.dynamicAllocation.initialExecutors": _COUNT,
     "spark.dynamicAllocation.maxExecutors": _COUNT,
     "spark.dynamicAllocation.minExecutors": _COUNT,
+    "spark.dynamicAllocation.shuffleTracking.enabled": _SWITCH,
+    "spark.eventLog.logStageExecutorMetrics": _SWITCH,
     "spark.executor.cores": _COUNT,
     "spark.executor.instances": _COUNT,
     "spark.executor.memory": _SIZE,
     "spark.executor.memoryOverhead": _SIZE,
     "spark.executor.memoryOverheadFactor": _FACTOR,
+    "spark.executor.metrics.pollingInterval": _TIME,
     "spark.executor.minMemoryOverhead": _SIZE,
+    "spark.executor.processTreeMetrics.enabled": _SWITCH,
     "spark.executor.pyspark.memory": _SIZE,
     "spark.kubernetes.memoryOverheadFactor": _FACTOR,
     "spark.kubernetes.resource.type": re.compile(r"java|python|r"),
@@ -46,8 +51,15 @@ _KEPT = {
     "spark.scheduler.maxRegisteredResourcesWaitingTime": _TIME,
     "spark.scheduler.minRegisteredResourcesRatio": _FACTOR,
     "spark.scheduler.mode": re.compile(r"fifo|fair", re.IGNORECASE),
+    "spark.shuffle.service.enabled": _SWITCH,
     "spark.speculation": _SWITCH,
+    "spark.sql.adaptive.advisoryPartitionSizeInBytes": _SIZE,
+    "spark.sql.adaptive.coalescePartitions.enabled": _SWITCH,
+    "spark.sql.adaptive.coalescePartitions.initialPartitionNum": _COUNT,
+    "spark.sql.adaptive.coalescePartitions.minPartitionSize": _SIZE,
+    "spark.sql.adaptive.coalescePartitions.parallelismFirst": _SWITCH,
     "spark.sql.adaptive.enabled": _SWITCH,
+    "spark.sql.adaptive.skewJoin.enabled": _SWITCH,
     "spark.sql.shuffle.partitions": _COUNT,
     "spark.streaming.dynamicAllocation.enabled": _SWITCH,
     "spark.submit.deployMode": re.compile(r"client|cluster"),
@@ -56,12 +68,27 @@ _KEPT = {
     "spark.yarn.executor.memoryOverheadFactor": _FACTOR,
     "spark.yarn.isPython": _SWITCH,
 }
-_MANAGERS = {"yarn": "yarn", "k8s": "kubernetes", "spark:": "standalone", "local": "local"}
+_MANAGERS = {
+    "yarn": "yarn",
+    "k8s": "kubernetes",
+    "spark:": "standalone",
+    "local-cluster": "standalone",
+    "local": "local",
+}
 _VENDORS = ("databricks", "dataproc", "emr")
 _EMR_OVERHEAD_FACTOR = 0.1875
-_MB_PER_UNIT = {"b": 2.0**-20, "k": 2.0**-10, "m": 1.0, "g": 2.0**10, "t": 2.0**20}
+_BYTES_PER_UNIT = {"b": 1, "k": 2**10, "m": 2**20, "g": 2**30, "t": 2**40}
 _S_PER_UNIT = {"": 0.001, "ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400}
 _LEAST_OVERHEAD_MB = 384
+_DEFAULT_PARTITIONS = 200
+_RESERVED_HEAP_MB = 300
+_MEMORY_FRACTION = 0.6
+# Any of these shows PySpark. It sets the last itself, on any cluster manager.
+_OF_PYTHON = {
+    "spark.yarn.isPython": "true",
+    "spark.kubernetes.resource.type": "python",
+    "spark.serializer.objectStreamReset": "100",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,6 +121,7 @@ class Environment:
     instance_type: str | None = None
     attempt_key: str | None = None
     driver_instance_type: str | None = None
+    is_python: bool | None = None
 
     @classmethod
     def from_properties(cls, logged: Mapping[str, object]) -> Self:
@@ -109,18 +137,47 @@ class Environment:
             instance_type=node_type if _INSTANCE_TYPE.fullmatch(node_type) else None,
             attempt_key=attempt_key if _ATTEMPT_KEY.fullmatch(attempt_key) else None,
             driver_instance_type=driver_type if _INSTANCE_TYPE.fullmatch(driver_type) else None,
+            is_python=any(values.get(key) == value for key, value in _OF_PYTHON.items()) if values else None,
         )
 
     def count(self, key: str) -> int:
         """The property as a whole number; 0 if it is not set."""
         return int(self.properties.get(key, 0))
 
-    def is_on(self, key: str) -> bool:
-        return self.properties.get(key, "").lower() == "true"
+    def is_on(self, key: str, *, default: bool = False) -> bool:
+        return self.properties.get(key, str(default)).lower() == "true"
+
+    def size_bytes(self, key: str, default: str, unit: str = "m") -> int:
+        """`unit` is what Spark takes a bare number for."""
+        return _bytes(self.properties.get(key, default), unit)
 
     @property
     def dynamic_allocation(self) -> bool:
         return self.is_on("spark.dynamicAllocation.enabled")
+
+    @property
+    def partitions(self) -> int:
+        return self.count("spark.sql.shuffle.partitions") or _DEFAULT_PARTITIONS
+
+    @property
+    def advisory_partition_bytes(self) -> int:
+        return self.size_bytes("spark.sql.adaptive.advisoryPartitionSizeInBytes", "64m", unit="b")
+
+    @property
+    def driver_heap_mb(self) -> int:
+        return self.size_bytes("spark.driver.memory", "1g") >> 20
+
+    @property
+    def managed_mb(self) -> float:
+        """The part of an executor's heap that Spark has for its tasks and its cache."""
+        return max(self.executor(1).heap_mb - _RESERVED_HEAP_MB, 0) * self._memory_fraction
+
+    def heap_mb_for(self, managed_mb: float) -> float:
+        return _RESERVED_HEAP_MB + managed_mb / self._memory_fraction
+
+    @property
+    def _memory_fraction(self) -> float:
+        return float(self.properties.get("spark.memory.fraction", 0)) or _MEMORY_FRACTION
 
     @property
     def cores_per_task(self) -> float:
@@ -160,6 +217,10 @@ class Environment:
 
 
 def _megabytes(size: str, default_unit: str = "m") -> int:
+    return _bytes(size, default_unit) >> 20
+
+
+def _bytes(size: str, default_unit: str) -> int:
     number = size.lower().rstrip("kmgtb")
     unit = size.lower()[len(number) :][:1] or default_unit
-    return int(int(number) * _MB_PER_UNIT[unit])
+    return int(number) * _BYTES_PER_UNIT[unit]

@@ -13,8 +13,10 @@ import msgspec
 from agora_predictor.errors import PredictorError
 from agora_predictor.eventlog import schema
 from agora_predictor.eventlog.masking import mask_label, mask_url, secret_values
+from agora_predictor.eventlog.memory_use import MemoryTracker
 from agora_predictor.eventlog.parts import MAX_UNPACKED_BYTES, read_content
 from agora_predictor.eventlog.properties import Environment
+from agora_predictor.eventlog.queries import QueryTracker
 from agora_predictor.eventlog.sources import locate
 from agora_predictor.eventlog.summary import EventLog
 from agora_predictor.eventlog.timeline import Stage
@@ -23,7 +25,6 @@ from agora_predictor.eventlog.trackers import (
     JobTracker,
     StageAttempt,
     held_over_time,
-    is_out_of_memory,
     usual_shape,
 )
 
@@ -43,6 +44,7 @@ _MALFORMED = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 _MAX_COPY_BYTES = 2**24  # Longer lines are parsed where they lie, so that one is in memory only once.
 _WHAT_TO_GIVE = "Give a file or directory that Spark wrote under spark.eventLog.dir."
 
+_SQL = "org.apache.spark.sql.execution.ui.SparkListener"
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
@@ -81,6 +83,9 @@ class _Collector:
         self._executors = ExecutorTracker()
         self._profiles: dict[int, schema.ResourceProfileAdded] = {}
         self._jobs = JobTracker()
+        self._memory = MemoryTracker()
+        self._queries = QueryTracker()
+        self._driver_failed_last = False
         self.handlers: dict[str, tuple[type[schema.Fields], Callable[[Any], None]]] = {
             "DBCEventLoggingListenerMetadata": (schema.LogStart, self._log_start),
             "SparkListenerLogStart": (schema.LogStart, self._log_start),
@@ -89,13 +94,18 @@ class _Collector:
             "SparkListenerApplicationEnd": (schema.ApplicationEnd, self._application_end),
             "SparkListenerResourceProfileAdded": (schema.ResourceProfileAdded, self._resource_profile),
             "SparkListenerExecutorAdded": (schema.ExecutorChange, self._executors.add),
-            "SparkListenerExecutorRemoved": (schema.ExecutorChange, self._executors.remove),
+            "SparkListenerExecutorRemoved": (schema.ExecutorChange, self._executor_removed),
+            "SparkListenerExecutorMetricsUpdate": (schema.ExecutorMetricsUpdate, self._executor_metrics_update),
             "SparkListenerStageExecutorMetrics": (schema.StageExecutorMetrics, self._stage_executor_metrics),
-            "SparkListenerJobStart": (schema.JobStart, self._jobs.start),
-            "SparkListenerJobEnd": (schema.JobEnd, self._jobs.end),
+            "SparkListenerJobStart": (schema.JobStart, self._job_start),
+            "SparkListenerJobEnd": (schema.JobEnd, self._job_end),
             "SparkListenerStageSubmitted": (schema.StageChange, self._stage_submitted),
             "SparkListenerStageCompleted": (schema.StageChange, self._stage_completed),
             "SparkListenerTaskEnd": (schema.TaskEnd, self._task_end),
+            f"{_SQL}SQLExecutionStart": (schema.QueryStart, self._queries.start),
+            f"{_SQL}SQLAdaptiveExecutionUpdate": (schema.PlanUpdate, self._queries.update),
+            f"{_SQL}DriverAccumUpdates": (schema.DriverMetrics, self._queries.note_metrics),
+            f"{_SQL}SQLExecutionEnd": (schema.QueryEnd, self._query_end),
         }
 
     def summary(self, unreadable_lines: int) -> EventLog:
@@ -112,6 +122,8 @@ class _Collector:
         held = held_over_time(alive, usual, environment, self._profiles, origin_ms)
         is_mixed = any(each[2:] != (each.executors * usual.cores, each.executors * usual.memory_mb) for each in held)
         failures = self._jobs.failures([each.stage_id for each in self._stages.values() if end and each.is_unfinished])
+        sources = [(self._jobs.query_of_stage.get(each.stage_id), each.source) for each in attempts]
+        writing = (source for source, each in zip(sources, attempts, strict=True) if each.totals.get("output_bytes"))
         return EventLog(
             spark_version=mask_label(self._version, self._secrets),
             duration_s=max(end.timestamp - start.timestamp, 0) / 1000 if start and end else None,
@@ -138,14 +150,18 @@ class _Collector:
             app_attempt=mask_label(start.app_attempt_id, self._secrets) if start else None,
             app_name=mask_label(start.app_name, self._secrets) if start else None,
             started_at=_EPOCH + timedelta(milliseconds=origin_ms) if timestamps_ms else None,
-            failed=bool(end and end.exit_code) or self._jobs.ended_in(failures),
+            failed=bool(end and end.exit_code) or self._jobs.ended_in(failures) or self._driver_failed_last,
             failed_stages=self._failed_stages,
             unsuccessful_tasks=self._unsuccessful_tasks,
-            out_of_memory=executors.out_of_memory,
-            peak_heap_mb=_megabytes(executors.peak_heap_bytes) or None,
-            peak_managed_mb=_megabytes(executors.peak_managed_bytes) if executors.peak_heap_bytes else None,
-            peak_process_mb=_megabytes(executors.peak_process_bytes) or None,
+            out_of_memory=self._memory.executors_ran_out or self._memory.driver_ran_out,
+            memory_failure=self._memory.failure(is_local=environment.cluster_manager == "local"),
             attempt_key=environment.attempt_key,
+            files_read=self._queries.files_read,
+            file_bytes_read=self._queries.file_bytes_read,
+            partitions_decide_files=self._queries.decide_files(writing),
+            depends_on_partitioning=self._queries.depend_on_partitioning(sources),
+            is_python=environment.is_python,
+            **self._memory.peaks_mb(),
         )
 
     def _require_beginning(self) -> None:
@@ -159,14 +175,17 @@ class _Collector:
 
     def _stage(self, attempt: StageAttempt, origin_ms: int) -> Stage:
         earlier = self._stages.get((attempt.stage_id, attempt.attempt - 1))
-        if earlier and earlier.completed_ms and not earlier.failed and not self._executors.out_of_memory:
+        if earlier and earlier.completed_ms and not earlier.failed and not self._memory.executors_ran_out:
             # A stage that succeeded runs again only for output that was lost with an executor.
             attempt.lost.update(zip(attempt.indexes, attempt.launches_ms, strict=True))
         profile = self._profiles.get(attempt.profile_id) if attempt.profile_id else None
         cpus = profile.task_resource_requests.get("cpus") if profile else None
-        return attempt.summarise(
-            origin_ms, self._jobs.job_of_stage.get(attempt.stage_id), cpus.amount if cpus else None
+        job_id, query_id = (
+            self._jobs.job_of_stage.get(attempt.stage_id),
+            self._jobs.query_of_stage.get(attempt.stage_id),
         )
+        follows = self._queries.follows(query_id, attempt.source, self._environment.partitions)
+        return attempt.summarise(origin_ms, job_id, cpus.amount if cpus else None, follows_partitions=follows)
 
     def _log_start(self, event: schema.LogStart) -> None:
         self._version = self._version or event.spark_version
@@ -183,13 +202,44 @@ class _Collector:
 
     def _application_end(self, event: schema.ApplicationEnd) -> None:
         self._end = event
+        self._memory.note_exit(event.exit_code)
+
+    def _executor_removed(self, event: schema.ExecutorChange) -> None:
+        self._executors.remove(event)
+        self._memory.note_loss(event.removed_reason)
+
+    def _job_start(self, event: schema.JobStart) -> None:
+        self._jobs.start(event)
+        self._driver_failed_last = False
+
+    def _job_end(self, event: schema.JobEnd) -> None:
+        self._jobs.end(event)
+        if thrown := event.job_result.exception:
+            self._memory.note_failed_action(thrown.message)
+
+    def _query_end(self, event: schema.QueryEnd) -> None:
+        # Its jobs may all have succeeded, and PySpark then logs an exit code of 0.
+        self._driver_failed_last |= self._memory.note_failed_action(event.error_message)
 
     def _resource_profile(self, event: schema.ResourceProfileAdded) -> None:
         self._profiles[event.resource_profile_id] = event
 
     def _stage_executor_metrics(self, event: schema.StageExecutorMetrics) -> None:
-        if event.executor_id != "driver" or self._environment.cluster_manager == "local":
-            self._executors.note_memory(event.executor_metrics)
+        attempt = self._stages.get((event.stage_id, event.stage_attempt_id))
+        self._note_memory(event.executor_id, event.executor_metrics, attempt)
+
+    def _executor_metrics_update(self, event: schema.ExecutorMetricsUpdate) -> None:
+        for sample in event.executor_metrics_updated:
+            if sample.executor_metrics:
+                self._note_memory(event.executor_id, sample.executor_metrics, None)
+
+    def _note_memory(self, executor_id: str | None, use: schema.MemoryUse, attempt: StageAttempt | None) -> None:
+        if executor_id == "driver":
+            self._memory.note_driver(use)
+        if executor_id != "driver" or self._environment.cluster_manager == "local":
+            self._memory.note_executor(executor_id, use)
+            if attempt and use.heap > attempt.peak_heap_bytes:
+                attempt.peak_heap_bytes = use.heap
 
     def _stage_submitted(self, event: schema.StageChange) -> None:
         info = event.stage_info
@@ -220,14 +270,13 @@ class _Collector:
             attempt.add_effort(event.task_metrics)
             if succeeded:
                 attempt.add_data(event.task_metrics)
-        if event.task_executor_metrics:
-            self._executors.note_memory(event.task_executor_metrics)
+        if (use := event.task_executor_metrics) and use.heap:
+            self._note_memory(task.executor_id if task else None, use, attempt)
 
     def _task_failure(self, attempt: StageAttempt, why: schema.TaskEndReason, task: schema.TaskInfo | None) -> None:
         self._unsuccessful_tasks += 1
-        if is_out_of_memory(why.class_name or why.loss_reason):
-            self._executors.out_of_memory = True
-        elif task and why.reason in ("ExecutorLostFailure", "FetchFailed", "Resubmitted"):
+        ran_out = self._memory.note_failed_task(why)
+        if task and not ran_out and why.reason in ("ExecutorLostFailure", "FetchFailed", "Resubmitted"):
             attempt.lost.add((task.index, task.launch_time))
 
     def _attempt(self, stage_id: int, attempt: int) -> StageAttempt:
@@ -308,7 +357,3 @@ def _lines(chunks: Iterable[bytes]) -> Iterator[_Line]:
             yield pending
             yield from lines[1:-1]
             pending = bytearray(lines[-1])
-
-
-def _megabytes(size: int) -> int:
-    return -(-size // 2**20)

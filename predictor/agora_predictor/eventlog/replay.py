@@ -3,6 +3,7 @@
 import math
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from heapq import heapify, heapreplace
 from itertools import zip_longest
@@ -10,6 +11,7 @@ from operator import itemgetter
 from statistics import median
 
 from agora_predictor.errors import PredictorError
+from agora_predictor.eventlog.repartition import repartitioned_ms
 from agora_predictor.eventlog.timeline import Allocation, Stage
 from agora_predictor.prediction import slots_in
 
@@ -37,6 +39,10 @@ class _Step:
     crowd: float = math.inf
     """The most tasks, its own included, that can want a slot while it runs. Infinite if some slots come late."""
 
+    def with_tasks(self, tasks_ms: Sequence[int], failed_positions: Sequence[int]) -> "_Step":
+        stage = replace(self.stage, tasks_ms=tasks_ms, failed_positions=failed_positions)
+        return replace(self, stage=stage, longest_ms=max(tasks_ms), work_ms=sum(tasks_ms))
+
 
 class Replay:
     """One log, ready to be replayed, whose own size took `runtime_s`.
@@ -48,26 +54,45 @@ class Replay:
         if allocation.observed_s <= 0:
             raise PredictorError("The event log ends before anything ran, so it has no runtime. Use a finished run's.")
         self._allocation, self._logged_s = allocation, runtime_s
-        self._steps = _steps_of(allocation)
-        large = (step for step in self._steps if len(step.stage.tasks_ms) >= _MANY_TASKS)
-        self._large_steps = sorted(large, key=lambda step: step.longest_ms)
+        self._as_logged = self
+        self._by_partitions: dict[int, Replay] = {}
+        self._take(_steps_of(allocation))
         self._warm_ups_ms = warm_ups_ms
-        self._replayed_s: dict[int, float] = {}
         shortages = allocation.shortages
         first_s = min((stage.first_launch_s for stage in allocation.stages), default=0.0)
         last_s = max((stage.end_s for stage in allocation.stages), default=0.0)
         self._before_tasks_s = first_s - shortages.seconds_between(0, first_s)
         self._after_stages_s = allocation.observed_s - last_s - shortages.seconds_between(last_s, allocation.observed_s)
-        self.tasks = sum(len(step.stage.tasks_ms) for step in self._steps)
-        self._work_s = sum(step.work_ms for step in self._steps) / 1000
         self.cores_per_task = allocation.cores_per_task
         self.logged_slots = allocation.executors * slots_in(allocation.executor_cores, allocation.cores_per_task)
         self.driver_s = max(allocation.observed_s - (allocation.in_stages | shortages).total_s, 0.0)
         """The logged time in which no stage was running, or waiting for executors."""
 
+    def _take(self, steps: list[_Step]) -> None:
+        self._steps = [step for overlapping in _overlapping(steps) for step in _with_crowd(overlapping)]
+        large = (step for step in self._steps if len(step.stage.tasks_ms) >= _MANY_TASKS)
+        self._large_steps = sorted(large, key=lambda step: step.longest_ms)
+        self._replayed_s: dict[int, float] = {}
+        self.tasks = sum(len(step.stage.tasks_ms) for step in self._steps)
+        self._work_s = sum(step.work_ms for step in self._steps) / 1000
+
+    def with_partitions(self, partitions: int) -> "Replay":
+        """The same run with so many shuffle partitions."""
+        if partitions in self._by_partitions:
+            return self._by_partitions[partitions]
+        allocation, steps = self._allocation, []
+        environment = allocation.environment
+        task_memory_bytes = environment.managed_mb * 2**20 * allocation.executors / self.logged_slots
+        for step in self._as_logged._steps:
+            tasks_ms = repartitioned_ms(step.stage, environment.partitions, partitions, task_memory_bytes)
+            steps.append(step.with_tasks(tasks_ms, failed_positions=()) if tasks_ms else step)
+        other = self._by_partitions[partitions] = copy(self)
+        other._take(steps)
+        return other
+
     def runtime_s(self, slots: int) -> float:
         """The replayed runtime, calibrated so that the logged size gives the logged time without queueing."""
-        replayed_s, own_size_s = self.uncalibrated_s(slots), self.uncalibrated_s(self.logged_slots)
+        replayed_s, own_size_s = self.uncalibrated_s(slots), self._as_logged.uncalibrated_s(self.logged_slots)
         # What the replay misses is waiting, as for locality, and more cores do not shorten that.
         # What it has too much of is overlap between one task's result and the next's launch, which scales.
         missed_s = self._logged_s - own_size_s
@@ -109,8 +134,7 @@ class Replay:
         for step, each_ms in zip_longest(self._steps, self._warm_ups_ms):
             if each_ms:
                 tasks_ms = _with_first_wave_of(slots, step.stage.tasks_ms, self.logged_slots, each_ms)
-                stage = replace(step.stage, tasks_ms=tasks_ms)
-                yield replace(step, stage=stage, longest_ms=max(tasks_ms), work_ms=sum(tasks_ms))
+                yield step.with_tasks(tasks_ms, step.stage.failed_positions)
             else:
                 yield step
 
@@ -156,7 +180,7 @@ def _steps_of(allocation: Allocation) -> list[_Step]:
         longest_ms, work_ms = max(stage.tasks_ms, default=0), sum(stage.tasks_ms)
         steps.append(_Step(stage, end_ranks[index], waits_for, driver_s, late, longest_ms, work_ms))
         busy_until_s = max(busy_until_s, stage.end_s)
-    return [step for overlapping in _overlapping(steps) for step in _with_crowd(overlapping)]
+    return steps
 
 
 def _in_slots(stage: Stage, cores_per_slot: float) -> Stage:
@@ -246,4 +270,4 @@ def _with_first_wave_of(slots: int, tasks_ms: Sequence[int], logged_slots: int, 
     """The same tasks, where the first `slots` of them warm up in place of the first `logged_slots`."""
     first, last = sorted((slots, logged_slots))
     change_ms = each_ms if slots > logged_slots else -each_ms
-    return [*tasks_ms[:first], *(task_ms + change_ms for task_ms in tasks_ms[first:last]), *tasks_ms[last:]]
+    return [*tasks_ms[:first], *(max(task_ms + change_ms, 0) for task_ms in tasks_ms[first:last]), *tasks_ms[last:]]

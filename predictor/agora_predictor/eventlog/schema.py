@@ -2,11 +2,11 @@
 
 from typing import Annotated, Any
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Raw, Struct
 
 Timestamp = Annotated[int, Meta(ge=-1, lt=2**45)]
 """Milliseconds since 1970; 0 or -1 where Spark does not know."""
-Number = Annotated[int, Meta(gt=-(2**62), lt=2**62)]
+Number = Annotated[int, Meta(gt=-(2**61), lt=2**61)]
 
 _ACRONYMS = frozenset({"id", "cpu", "gc", "jvm"})
 _ODD_KEYS = {
@@ -17,6 +17,12 @@ _ODD_KEYS = {
     "exit_code": "ExitCode",
     "heap": "JVMHeapMemory",
     "managed": "OnHeapUnifiedMemory",
+    "storage": "OnHeapStorageMemory",
+    "jvm_off_heap": "JVMOffHeapMemory",
+    "direct": "DirectPoolMemory",
+    "rdd_info": "RDD Info",
+    "number_of_partitions": "Number of Partitions",
+    "query_id": "spark.sql.execution.id",
     "jvm_resident": "ProcessTreeJVMRSSMemory",
     "python_resident": "ProcessTreePythonRSSMemory",
     "other_resident": "ProcessTreeOtherRSSMemory",
@@ -85,6 +91,9 @@ class ExecutorChange(Fields, frozen=True):
 class MemoryUse(Fields, frozen=True):
     heap: Number = 0
     managed: Number = 0
+    storage: Number = 0
+    jvm_off_heap: Number = 0
+    direct: Number = 0
     jvm_resident: Number = 0
     python_resident: Number = 0
     other_resident: Number = 0
@@ -93,12 +102,28 @@ class MemoryUse(Fields, frozen=True):
 class StageExecutorMetrics(Fields, frozen=True):
     executor_id: str
     executor_metrics: MemoryUse
+    stage_id: Number = -1
+    stage_attempt_id: Number = 0
+
+
+class MemorySample(Fields, frozen=True):
+    executor_metrics: MemoryUse | None = None
+
+
+class ExecutorMetricsUpdate(Fields, frozen=True):
+    executor_id: str | None = None
+    executor_metrics_updated: tuple[MemorySample, ...] = ()
+
+
+class JobProperties(Fields, frozen=True):
+    query_id: Number | None = None
 
 
 class JobStart(Fields, frozen=True):
     job_id: Number
     submission_time: Timestamp | None = None
     stage_ids: tuple[Number, ...] = ()
+    properties: JobProperties | None = None
 
 
 class Thrown(Fields, frozen=True):
@@ -116,6 +141,13 @@ class JobEnd(Fields, frozen=True):
     completion_time: Timestamp | None = None
 
 
+class RddInfo(Fields, frozen=True):
+    name: str | None = None
+    scope: str | None = None
+    """The operator that made it."""
+    number_of_partitions: Number = 0
+
+
 class StageInfo(Fields, frozen=True):
     stage_id: Number
     stage_attempt_id: Number = 0
@@ -125,6 +157,7 @@ class StageInfo(Fields, frozen=True):
     submission_time: Timestamp | None = None
     completion_time: Timestamp | None = None
     failure_reason: str | None = None
+    rdd_info: tuple[RddInfo, ...] = ()
 
 
 class StageChange(Fields, frozen=True):
@@ -134,6 +167,8 @@ class StageChange(Fields, frozen=True):
 class TaskEndReason(Fields, frozen=True):
     reason: str
     class_name: str | None = None
+    description: str | None = None
+    full_stack_trace: str | None = None
     loss_reason: str | None = None
 
 
@@ -177,3 +212,30 @@ class TaskEnd(Fields, frozen=True):
     task_info: TaskInfo | None = None
     task_metrics: TaskMetrics | None = None
     task_executor_metrics: MemoryUse | None = None
+
+
+class SqlFields(Fields, rename="camel", frozen=True):
+    """Spark SQL spells its keys in another way: `execution_id` is read from "executionId"."""
+
+
+class PlanNode(SqlFields, frozen=True):
+    node_name: str
+    simple_string: str = ""
+    children: "tuple[PlanNode, ...]" = ()
+
+
+class PlanUpdate(SqlFields, frozen=True):
+    spark_plan_info: Raw = Raw(b"null")
+
+
+class QueryStart(PlanUpdate, frozen=True):
+    execution_id: Number = -1
+    physical_plan_description: str = ""
+
+
+class QueryEnd(SqlFields, frozen=True):
+    error_message: str | None = None
+
+
+class DriverMetrics(SqlFields, frozen=True):
+    accum_updates: tuple[tuple[int, int], ...] = ()

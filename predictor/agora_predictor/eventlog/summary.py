@@ -1,5 +1,7 @@
 """What is kept of an event log. It holds no host name, user name, path, query text or unlisted property."""
 
+import math
+import re
 from array import array
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -10,14 +12,20 @@ import msgspec
 import zstandard
 
 from agora_predictor.errors import PredictorError
+from agora_predictor.eventlog.memory_use import MemoryFailure
 from agora_predictor.eventlog.properties import Environment, ExecutorShape
 from agora_predictor.eventlog.replay import Replay
 from agora_predictor.eventlog.timeline import Allocation, Held, LoggedJob, Spans, Stage, held_until
-from agora_predictor.prediction import Cluster
+from agora_predictor.prediction import Cluster, slots_in
 
 # The share of a run's time that its tasks may leave unexplained, where events were dropped.
 _MOST_UNEXPLAINED = 0.1
 _JOB_OVERHEAD_S = 10
+# The share of task time that must lie in stages with a sample of memory, for the highest sample to pass for the peak.
+_WELL_SAMPLED = 0.9
+_HEAVY_GC_SHARE = 0.15
+
+_ADAPTIVE_BY_DEFAULT = (3, 2)
 
 _TAG = b"AGLOG"
 _VERSION = 1
@@ -70,7 +78,7 @@ class EventLog:
     unsuccessful_tasks: int = 0
     """Task attempts that failed or were killed."""
     out_of_memory: bool = False
-    """Whether a task or an executor was lost for lack of memory."""
+    """Whether a task, an executor or the driver was lost for lack of memory."""
     peak_heap_mb: int | None = None
     """The most heap, garbage included, that any executor was seen to use. None where the log has no such metrics."""
     peak_managed_mb: int | None = None
@@ -84,6 +92,101 @@ class EventLog:
     """`held`, where the executors differed in size, so that `executor_counts` does not tell it."""
     missing_tasks: int = 0
     """Tasks of completed stages whose events Spark dropped. `stages` has estimates for them, where any others ran."""
+    # In the rest, None is unknown: the log does not tell, or the summary was stored by an earlier version.
+    memory_failure: MemoryFailure | None = None
+    """What ran out: an executor's heap, its memory outside the heap, or the driver's heap. None also where no size
+    is the cure, as for metaspace."""
+    peak_driver_heap_mb: int | None = None
+    """Garbage included. Spark samples it only at each heartbeat, so a brief peak is missed."""
+    peak_outside_heap_mb: int | None = None
+    """The most that an executor held beside its heap, Python workers and off-heap memory included. It takes
+    spark.executor.processTreeMetrics.enabled."""
+    peak_storage_mb: int | None = None
+    """The part of `peak_managed_mb` that is cache and broadcasts."""
+    files_read: int | None = None
+    """By the scans of SQL queries. A file that is scanned twice counts twice."""
+    file_bytes_read: int | None = None
+    """The whole size of those files."""
+    partitions_decide_files: bool | None = None
+    """Whether the shuffle partitions or the advisory size may decide how many files it writes."""
+    depends_on_partitioning: bool | None = None
+    """Whether a result may differ when rows are partitioned otherwise, as with `rand` or `first`. In doubt, true."""
+    is_python: bool | None = None
+
+    @property
+    def partitions(self) -> int:
+        """`spark.sql.shuffle.partitions`, as the application started."""
+        return self.environment.partitions
+
+    @property
+    def _version(self) -> tuple[int, ...]:
+        return tuple(map(int, re.findall(r"[0-9]{1,4}", self.spark_version or "")[:2]))
+
+    @property
+    def input_size_bytes(self) -> int:
+        """How large its input was, to compare with other runs'; 0 if unknown.
+
+        Spark 4's tasks report little of what they read of Parquet, and more the more they are, so the files count.
+        """
+        if self._version < (4,):
+            return self.input_bytes
+        has_read_plans = self.depends_on_partitioning is not None
+        return max(self.input_bytes, self.file_bytes_read or 0) if has_read_plans else 0
+
+    @property
+    def adaptive(self) -> bool:
+        """Whether adaptive execution was on."""
+        by_default = self._version >= _ADAPTIVE_BY_DEFAULT or (self.vendor is not None and self._version >= (3,))
+        return self.environment.is_on("spark.sql.adaptive.enabled", default=by_default)
+
+    @property
+    def coalesces_partitions(self) -> bool:
+        """Whether adaptive execution merged small partitions, up to `advisory_partition_bytes`."""
+        return self.adaptive and self.environment.is_on("spark.sql.adaptive.coalescePartitions.enabled", default=True)
+
+    @property
+    def advisory_partition_bytes(self) -> int:
+        return self.environment.advisory_partition_bytes
+
+    @property
+    def driver_heap_mb(self) -> int:
+        return self.environment.driver_heap_mb
+
+    @property
+    def short_of_memory(self) -> bool:
+        """Whether its executors ran out of memory, spilled, or spent much of their time collecting garbage."""
+        return bool(self._executors_ran_out or self.disk_spilled_bytes or self.collects_heavily)
+
+    @property
+    def collects_heavily(self) -> bool:
+        """A JVM that is growing its heap also collects often, so this takes a heap that may be over half full."""
+        heap_mb = self.driver_heap_mb if self.cluster_manager == "local" else self.executor.heap_mb
+        return self.gc_share > _HEAVY_GC_SHARE and (self.peak_heap_mb or heap_mb) > heap_mb / 2
+
+    @property
+    def _executors_ran_out(self) -> bool:
+        return self.out_of_memory and (self.memory_failure != "driver" or self.cluster_manager == "local")
+
+    @property
+    def well_sampled(self) -> bool:
+        """Whether memory was sampled in nearly all of its work. Otherwise the real peaks may be far higher."""
+        sampled_ms = sum(sum(stage.tasks_ms) for stage in self.stages if stage.peak_heap_mb)
+        return sampled_ms > _WELL_SAMPLED * sum(sum(stage.tasks_ms) for stage in self.stages)
+
+    def managed_heap_mb(self, cores: int | None = None) -> int | None:
+        """The least heap in which an executor of so many cores has room for its cache and its largest tasks at once.
+
+        With less it spills or evicts. The job's own objects come on top, and only `peak_heap_mb` bounds those.
+        """
+        if not self.well_sampled:
+            return None
+        slots, logged_slots = (slots_in(each or self.executor.cores, self.cores_per_task) for each in (cores, None))
+        tasks_mb = max(stage.peak_task_memory_bytes * min(slots, stage.tasks) for stage in self.stages) / 2**20
+        sampled_mb = (self.peak_managed_mb or 0) * max(slots / logged_slots, 1)
+        heap_mb = self.environment.heap_mb_for(max(sampled_mb, tasks_mb + (self.peak_storage_mb or 0)))
+        # A task's figure adds up its operators' peaks, so it can be more than there was.
+        had_mb = max(self.executor.heap_mb, self.peak_heap_mb or 0) * max(slots / logged_slots, 1)
+        return math.ceil(min(heap_mb, had_mb))
 
     @property
     def ended_at(self) -> datetime | None:
@@ -229,7 +332,8 @@ class EventLog:
             f"The log is incomplete, so predictions cover only the {self.observed_s:.0f} s in it.": not self.complete,
             f"{self.failed_jobs} of the log's jobs failed, so a good run may take another time.": self.failed_jobs,
             "The application failed, so this is not the time of a good run.": self.failed,
-            "The run lost a task or an executor for lack of memory.": self.out_of_memory,
+            "The run lost a task or an executor for lack of memory.": self._executors_ran_out,
+            "The driver ran out of memory.": self.memory_failure == "driver",
             f"{self.unreadable_lines} of the log's lines could not be read and were skipped.": self.unreadable_lines,
             f"Spark dropped the events of {self.missing_tasks} of the {tasks} tasks. Raise "
             "spark.scheduler.listenerbus.eventqueue.capacity.": self.missing_tasks,

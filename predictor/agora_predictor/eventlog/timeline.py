@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from operator import itemgetter
+from statistics import median
 from typing import NamedTuple
 
 from agora_predictor.eventlog.properties import Environment
@@ -77,6 +78,33 @@ class Stage:
     """How long the attempts took whose work was lost with an executor, in all."""
     cores_per_task: float | None = None
     """Where a resource profile sets it."""
+    # Of the successful attempts. None, here and below, is unknown.
+    max_task_shuffle_read_bytes: int | None = None
+    max_task_read_bytes: int | None = None
+    """Input and shuffle together."""
+    median_task_read_bytes: int | None = None
+    peak_heap_mb: int | None = None
+    """The highest sample of an executor's heap while it ran."""
+    follows_partitions: bool | None = None
+    """Whether the application's `spark.sql.shuffle.partitions` set its number of tasks, or the number that adaptive
+    execution then merged. Not so for a scan, `repartition(n)`, an RDD, or a query whose code sets the property."""
+
+    @property
+    def tasks(self) -> int:
+        """Not counting failed attempts."""
+        return len(self.tasks_ms) - len(self.failed_positions)
+
+    @property
+    def time_skew(self) -> float:
+        """The longest task's time over the median's. Warm-up raises it too, so see `read_skew`."""
+        return max(self.tasks_ms) / max(median(self.tasks_ms), 1) if self.tasks_ms else 1.0
+
+    @property
+    def read_skew(self) -> float | None:
+        """The largest task's read over the median's. It is huge where most tasks read nothing."""
+        if not self.max_task_read_bytes or self.median_task_read_bytes is None:
+            return None
+        return self.max_task_read_bytes / max(self.median_task_read_bytes, 1)
 
     @property
     def useful_ms(self) -> int:

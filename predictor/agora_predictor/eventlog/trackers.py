@@ -7,15 +7,16 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from math import ceil
-from statistics import median_high
+from statistics import median_high, median_low
 
+from agora_predictor.eventlog.memory_use import megabytes
 from agora_predictor.eventlog.properties import Environment, ExecutorShape
+from agora_predictor.eventlog.queries import StageSource
 from agora_predictor.eventlog.schema import (
     ExecutorChange,
     ExecutorInfo,
     JobEnd,
     JobStart,
-    MemoryUse,
     ResourceProfileAdded,
     StageInfo,
     TaskInfo,
@@ -39,15 +40,6 @@ _BY_ANYONE = re.compile(
 # Adaptive execution plans again, and cancels what it no longer needs, as soon as one of its jobs succeeds.
 _REPLANNING_MS = 5_000
 
-# How the JVM, Spark, YARN, Kubernetes and EMR Serverless each say it. These prove nothing: exit code 137, which is any
-# kill, though Kubernetes adds "possible container OOM"; and a launch command's -XX:OnOutOfMemoryError and the like.
-_OUT_OF_MEMORY = re.compile(
-    r"\b(Spark)?OutOf(Direct)?Memory(Error|Exception)\b"
-    r"|(?i:\boom.?kill(ed|er)\b(?!\W+false)"
-    r"|\b(exit ?(code|status)|exited with code)( is)?\W{1,3}52\b"
-    r"|(exceeding|beyond)( the)?( '?\w+'?)? memory limit"
-    r"|memory usage exceeded configured memory)"
-)
 # Spark gives a free slot to a waiting task within this time, even if the task's data is elsewhere.
 _LOCALITY_WAIT_MS = 10_000
 _LAUNCH_MS = 2_000
@@ -74,6 +66,10 @@ class StageAttempt:
     failures: set[int] = field(default_factory=set)
     lost: set[tuple[int, int]] = field(default_factory=set)
     """The index and launch time of each attempt whose work was lost with an executor."""
+    reads_bytes: "array[int]" = field(default_factory=_column)
+    max_shuffle_read_bytes: int = 0
+    peak_heap_bytes: int = 0
+    source: StageSource = field(default_factory=StageSource)
     cpu_ns: int = 0
     totals: defaultdict[str, int] = field(default_factory=lambda: defaultdict(int))
     """The counts and sums of `Stage`, by the name of the field."""
@@ -104,6 +100,8 @@ class StageAttempt:
         self.tasks = info.number_of_tasks or self.tasks
         self.profile_id = info.resource_profile_id or self.profile_id
         self.failed |= info.failure_reason is not None
+        if info.rdd_info:
+            self.source = StageSource.of(info.rdd_info)
 
     def add_task(self, task: TaskInfo, reason: str) -> None:
         if not task.finish_time >= task.launch_time > 0:
@@ -132,14 +130,19 @@ class StageAttempt:
             totals["fetch_wait_ms"] += fetched.fetch_wait_time
 
     def add_data(self, metrics: TaskMetrics) -> None:
-        if (read := metrics.input_metrics) and read.bytes_read:
-            self.totals["input_bytes"] += read.bytes_read
+        input_bytes = shuffle_bytes = 0
+        if (read := metrics.input_metrics) and (input_bytes := read.bytes_read):
+            self.totals["input_bytes"] += input_bytes
         if (written := metrics.output_metrics) and written.bytes_written:
             self.totals["output_bytes"] += written.bytes_written
         if fetched := metrics.shuffle_read_metrics:
-            self.totals["shuffle_read_bytes"] += fetched.remote_bytes_read + fetched.local_bytes_read
+            shuffle_bytes = fetched.remote_bytes_read + fetched.local_bytes_read
+            self.totals["shuffle_read_bytes"] += shuffle_bytes
+            if shuffle_bytes > self.max_shuffle_read_bytes:
+                self.max_shuffle_read_bytes = shuffle_bytes
         if shuffled := metrics.shuffle_write_metrics:
             self.totals["shuffle_write_bytes"] += shuffled.shuffle_bytes_written
+        self.reads_bytes.append(input_bytes + shuffle_bytes)
 
     def _without(self, lost: set[int], order: list[int]) -> list[int]:
         """A task that had to run again takes the place that it first had."""
@@ -150,7 +153,9 @@ class StageAttempt:
         places = {task: min(first_place.get(self.indexes[task], place), place) for place, task in enumerate(order)}
         return sorted((task for task in order if task not in lost), key=places.__getitem__)
 
-    def summarise(self, origin_ms: int, job_id: int | None, cores_per_task: float | None) -> Stage:
+    def summarise(
+        self, origin_ms: int, job_id: int | None, cores_per_task: float | None, *, follows_partitions: bool
+    ) -> Stage:
         start_ms, end_ms, launches_ms, finishes_ms = self.start_ms, self.end_ms, self.launches_ms, self.finishes_ms
         order = sorted(range(len(launches_ms)), key=launches_ms.__getitem__)
         first_launch_ms = launches_ms[order[0]]
@@ -180,6 +185,11 @@ class StageAttempt:
             cpu_ms=self.cpu_ns // 10**6,
             lost_ms=sum(finishes_ms[task] - launches_ms[task] for task in lost),
             cores_per_task=cores_per_task,
+            max_task_shuffle_read_bytes=self.max_shuffle_read_bytes if self.reads_bytes else None,
+            max_task_read_bytes=max(self.reads_bytes, default=None),
+            median_task_read_bytes=median_low(self.reads_bytes) if self.reads_bytes else None,
+            peak_heap_mb=megabytes(self.peak_heap_bytes) or None,
+            follows_partitions=follows_partitions,
             **self.totals,
         )
         return _with_estimates(stage, self.missing_tasks, self.successes) if self.missing_tasks else stage
@@ -203,6 +213,7 @@ class _Job:
 class JobTracker:
     def __init__(self) -> None:
         self.job_of_stage: dict[int, int] = {}
+        self.query_of_stage: dict[int, int | None] = {}
         self._jobs: dict[int, _Job] = {}
         self._events = 0
 
@@ -211,6 +222,7 @@ class JobTracker:
         job.start, job.started_ms = self._events, event.submission_time or 0
         for stage_id in event.stage_ids:
             self.job_of_stage.setdefault(stage_id, event.job_id)
+            self.query_of_stage.setdefault(stage_id, event.properties.query_id if event.properties else None)
 
     def end(self, event: JobEnd) -> None:
         job, result = self._job(event.job_id), event.job_result
@@ -246,10 +258,6 @@ class JobTracker:
         return self._jobs.setdefault(job_id, _Job())
 
 
-def is_out_of_memory(reason: str | None) -> bool:
-    return bool(reason and _OUT_OF_MEMORY.search(reason))
-
-
 @dataclass(frozen=True, slots=True)
 class _Executor:
     added_ms: int
@@ -276,8 +284,6 @@ class ExecutorTracker:
 
     def __init__(self) -> None:
         self.peak = self.peak_per_host = 0
-        self.peak_heap_bytes = self.peak_managed_bytes = self.peak_process_bytes = 0
-        self.out_of_memory = False
         self.announced: dict[str, _Executor] = {}
         self._hosts: dict[str, str | None] = {}
         self._on_host: Counter[str | None] = Counter()
@@ -296,7 +302,6 @@ class ExecutorTracker:
 
     def remove(self, event: ExecutorChange) -> None:
         self._forget(event.executor_id)
-        self.out_of_memory |= is_out_of_memory(event.removed_reason)
         if event.timestamp:
             self._removed_ms.setdefault(event.executor_id, event.timestamp)
 
@@ -305,13 +310,6 @@ class ExecutorTracker:
             tasks = self._unannounced[task.executor_id]
             tasks.launches_ms.append(task.launch_time)
             tasks.finishes_ms.append(task.finish_time)
-
-    def note_memory(self, use: MemoryUse) -> None:
-        if use.heap:  # All zeros means that no sample was taken.
-            resident = use.jvm_resident + use.python_resident + use.other_resident
-            self.peak_heap_bytes = max(self.peak_heap_bytes, use.heap)
-            self.peak_managed_bytes = max(self.peak_managed_bytes, use.managed)
-            self.peak_process_bytes = max(self.peak_process_bytes, resident)
 
     def summarise(self, attempts: Sequence[StageAttempt], environment: Environment) -> list[_Executor]:
         """Those that were announced, and those that only their tasks tell of."""

@@ -4,13 +4,16 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Protocol, Self, TypeVar
+from typing import TYPE_CHECKING, Protocol, Self, TypeVar
 
 from agora_predictor.errors import PredictorError
 from agora_predictor.history.kinds import gigabytes, like_the_next
 from agora_predictor.history.run import Run
 from agora_predictor.history.trends import ChangePoint, latest_change, outlook
 from agora_predictor.prediction import require_positive
+
+if TYPE_CHECKING:
+    from agora_predictor.history.prior import Prior
 
 _NOTABLE_INPUT_FACTOR = 1.25
 _OUT_OF_ORDER = (
@@ -42,10 +45,17 @@ class History:
     """The successful runs of every kind, as they were. The latest is what the job runs on today."""
     varies: bool = False
     """Whether it has light and heavy runs or a trend, so that what holds for one day may not for the next."""
+    prior: "Prior | None" = None
+    """What other jobs lead one to expect of it. None for the shipped prior."""
 
     @classmethod
     def of(
-        cls, runs: Iterable[Run], input_gb: float | None = None, *, due_at: Sequence[datetime] | None = None
+        cls,
+        runs: Iterable[Run],
+        input_gb: float | None = None,
+        *,
+        due_at: Sequence[datetime] | None = None,
+        prior: "Prior | None" = None,
     ) -> Self:
         """Take runs of any outcome, oldest first unless all good ones are dated.
 
@@ -60,7 +70,7 @@ class History:
             cause = "Every run failed, and a failed run's time is no runtime" if failed else "There are no runs"
             raise PredictorError(f"{cause}. Give at least one successful run to predict from.")
         usable = [run for run in succeeded if not run.partial] or succeeded
-        like = like_the_next(usable, input_gb, due_at or ())
+        like = like_the_next(_with_partitions(usable), input_gb, due_at or ())
         ahead = outlook(like.runs, input_gb, due_at or ())
         chosen = _with_inputs(ahead.runs)
         change = latest_change(chosen)
@@ -73,7 +83,8 @@ class History:
             ahead.trend or _input_warning(chosen, input_gb, ahead.input_gb),
         )
         varies = bool(like.reasons or ahead.trend)
-        return cls(tuple(chosen), ahead.input_gb, failed, change, tuple(filter(None, warnings)), tuple(usable), varies)
+        given = tuple(filter(None, warnings))
+        return cls(tuple(chosen), ahead.input_gb, failed, change, given, tuple(usable), varies, prior)
 
     @property
     def current_runs(self) -> tuple[Run, ...]:
@@ -101,6 +112,18 @@ def _with_inputs(runs: Sequence[Run]) -> list[Run]:
         known_gb = run.input_gb or known_gb
         filled.append(run if run.input_gb == known_gb else replace(run, input_gb=known_gb))
     return filled
+
+
+def _with_partitions(runs: Sequence[Run]) -> Sequence[Run]:
+    """A run that does not state its partitions had those of its log, or else of the first run that does."""
+    if not (first := next((run.cluster.partitions for run in runs if run.cluster.partitions), None)):
+        return runs
+    return [
+        run
+        if run.cluster.partitions
+        else replace(run, cluster=replace(run.cluster, partitions=run.log.partitions if run.log else first))
+        for run in runs
+    ]
 
 
 def _left_out(count: int, kind: str) -> str | None:

@@ -28,8 +28,9 @@ _USUAL_SCATTER = 0.05
 _USUAL_SCATTER_WORTH_RUNS = 2
 # Runtime is taken to fall with one of these powers of the cores.
 _SCALINGS = (1.0, 0.75, 0.5, 0.0)
-# What spilling or slower machines may cost, beyond what fewer cores do.
+# What slower machines, or too little memory per core, may cost beyond what fewer cores do.
 _WORSE_CLUSTER_FACTOR = 4
+_LESS_MEMORY_FACTOR = 10
 _FEWEST_RUNS_ACROSS_SIZES = 6
 
 _COMMON_SHARE = 0.15
@@ -267,11 +268,14 @@ def _typical_runs(runs: Sequence[Run]) -> list[Run]:
 def _handicap(run: Run, other: Run, *, scales: bool, is_sparse: bool) -> float:
     """How many times longer than `other` the same job could have taken, with the cluster and input of `run`."""
     own, others = run.cluster, other.cluster
+    if own.partitions != others.partitions:
+        return math.inf
     more_input = max(run.input_gb / other.input_gb, 1) if run.input_gb and other.input_gb else 1
     fewer_cores = others.cores / own.cores
     gb_per_core, others_gb_per_core = ((each.memory_gb or 0) / each.cores_per_worker for each in (own, others))
-    may_be_worse = fewer_cores > 1 or own.instance_type != others.instance_type or 0 < gb_per_core < others_gb_per_core
-    if may_be_worse or (is_sparse and own != others):
+    if 0 < gb_per_core < others_gb_per_core:
+        return more_input * max(fewer_cores, 1) * _LESS_MEMORY_FACTOR
+    if fewer_cores > 1 or own.instance_type != others.instance_type or (is_sparse and own != others):
         return more_input * max(fewer_cores, 1) * _WORSE_CLUSTER_FACTOR
     # A job that picks its own size takes more cores because it has more to do. Others may be slowed by them.
     return more_input * (fewer_cores if scales else 1 / math.sqrt(fewer_cores))

@@ -36,8 +36,9 @@ class Run:
         if log.observed_s <= 0 and not failed:
             raise PredictorError("The event log ends before anything ran, so it has no runtime. Use a finished run's.")
         heap_gb = log.executor.heap_mb / 1024 if "spark.executor.memory" in log.properties else None
-        cluster = replace(log.cluster, memory_gb=heap_gb or None)
-        input_gb = log.input_bytes / 2**30 if log.replayable else None
+        partitions = log.partitions if any(stage.follows_partitions for stage in log.stages) else None
+        cluster = replace(log.cluster, memory_gb=heap_gb or None, partitions=partitions)
+        input_gb = log.input_size_bytes / 2**30 if log.replayable else None
         return cls(cluster, log.runtime_s, input_gb or None, log.ended_at, failed, log)
 
     def timed(self, wall_s: float) -> Self:

@@ -16,6 +16,8 @@ from agora_predictor.history.kinds import gigabytes
 from agora_predictor.history.run import Run
 from agora_predictor.prediction import Cluster
 
+_Groups = dict[tuple[Cluster, int], list[tuple[int, float]]]
+
 _CHANGE_WINDOW = 40
 # One slow run is an accident.
 _FEWEST_RUNS_SINCE = 2
@@ -89,7 +91,7 @@ def _change_of_runtime(runs: Sequence[Run]) -> ChangePoint | None:
     """Try each recent run as the first of a new level, and keep the one that explains the most."""
     first = max(len(runs) - _CHANGE_WINDOW, 0)
     groups = _comparable(runs, first)
-    best_gain, best = 0.0, None
+    best_gain, best = -math.inf, None
     for index in range(first + 1, len(runs) - _FEWEST_RUNS_SINCE + 1):
         if (found := _shift_at(groups, index)) and found[0] > best_gain:
             best_gain, best = found[0], (index, math.exp(found[1]))
@@ -104,29 +106,29 @@ def _change_of_runtime(runs: Sequence[Run]) -> ChangePoint | None:
     )
 
 
-def _comparable(runs: Sequence[Run], first: int) -> list[list[tuple[int, float]]]:
+def _comparable(runs: Sequence[Run], first: int) -> _Groups:
     """Groups of runs on one cluster with much the same input, each run as its index and its log runtime."""
     latest_gb = runs[-1].input_gb or 1
-    groups: defaultdict[tuple[Cluster, int], list[tuple[int, float]]] = defaultdict(list)
+    groups: _Groups = defaultdict(list)
     for index, run in enumerate(runs[first:], first):
         input_class = round(math.log((run.input_gb or 1) / latest_gb) / _LIKE_INPUT)
         groups[run.cluster, input_class].append((index, math.log(run.runtime_s)))
-    return [group for group in groups.values() if len(group) > 1]
+    return groups
 
 
-def _shift_at(groups: list[list[tuple[int, float]]], index: int) -> tuple[float, float] | None:
+def _shift_at(groups: _Groups, index: int) -> tuple[float, float] | None:
     """If the level shifts at `index` and stays there, return how much error that explains, and the shift."""
     since: list[tuple[int, float]] = []
     earlier: list[float] = []
-    for group in groups:
+    for group in groups.values():
         if group[0][0] < index <= group[-1][0]:
             before = [level for at, level in group if at < index]
             usual = median(before)
             earlier += [level - usual for level in before]
             since += [(at, level - usual) for at, level in group if at >= index]
-    if len(since) < _FEWEST_RUNS_SINCE or len(earlier) < _FEWEST_RUNS_BEFORE:
-        return None
     shifts = [each for _, each in sorted(since)]
+    if not shifts:
+        return None
     shift = median(shifts)
     is_clear = abs(shift) > max(_LEAST_SHIFT, _LEAST_SHIFT_IN_SCATTERS * median(map(abs, earlier)))
     if not is_clear or any(each / shift < 0.5 for each in shifts[-_FEWEST_RUNS_SINCE:]):
@@ -134,7 +136,32 @@ def _shift_at(groups: list[list[tuple[int, float]]], index: int) -> tuple[float,
     # A job that has been this fast as often before, and slowed again, will slow again.
     if shift < 0 and sum(each / shift > 0.5 for each in earlier) >= len(shifts):
         return None
-    return sum(abs(each) - abs(each - shift) for each in shifts), shift
+    # A search seldom repeats a size, so where repeats are too few, the sizes that are new since can bear them out.
+    elsewhere = _shifts_on_new_clusters(groups, index)
+    if len(shifts) < _FEWEST_RUNS_SINCE or len(earlier) < _FEWEST_RUNS_BEFORE:
+        is_borne_out = len(elsewhere) >= _FEWEST_RUNS_SINCE and median(elsewhere) / shift > 0.5
+        if not is_borne_out or index < _FEWEST_RUNS_BEFORE:
+            return None
+    return sum(abs(each) - abs(each - shift) for each in (*shifts, *elsewhere)), shift
+
+
+def _shifts_on_new_clusters(groups: _Groups, index: int) -> list[float]:
+    """How far each cluster first run since `index` is from the nearest before, beyond what its cores can explain."""
+    before = {
+        key: median(level for at, level in runs if at < index) for key, runs in groups.items() if runs[0][0] < index
+    }
+    shifts = []
+    for (cluster, input_class), runs in groups.items():
+        others = [
+            (math.log(old.cores / cluster.cores), level)
+            for (old, its), level in before.items()
+            if its == input_class and old.partitions == cluster.partitions
+        ]
+        if others and runs[0][0] >= index:
+            if_linear, usual = min(others, key=lambda other: abs(other[0]))
+            shift = runs[0][1] - usual
+            shifts.append(shift - median((0, shift, if_linear)))
+    return shifts
 
 
 class _Timeline:

@@ -1,309 +1,209 @@
-"""How real runs depart from a smooth curve: the covariance of a Gaussian process on the logarithm of runtime."""
+"""The default predictor: Bayes' rule over scaling curves and memory cliffs, with a Gaussian process for the rest."""
 
 import math
-from collections import defaultdict
-from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from agora_predictor.errors import PredictorError
 from agora_predictor.history.history import History
-from agora_predictor.models.curves import ReplayCurves, UslCurves
+from agora_predictor.history.prior import Prior, Workload
+from agora_predictor.models.curves import ReplayCurves, UslCurves, sharpened
+from agora_predictor.models.departures import Departures, Hardware
 from agora_predictor.models.interface import Clusters, Floats, Predictions
-from agora_predictor.models.memory import enough_gb_per_core, is_short_of_memory, latest_gb_per_core
-from agora_predictor.prediction import Cluster
+from agora_predictor.models.memory import Cliffs, memory_bound_chance
+from agora_predictor.models.partitions import replayable_runs
+from agora_predictor.models.points import Points
 
 _LATEST_LOGS = 3
 _BELIEF_IN_LOGS = 0.9
-# A replay knows the job's waves and skew, so runs stray less from it with distance than from a smooth curve.
-_DISTANCE_FOR_REPLAY_ALONE = 0.3
 _NEGLIGIBLE_WEIGHT = 1e-6
 _MOST_USL_SIZES = 160
 # A task may take a fraction of a core, and 1 // 0.1 is 9.
 _ROUNDING = 1e-6
-# The belief in each multiple of the usual departures' variance. So a job that fits no curve gets wide intervals, and a
-# tidy one is held closely to its curve.
-_ROUGHNESS = {0.01: 0.08, 0.1: 0.15, 0.4: 0.37, 1.5: 0.33, 6.0: 0.06, 25.0: 0.01}
-# A little above a normal distribution's 1.28, which covered too few runs of the jobs tuned on.
-_SPREADS_TO_90TH_PERCENTILE = 1.38
-_SLOWDOWN_PER_MEMORY = 0.1
-# Added to the upper side alone, for each unit of distance below the smallest size seen.
-_SHRINKING_SPREAD = 0.12
-_SHRINKING_SPREAD_SHORT_OF_MEMORY = 0.3
+# A job's departures are a multiple of the usual ones, its roughness. So a job that fits no curve gets wide intervals,
+# and a tidy one is held closely to its curve. The belief in each roughness, which counts as so many points.
+_ROUGHNESS = {0.03: 0.15, 1.2: 0.85}
+_ROUGHNESS_WORTH_POINTS = 2.5
+# A normal distribution has 1.28 and 1. Real errors have heavier tails, which the 98th percentile must cover too, and a
+# mean that is off the typical runtime is the sign of a minority that is much further off.
+_SPREADS_TO_90TH_PERCENTILE = 1.36
+_SKEWS_TO_90TH_PERCENTILE = 3.0
 
 
-# Spreads are standard deviations of the logarithm of a runtime.
-_USUAL_SCATTER = 0.035
-_USUAL_SCATTER_WORTH_RUNS = 2
-_OUTLIER_SCATTERS = 2.5
-_DRIFT_PER_ROOT_AGE = 0.005
-_SPREAD_BEFORE_MEASURED_CHANGE = 0.1
-_SPREAD_BEFORE_UNMEASURED_CHANGE = 0.7
+class Posterior:
+    """What a history says of its job: `weights` by class, cliff and curve, and how far runs depart from those."""
 
-_HALF_LIFE_RUNS = 5
-_WEEK_S = 7 * 86_400
-_LIKE_INPUT = math.log(1.02)
-_MOST_POINTS = 120
+    def __init__(self, history: History) -> None:
+        logs = [run.log for run in history.current_runs if run.log]
+        self.workload = Workload.of(logs[-1]) if logs else None
+        self.cores_per_task = logs[-1].cores_per_task if logs else 1
+        self.prior = (history.prior or Prior.shipped()).given(self.workload)
+        self.points = points = Points.of(history, self.prior.traits["scatter"].mean)
+        self.curves = _candidates(history, points, self.prior)
+        self.departures = Departures(history, self.prior, self.workload)
+        hardware = self.departures.hardware(points.clusters.instance_type)
+        self.seen = seen = self.departures.features(points.clusters, hardware, points.log_input)
+        self.cliffs = Cliffs(seen.total_memory, history, self.prior)
+        self.precision = np.linalg.inv(self.departures.covariance(seen, seen) + np.diag(points.variance))
+        on_curves = self.log_runtimes(self.usable_cores(points.clusters), np.exp(points.log_input))
+        misses = points.log_runtime - self.departures.mean(seen) - on_curves
+        self.levels = misses.mean(axis=1)
+        self.misses = misses - self.levels[:, None]
+        """By curve and point."""
+        self.slowdowns = self.cliffs.log_slowdowns(seen.total_memory)
+        """By cliff and point."""
+        self.weights, self.roughness = self._weigh(memory_bound_chance(history, self.prior))
 
+    def _weigh(self, memory_bound: float) -> tuple[Floats, float]:
+        """The weights, and the expected roughness. One point goes to setting the level."""
+        by_memory = np.array([self.slowdowns, self.slowdowns + self.seen.if_memory_bound])
+        by_memory -= by_memory.mean(axis=2, keepdims=True)
+        pulled = by_memory @ self.precision
+        surprise = ((self.misses @ self.precision) * self.misses).sum(axis=1) - 2 * pulled @ self.misses.T
+        surprise += (pulled * by_memory).sum(axis=2, keepdims=True)
+        points = _ROUGHNESS_WORTH_POINTS + len(self.precision) - 1
+        usual, share = np.array(list(_ROUGHNESS.items())).T[:, :, None, None, None]
+        roughness = (_ROUGHNESS_WORTH_POINTS * usual + np.maximum(surprise, 0)) / points
+        weights = np.exp(np.log(roughness / roughness.min()) * (-points / 2))
+        weights *= share * usual ** (_ROUGHNESS_WORTH_POINTS / 2)
+        weights *= np.outer([1 - memory_bound, memory_bound], self.cliffs.belief)[:, :, None]
+        weights *= np.concatenate([share * each.belief for each, share in self.curves])
+        weights /= weights.sum()
+        return weights.sum(axis=0), float(np.vdot(weights, roughness))
 
-# Departures from a curve, as standard deviations chosen on half of the public jobs.
-# A slope is per unit of its feature's logarithm.
-_BUMPS = 0.2
-_BUMP_LENGTH = 4.0
-_SIZE_SLOPE = 0.12
-_INPUT_SLOPE = 0.25
-_MEMORY_SLOPE = 0.2
-_WORKER_SLOPE = 0.08
-_OWN_TO_TYPE = 0.1
-# So large that the runs alone set the level.
-_LEVEL = 10.0
+    def residuals(self, memory_bound: float, by_cliff: Floats, by_curve: Floats) -> Floats:
+        """What this blend of explanations leaves of each point."""
+        residuals: Floats = by_curve @ self.misses - by_cliff @ self.slowdowns
+        return residuals - memory_bound * self.seen.if_memory_bound
 
+    def slope_shifts(self, residuals: Floats) -> Floats:
+        """How far these residuals move each of the departures' slopes from its prior mean."""
+        shifts: Floats = self.departures.slope_variances * (self.seen.slopes @ self.precision @ residuals)
+        return shifts
 
-@dataclass(frozen=True, slots=True)
-class _Evidence:
-    """A history as one point for each cluster and input size, the most recent first. Recent runs count more."""
+    def log_runtimes(self, cores: Floats, input_ratio: Floats) -> Floats:
+        return np.concatenate([each.log_runtimes(cores, input_ratio) for each, _ in self.curves])
 
-    clusters: Clusters
-    log_input: Floats
-    """The logarithm of each point's input size over the next run's."""
-    log_runtime: Floats
-    variance: Floats
-    """Of each point's `log_runtime`."""
-    scatter: float
-    """How one run differs from the next on the same cluster."""
-
-    @classmethod
-    def of(cls, history: History) -> Self:
-        runs, change = history.runs, history.change
-        first_current = change.index if change else 0
-        levels = np.log([run.runtime_s for run in runs])
-        inputs = np.log([(run.input_gb or 1) / (history.input_gb or 1) for run in runs])
-        ages = _ages(history)
-        uncertainty = _DRIFT_PER_ROOT_AGE**2 * ages
-        if change:
-            levels[:first_current] += math.log(change.factor or 1)
-            spread = _SPREAD_BEFORE_MEASURED_CHANGE if change.factor else _SPREAD_BEFORE_UNMEASURED_CHANGE
-            uncertainty[:first_current] += spread**2
-        groups = _repeats(history, inputs, first_current)
-        weights = [0.5 ** ((ages[group] - ages[group[0]]) / _HALF_LIFE_RUNS) for group in groups]
-        typical = [_typical(levels[group], weight) for group, weight in zip(groups, weights, strict=True)]
-        scatter = _scatter([levels[group] - level for group, level in zip(groups, typical, strict=True)], weights)
-        latest = [group[0] for group in groups]
-        return cls(
-            Clusters.of(runs[index].cluster for index in latest),
-            inputs[latest],
-            np.array(typical),
-            scatter**2 / np.array([weight.sum() for weight in weights]) + uncertainty[latest],
-            scatter,
-        )
-
-
-@dataclass(frozen=True, slots=True)
-class _Features:
-    """Logarithms of cores, input, memory for each core and cores for each worker, all relative to the latest run's."""
-
-    size: Floats
-    input: Floats
-    memory: Floats
-    worker: Floats
-    instance_type: NDArray[np.str_]
-
-    @property
-    def slopes(self) -> Floats:
-        scaled = (_SIZE_SLOPE * self.size, _INPUT_SLOPE * self.input, _MEMORY_SLOPE * self.memory)
-        return np.array([*scaled, _WORKER_SLOPE * self.worker])
+    def usable_cores(self, clusters: Clusters) -> Floats:
+        slots_per_worker = np.maximum(np.floor(clusters.cores_per_worker / self.cores_per_task + _ROUNDING), 1)
+        return (clusters.workers * slots_per_worker * self.cores_per_task).astype(np.float64)
 
 
 class AgoraPredictor:
-    """Predicts from any history: one log, one plain run, or many of both."""
+    """Predicts from any history: one log, one plain run, or many of both.
+
+    A runtime is that of the typical class, cliff and curve. The others widen its interval, on the side that they lie.
+    """
 
     def __init__(self, history: History) -> None:
-        evidence = _Evidence.of(history)
-        logs = [run.log for run in history.current_runs if run.log][-_LATEST_LOGS:]
-        logged = [run for run in history.current_runs if run.log and run.log.replayable][-_LATEST_LOGS:]
-        self._latest = history.all_runs[-1].cluster
-        self._cores_per_task = logs[-1].cores_per_task if logs else 1
-        self._enough_gb = enough_gb_per_core(history)
-        self._usual_gb = latest_gb_per_core(history)
-        is_short = is_short_of_memory(logs)
-        self._shrinking_spread = _SHRINKING_SPREAD_SHORT_OF_MEMORY if is_short else _SHRINKING_SPREAD
-        self._scatter = evidence.scatter
-        self._curves = _candidates(ReplayCurves(logged, history.input_gb) if logged else None, evidence)
-        self._distance_scale = _DISTANCE_FOR_REPLAY_ALONE if logged and len(self._curves) == 1 else 1.0
-        self._fewest_cores = evidence.clusters.cores.min()
-        self._seen = self._features(evidence.clusters, evidence.log_input)
-        self._fit(evidence)
-
-    def _fit(self, evidence: _Evidence) -> None:
-        curves = self._log_runtimes(self._usable_cores(evidence.clusters), np.exp(evidence.log_input))
-        misses = evidence.log_runtime - self._memory_slowdown(self._seen) - curves
-        levels = misses.mean(axis=1)
-        misses -= levels[:, None]
-        self._precision = np.linalg.inv(_covariance(self._seen, self._seen) + np.diag(evidence.variance))
-        surprise = ((misses @ self._precision) * misses).sum(axis=1)
-        belief = np.concatenate([share * family.belief for family, share in self._curves])
-        weights, self._roughness = _posterior(belief, surprise, len(evidence.log_runtime))
-        self._kept = weights > _NEGLIGIBLE_WEIGHT * weights.max()
-        self._weights = weights[self._kept] / weights[self._kept].sum()
-        self._levels, self._misses = levels[self._kept], misses[self._kept]
+        self._posterior = posterior = Posterior(history)
+        by_class, joint = posterior.weights.sum(axis=(1, 2)), posterior.weights.sum(axis=0)
+        self._memory_bound, self._typically_memory_bound = by_class[1], sharpened(by_class)[1]
+        self._by_cliff = joint.sum(axis=1)
+        self._typical_cliff = sharpened(self._by_cliff)
+        # The doubt about cliffs is added apart, so curves are weighed as they are with the typical one.
+        self._by_curve = self._typical_cliff / np.where(self._by_cliff, self._by_cliff, 1) @ joint
+        blocks = np.split(self._by_curve, np.cumsum([len(each.belief) for each, _ in posterior.curves]))
+        self._typical_curve = np.concatenate(
+            [each.typical(own) for (each, _), own in zip(posterior.curves, blocks, strict=False)]
+        )
+        residuals = posterior.residuals(self._typically_memory_bound, self._typical_cliff, self._typical_curve)
+        self._level = residuals.mean()
+        self._residuals = residuals - self._level
 
     def predict(self, clusters: Clusters) -> Predictions:
-        if (clusters.cores_per_worker < self._cores_per_task).any():
+        posterior = self._posterior
+        if (clusters.cores_per_worker < posterior.cores_per_task).any():
             raise PredictorError(
-                f"Each task of this job takes {self._cores_per_task:g} cores (spark.task.cpus), so executors of "
+                f"Each task of this job takes {posterior.cores_per_task:g} cores (spark.task.cpus), so executors of "
                 f"{clusters.cores_per_worker.min()} cannot run it. "
-                f"Give them at least {math.ceil(self._cores_per_task)}."
+                f"Give them at least {math.ceil(posterior.cores_per_task)}."
             )
-        first, copy_of = self._distinct(clusters)
-        runtime_s, low_s, high_s = self._times_s(clusters.take(first))
-        return Predictions(runtime_s[copy_of], low_s[copy_of], high_s[copy_of])
+        hardware = posterior.departures.hardware(clusters.instance_type)
+        first, copy_of = _distinct(clusters, hardware)
+        distinct = self._log_interval(clusters.take(first), Hardware(*(column[first] for column in hardware)))
+        middle, below, above = (each[copy_of] for each in distinct)
+        slowness, variance = self._on_new_families(hardware)
+        runtime_s = np.exp(middle + slowness)
+        below, above = (np.exp(np.sqrt(side**2 + _SPREADS_TO_90TH_PERCENTILE**2 * variance)) for side in (below, above))
+        return Predictions(runtime_s, runtime_s / below, runtime_s * above, scatter=posterior.points.scatter)
 
-    def _distinct(self, clusters: Clusters) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-        """Types that were never run differ only in cores and memory, so most of a price list's clusters are alike."""
-        seen_type = np.zeros(len(clusters.workers))
-        for code, name in enumerate({"", *self._seen.instance_type}, 1):
-            seen_type[clusters.instance_type == name] = code
-        shapes = np.array([clusters.cores_per_worker, np.nan_to_num(clusters.memory_gb), seen_type])
-        # Neighbours mostly share a shape, so only the first of each stretch has to be sorted.
-        is_start = np.diff(shapes, prepend=-1).any(axis=0)
-        shape_of = np.unique(shapes[:, is_start], axis=1, return_inverse=True)[1].ravel()[np.cumsum(is_start) - 1]
-        _, first, copy_of = np.unique(
-            clusters.workers * len(shape_of) + shape_of, return_index=True, return_inverse=True
+    def _on_new_families(self, hardware: Hardware) -> tuple[Floats, Floats]:
+        """What a family that the job has not run on adds to the logarithm of its runtime, and to the variance."""
+        departures, is_new = self._posterior.departures, hardware.family < 0
+        slope = departures.slope_means[0] + self._posterior.slope_shifts(self._residuals)[0]
+        variance = departures.slope_variances[0] * hardware.slow_cores**2 + hardware.variance
+        return is_new * (slope * hardware.slow_cores + hardware.slowness), is_new * variance
+
+    def _log_interval(self, clusters: Clusters, hardware: Hardware) -> tuple[Floats, Floats, Floats]:
+        """The logarithm of each runtime, and how far its interval reaches below and above that."""
+        posterior, departures = self._posterior, self._posterior.departures
+        asked = departures.features(clusters, hardware, np.zeros(len(clusters.workers)))
+        shared = departures.covariance(posterior.seen, asked)
+        pull = posterior.precision @ shared
+        curve, skew, variance = self._curves(posterior.usable_cores(clusters), pull)
+        cliff, cliff_below, cliff_above = posterior.cliffs.outlook(
+            asked.total_memory, self._by_cliff, self._typical_cliff
         )
-        return first, copy_of
+        middle = self._level + curve + cliff + self._typically_memory_bound * asked.if_memory_bound
+        middle += departures.mean(asked) + self._residuals @ pull
+        between_classes = asked.if_memory_bound - posterior.seen.if_memory_bound @ pull
+        skew += (self._memory_bound - self._typically_memory_bound) * between_classes
+        variance += self._memory_bound * (1 - self._memory_bound) * between_classes**2
+        noise = posterior.points.variance @ pull**2
+        unexplained = np.maximum(departures.variance(asked) - (pull * shared).sum(axis=0) - noise, 0)
+        even = posterior.roughness * unexplained + noise + posterior.points.scatter**2 + asked.partition_variance
+        return middle, _reach(even, variance, -skew, cliff_below), _reach(even, variance, skew, cliff_above)
 
-    def _times_s(self, clusters: Clusters) -> tuple[Floats, Floats, Floats]:
-        asked = self._features(clusters, np.zeros(len(clusters.workers)))
-        shared = _covariance(self._seen, asked)
-        pull = self._precision @ shared
-        middle, between_curves = self._mixture(self._usable_cores(clusters), pull)
-        unexplained = np.maximum(_variance(asked) - (pull * shared).sum(axis=0), 0)
-        spread = np.sqrt(between_curves + self._roughness * unexplained + self._scatter**2)
-        shrinking = self._shrinking_spread * np.maximum(np.log(self._fewest_cores / clusters.cores), 0)
-        runtime_s = np.exp(middle + self._memory_slowdown(asked))
-        below, above = _SPREADS_TO_90TH_PERCENTILE * np.array([spread, np.hypot(spread, shrinking)])
-        return runtime_s, runtime_s * np.exp(-below), runtime_s * np.exp(above)
+    def _curves(self, cores: Floats, pull: Floats) -> tuple[Floats, Floats, Floats]:
+        """The typical curve. Then, of `curve + pull . misses`, how far its mean is above that one's, and its variance.
 
-    def _mixture(self, cores: Floats, pull: Floats) -> tuple[Floats, Floats]:
-        """The mean and the variance, over curves, of `curve + pull . misses`, without a curves-by-clusters table."""
-        sizes = self._sizes_to_work_out(cores)
-        curves = self._log_runtimes(sizes, np.ones_like(sizes))[self._kept] + self._levels[:, None]
-        mean_curve, mean_miss = self._weights @ curves, self._weights @ self._misses
-        curves, misses = curves - mean_curve, self._misses - mean_miss
-        weighted = misses.T * self._weights
-        by_size = np.vstack([mean_curve, self._weights @ curves**2, weighted @ curves])
-        middle, spread, *shared = (np.interp(np.log(cores), np.log(sizes), row) for row in by_size)
+        There is no table of curves by clusters, which would be too large.
+        """
+        posterior, sizes = self._posterior, self._sizes_to_work_out(cores)
+        kept = self._by_curve > _NEGLIGIBLE_WEIGHT * self._by_curve.max()
+        weights, typical = (each[kept] / each[kept].sum() for each in (self._by_curve, self._typical_curve))
+        curves = posterior.log_runtimes(sizes, np.ones_like(sizes))[kept] + posterior.levels[kept, None]
+        typical_curve, misses = typical @ curves, posterior.misses[kept]
+        curves, misses = curves - weights @ curves, misses - weights @ misses
+        weighted = misses.T * weights
+        by_size = np.vstack([typical_curve, typical @ curves, weights @ curves**2, weighted @ curves])
+        curve, from_mean, spread, *shared = (np.interp(np.log(cores), np.log(sizes), row) for row in by_size)
         crossed = 2 * np.array(shared) + (weighted @ misses) @ pull
-        return middle + mean_miss @ pull, np.maximum(spread + (pull * crossed).sum(axis=0), 0)
+        return curve, -from_mean - typical @ misses @ pull, np.maximum(spread + (pull * crossed).sum(axis=0), 0)
 
     def _sizes_to_work_out(self, cores: Floats) -> Floats:
         """USL curves are smooth, so between a price list's many sizes they are interpolated, to about 0.03%."""
         sizes = np.unique(cores)
-        if len(sizes) > _MOST_USL_SIZES and all(isinstance(family, UslCurves) for family, _ in self._curves):
+        if len(sizes) > _MOST_USL_SIZES and all(isinstance(each, UslCurves) for each, _ in self._posterior.curves):
             return np.geomspace(sizes[0], sizes[-1], _MOST_USL_SIZES, dtype=np.float64)
         return sizes
 
-    def _log_runtimes(self, cores: Floats, input_ratio: Floats) -> Floats:
-        return np.concatenate([family.log_runtimes(cores, input_ratio) for family, _ in self._curves])
 
-    def _usable_cores(self, clusters: Clusters) -> Floats:
-        slots_per_worker = np.maximum(np.floor(clusters.cores_per_worker / self._cores_per_task + _ROUNDING), 1)
-        return (clusters.workers * slots_per_worker * self._cores_per_task).astype(np.float64)
-
-    def _features(self, clusters: Clusters, log_input: Floats) -> _Features:
-        """What a cluster leaves unstated is as in the latest run."""
-        return _Features(
-            size=self._distance_scale * np.log(clusters.cores / self._latest.cores),
-            input=log_input,
-            memory=np.nan_to_num(np.log(clusters.memory_gb / clusters.cores_per_worker / self._usual_gb)),
-            worker=np.log(clusters.cores_per_worker / self._latest.cores_per_worker),
-            instance_type=np.where(
-                clusters.instance_type == "", self._latest.instance_type or "", clusters.instance_type
-            ),
-        )
-
-    def _memory_slowdown(self, features: _Features) -> Floats:
-        enough = np.nan_to_num(np.log(self._enough_gb / self._usual_gb))
-        slowdown: Floats = _SLOWDOWN_PER_MEMORY * np.maximum(enough - features.memory, 0)
-        return slowdown
-
-
-def _posterior(belief: Floats, surprise: Floats, points: int) -> tuple[Floats, float]:
-    """Bayes' rule: each curve's weight, and the expected roughness. One point goes to setting the level."""
-    roughness, share = np.array(list(_ROUGHNESS.items())).T[:, :, None]
-    log_weights = np.log(share * belief) - ((points - 1) * np.log(roughness) + surprise / roughness) / 2
-    weights = np.exp(log_weights - log_weights.max())
-    return weights.sum(axis=0), float((weights * roughness).sum() / weights.sum())
-
-
-def _candidates(replays: ReplayCurves | None, evidence: _Evidence) -> list[tuple[ReplayCurves | UslCurves, float]]:
-    """The families of curves, each with the belief in it. It takes a second size to doubt a replay."""
-    cores = evidence.clusters.cores
+def _candidates(history: History, points: Points, prior: Prior) -> list[tuple[ReplayCurves | UslCurves, float]]:
+    """The kinds of curve, each with the belief in it. It takes a second size to doubt a replay."""
+    logged = replayable_runs(history)[-_LATEST_LOGS:]
+    replays, cores = ReplayCurves(logged, history.input_gb) if logged else None, points.clusters.cores
     if replays and cores.min() == cores.max():
         return [(replays, 1.0)]
-    usl = UslCurves(math.exp(np.log(cores).mean()), math.exp(evidence.log_runtime.mean()))
+    usl = UslCurves(math.exp(np.log(cores).mean()), math.exp(points.log_runtime.mean()), prior)
     return [(replays, _BELIEF_IN_LOGS), (usl, 1 - _BELIEF_IN_LOGS)] if replays else [(usl, 1.0)]
 
 
-def _ages(history: History) -> Floats:
-    """How many runs ago each was. Where that is more, each week since counts as a run."""
-    ages = np.arange(len(history.runs) - 1, -1, -1, dtype=np.float64)
-    ends_s = np.array([run.ended_at.timestamp() for run in history.runs if run.ended_at])
-    if len(ends_s) < len(ages):
-        return ages
-    weeks: Floats = (ends_s[-1] - ends_s) / _WEEK_S
-    return np.maximum(ages, weeks)
+def _distinct(clusters: Clusters, hardware: Hardware) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Most of a price list's clusters differ only in a family that was never run, and so share the costly part."""
+    memory_gb, partitions = np.nan_to_num(clusters.memory_gb), np.nan_to_num(clusters.partitions)
+    shapes = np.array([clusters.cores_per_worker, memory_gb, partitions, hardware.instance_type, hardware.family])
+    # Neighbours mostly share a shape, so only the first of each stretch has to be sorted.
+    is_start = np.append(True, (shapes[:, 1:] != shapes[:, :-1]).any(axis=0))
+    shape_of = np.unique(shapes[:, is_start], axis=1, return_inverse=True)[1].ravel()[np.cumsum(is_start) - 1]
+    _, first, copy_of = np.unique(clusters.workers * len(shape_of) + shape_of, return_index=True, return_inverse=True)
+    return first, copy_of
 
 
-def _repeats(history: History, inputs: Floats, first_current: int) -> list[list[int]]:
-    """The indices of runs that repeat each other, latest first. A run since a change replaces those before it."""
-    groups: defaultdict[tuple[Cluster, int], list[int]] = defaultdict(list)
-    for index in reversed(range(len(history.runs))):
-        group = groups[history.runs[index].cluster, round(inputs[index] / _LIKE_INPUT)]
-        if not (group and index < first_current <= group[0]):
-            group.append(index)
-    # The cap on points must not cost a cluster that was tried long ago its only one.
-    ranked, points_on = [], defaultdict[Cluster, int](int)
-    for (cluster, _), group in groups.items():
-        ranked.append((points_on[cluster], -group[0], group))
-        points_on[cluster] += 1
-    return sorted((group for *_, group in sorted(ranked)[:_MOST_POINTS]), reverse=True)
-
-
-def _typical(levels: Floats, weights: Floats) -> float:
-    """A weighted mean that one freak run cannot drag far."""
-    if len(levels) < 3:
-        return float(weights @ levels / weights.sum())
-    order = np.argsort(levels)
-    middle = levels[order][np.searchsorted(np.cumsum(weights[order]), weights.sum() / 2)]
-    reach = _OUTLIER_SCATTERS * max(_USUAL_SCATTER, float(np.median(np.abs(levels - middle))))
-    return float(weights @ np.clip(levels, middle - reach, middle + reach) / weights.sum())
-
-
-def _scatter(deviations: list[Floats], weights: list[Floats]) -> float:
-    """From the mean absolute deviation of repeats, drawn towards the usual figure while they are few."""
-    total, count = _USUAL_SCATTER * _USUAL_SCATTER_WORTH_RUNS, float(_USUAL_SCATTER_WORTH_RUNS)
-    for deviation, weight in zip(deviations, weights, strict=True):
-        if (size := len(deviation)) > 1:
-            # A spread takes more runs to estimate than a level does, so old ones fade more slowly here.
-            slow = np.sqrt(weight)
-            total += math.sqrt(math.pi / 2 * (size - 1) / size) * float(slow @ np.abs(deviation))
-            count += float(slow.sum()) * (size - 1) / size
-    return total / count
-
-
-def _covariance(seen: _Features, asked: _Features) -> Floats:
-    """How real runs depart from a smooth curve, as a Gaussian process: points seen by points asked about."""
-    distance = np.abs(seen.size[:, None] - asked.size) + np.abs(seen.input[:, None] - asked.input)
-    types, type_of_seen = np.unique(seen.instance_type, return_inverse=True)
-    same_type = (types[:, None] == asked.instance_type)[type_of_seen]
-    bumps = _BUMPS**2 * np.exp(-distance / _BUMP_LENGTH)
-    total: Floats = _LEVEL**2 + seen.slopes.T @ asked.slopes + bumps + _OWN_TO_TYPE**2 * same_type
-    return total
-
-
-def _variance(asked: _Features) -> Floats:
-    total: Floats = _LEVEL**2 + (asked.slopes**2).sum(axis=0) + _BUMPS**2 + _OWN_TO_TYPE**2
-    return total
+def _reach(even_variance: Floats, skewed_variance: Floats, skew: Floats, cliff: Floats) -> Floats:
+    """One side of an interval, from independent doubts."""
+    skewed = np.maximum(_SPREADS_TO_90TH_PERCENTILE * np.sqrt(skewed_variance) + _SKEWS_TO_90TH_PERCENTILE * skew, 0)
+    reach: Floats = np.sqrt(_SPREADS_TO_90TH_PERCENTILE**2 * even_variance + skewed**2 + cliff**2)
+    return reach

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from statistics import NormalDist
 from typing import Protocol, Self
 
 import numpy as np
@@ -13,6 +14,9 @@ from agora_predictor.prediction import Cluster, Prediction
 
 Floats = NDArray[np.float64]
 
+_NEARLY_NOTHING = 1e-9
+_SPREADS_IN_INTERVAL = 2 * NormalDist().inv_cdf(0.9)
+
 
 @dataclass(frozen=True, slots=True)
 class Clusters:
@@ -22,6 +26,11 @@ class Clusters:
     cores_per_worker: NDArray[np.int64]
     instance_type: NDArray[np.str_]
     memory_gb: Floats
+    partitions: Floats = field(default_factory=lambda: np.array(math.nan))
+    """One figure stands for all."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "partitions", np.broadcast_to(self.partitions, self.workers.shape))
 
     @classmethod
     def of(cls, clusters: Iterable[Cluster]) -> Self:
@@ -31,11 +40,16 @@ class Clusters:
             np.array([cluster.cores_per_worker for cluster in listed], dtype=np.int64),
             np.array([cluster.instance_type or "" for cluster in listed], dtype=np.str_),
             np.array([cluster.memory_gb or math.nan for cluster in listed], dtype=np.float64),
+            np.array([cluster.partitions or math.nan for cluster in listed], dtype=np.float64),
         )
 
     def take(self, rows: NDArray[np.intp]) -> Self:
         return type(self)(
-            self.workers[rows], self.cores_per_worker[rows], self.instance_type[rows], self.memory_gb[rows]
+            self.workers[rows],
+            self.cores_per_worker[rows],
+            self.instance_type[rows],
+            self.memory_gb[rows],
+            self.partitions[rows],
         )
 
     @property
@@ -52,9 +66,17 @@ class Predictions:
     high_s: Floats
     warnings: tuple[str, ...] = ()
     """What the user should know about how these were made."""
+    scatter: float | None = None
+    """The standard deviation of log runtime between repeats on one size. The rest of an interval is doubt."""
 
     def __iter__(self) -> Iterator[Prediction]:
         return map(Prediction, self.runtime_s.tolist(), self.low_s.tolist(), self.high_s.tolist())
+
+    def share_of_spread(self, scatter: float | Floats) -> Floats:
+        """How much of each log runtime's standard deviation this scatter is, at most all. The rest is doubt."""
+        spread = np.log(self.high_s / self.low_s) / _SPREADS_IN_INTERVAL
+        shares: Floats = np.minimum(scatter / np.maximum(spread, _NEARLY_NOTHING), 1)
+        return shares
 
     def quantile_s(self, confidence: float | Floats) -> Floats:
         """The runtimes that this share of runs stay within. The tails are log-logistic, as slow runs are not rare."""
@@ -64,6 +86,13 @@ class Predictions:
         edge_s = np.where(reach > 0, self.high_s, self.low_s)
         quantiles_s: Floats = self.runtime_s * (edge_s / self.runtime_s) ** np.abs(reach)
         return quantiles_s
+
+    def chance_within(self, seconds: float) -> Floats:
+        """The inverse of `quantile_s`."""
+        distance = np.log(max(seconds, _NEARLY_NOTHING) / self.runtime_s)
+        width = np.abs(np.log(np.where(distance > 0, self.high_s, self.low_s) / self.runtime_s))
+        chances: Floats = (1 + np.tanh(distance / np.maximum(width, _NEARLY_NOTHING) * math.log(9) / 2)) / 2
+        return chances
 
 
 class Predictor(Protocol):

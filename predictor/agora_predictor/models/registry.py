@@ -1,5 +1,6 @@
 """The predictors that can be asked for by name: those built in, and those that other packages register."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
@@ -57,11 +58,14 @@ class _Checked:
             low_s, runtime_s, high_s = np.array([answer.low_s, answer.runtime_s, answer.high_s], dtype=np.float64)
             in_order = (low_s > 0) & (low_s <= runtime_s) & (runtime_s <= high_s) & np.isfinite(high_s)
             warnings = tuple(map(str, getattr(answer, "warnings", ())))
+            scatter = getattr(answer, "scatter", None)
+            if scatter is not None and not 0 <= scatter < math.inf:
+                raise ValueError("scatter must be None, or a finite number from 0")
             if in_order.shape != clusters.workers.shape or not in_order.all():
                 raise ValueError("each cluster needs finite times with 0 < low_s <= runtime_s <= high_s")
         except Exception as error:
             raise _failure(self.name, error) from error
-        return Predictions(runtime_s, low_s, high_s, warnings)
+        return Predictions(runtime_s, low_s, high_s, warnings, scatter)
 
 
 def _failure(name: str, error: Exception) -> PredictorError:

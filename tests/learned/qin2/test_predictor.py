@@ -83,7 +83,7 @@ def test_outside_its_training_it_is_the_default_predictor_and_says_so(model, run
 def test_the_correction_fades_past_the_largest_size_trained_on(model):
     ours, default = answers(model, [KNOWN], *(nodes(count, "m6g.xlarge") for count in range(16, 34)))
     factors = ours.runtime_s / default.runtime_s
-    assert factors[0] < 0.55
+    assert ours.runtime_s[0] < 0.55 * answers(model, [KNOWN], nodes(16, "m5.xlarge"))[1].runtime_s[0]
     assert factors[-1] == 1
     assert 0 <= np.diff(factors).min() <= np.diff(factors).max() < 0.05
 
@@ -121,7 +121,7 @@ def test_a_request_names_it_and_the_default_stays(installed):
     reply = predict(PredictRequest(**request, predictor="qin2"))
     assert [each.runtime_s for each in reply.predictions] == pytest.approx([650, 1300], rel=0.07)
     assert "trained on the families" in reply.warnings[0]
-    assert predict(PredictRequest(**request)).predictions[0].runtime_s == 1300
+    assert predict(PredictRequest(**request)) == predict(PredictRequest(**request, predictor="agora")) != reply
 
 
 def test_sizing_uses_it_within_the_guard_rails(installed):

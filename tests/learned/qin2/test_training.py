@@ -33,7 +33,7 @@ def test_a_model_of_ones_own_history_is_tested_and_then_used(tmp_path):
     assert figures["unseen_jobs"]["qin2"]["median_error"] < 0.25 < figures["unseen_jobs"]["agora"]["median_error"]
     results = json.loads(agora("backtest", history, "--predictor", "qin2", "--json").stdout)["results"]
     errors = {each["predictor"]: each["mean_error"] for each in results if each["test"] == "unseen_type"}
-    assert errors["qin2"] < 0.1 < 0.7 < errors["agora"]
+    assert errors["qin2"] < 0.1 < 0.4 < errors["agora"]  # CoreMark explains a part.
 
 
 def test_the_seed_decides_the_model():

@@ -102,7 +102,10 @@ def test_time_in_stages_grows_with_the_input(replay):
 def test_less_memory_slows_a_job_unless_its_peak_shows_room(replay):
     log, half = replay(four_waves()), Cluster(2, 2, memory_gb=2)
     assert from_log(log, half).runtime_s > 105
-    assert from_log(replace(log, peak_heap_mb=1000), half).runtime_s == pytest.approx(100)
+    sparse = replace(log, peak_heap_mb=1000)
+    sampled = replace(sparse, stages=(replace(log.stages[0], peak_heap_mb=1000),))
+    assert from_log(sampled, half).runtime_s == pytest.approx(100)
+    assert 101 < from_log(sparse, half).runtime_s < 105
 
 
 def test_more_memory_helps_only_a_job_that_spilled_and_shrinking_it_is_riskier(replay):

@@ -184,6 +184,8 @@ def test_a_summary_survives_storage(log):
 def test_bytes_stored_by_the_first_version_still_load():
     log = EventLog.from_bytes(bytes.fromhex((Path(__file__).parent / "summary_v1.hex").read_text()))
     assert (log.app_id, log.input_bytes, list(log.stages[0].tasks_ms)) == ("app-1", 2000, [2000, 6000, 2000])
+    assert log.depends_on_partitioning is log.partitions_decide_files is log.managed_heap_mb() is None
+    assert log.stages[0].follows_partitions is log.stages[0].read_skew is None
 
 
 def test_damaged_or_newer_bytes_are_refused(log):

@@ -233,6 +233,13 @@ def test_a_size_that_is_far_too_small_or_large_stays_in_the_evidence(odd):
     assert History.of(runs).runs == tuple(runs)
 
 
+def test_a_job_that_at_last_has_enough_memory_has_had_no_light_day():
+    starved, roomy = Cluster(10, 8, "c4.2xlarge", 15), Cluster(10, 8, "r4.2xlarge", 61)
+    runs = [Run(starved, 1900), Run(starved, 1850), Run(roomy, 280)]
+    assert History.of(runs).runs == tuple(runs)
+    assert History.of([*runs[:2], Run(roomy, 15)]).runs == tuple(runs[:2])
+
+
 @pytest.mark.parametrize(("count", "heavy_day"), [(7, 0), (10, 3), (44, 13)], ids=["a week", "ten days", "the 15th"])
 def test_a_heavy_day_that_was_seen_once_is_expected_when_that_day_is_next_due(count, heavy_day):
     runs = scheduled(lambda start: start == MONDAY + heavy_day * DAY, count)

@@ -1,11 +1,12 @@
 import math
 from datetime import UTC, datetime, timedelta
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agora_predictor import Cluster, Clusters, History, PredictorError, Run, fit_predictor, read_event_log
+from agora_predictor import Cluster, Clusters, History, Predictions, PredictorError, Run, fit_predictor, read_event_log
 from agora_predictor.models.curves import StatedUsl
 from tests.predictor.event_logs import application, four_waves, stage, write
 from tests.predictor.predicting import from_runs, spread
@@ -64,6 +65,16 @@ def test_a_changed_job_is_noticed_and_its_other_sizes_follow(factor):
     assert [from_runs(runs, n).runtime_s for n in (4, 8)] == pytest.approx([600 * factor, 350 * factor], rel=0.05)
 
 
+@pytest.mark.parametrize("factor", [0.5, 1.8])
+def test_a_change_among_trials_shows_in_one_repeat_and_the_new_sizes(factor):
+    before = [Run(Cluster(n), 12_000 / n) for n in (16, 12, 10, 10)]
+    repeat, trials = Run(Cluster(10), 1200 * factor), [Run(Cluster(n), 12_000 / n) for n in (9, 8)]
+    changed = [*before, repeat, *(Run(run.cluster, run.runtime_s * factor) for run in trials)]
+    assert History.of(changed).change.index == 4
+    assert from_runs(changed, 16).runtime_s == pytest.approx(750 * factor, rel=0.1)
+    assert History.of([*before, repeat, *trials]).change is None
+
+
 def test_other_stages_are_a_change_at_once(tmp_path):
     six_stages = application([each for n in range(6) for each in stage(n, [(50 * n, 50 * n + 50)])], 300)
     runs = [Run.from_log(read_event_log(write(tmp_path / "log", events))) for events in (four_waves(), six_stages)]
@@ -97,6 +108,18 @@ def test_quantiles_pass_through_the_interval():
     low, middle, high, higher = (predictions.quantile_s(share)[0] for share in (0.1, 0.5, 0.9, 0.99))
     assert (low, middle, high) == pytest.approx((prediction.low_s, prediction.runtime_s, prediction.high_s))
     assert higher > high
+
+
+@pytest.mark.parametrize("chance", [0.001, 0.1, 0.3, 0.5, 0.9, 0.98])
+def test_the_chance_within_a_quantile_is_its_own(chance):
+    skewed = Predictions(np.array([100.0]), np.array([90.0]), np.array([160.0]))
+    assert skewed.chance_within(skewed.quantile_s(chance).item()) == pytest.approx([chance])
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(("seconds", "chance"), [(-5, 0), (0, 0), (99, 0), (101, 1), (math.inf, 1)])
+def test_a_runtime_without_doubt_is_within_a_time_or_not(seconds, chance):
+    assert Predictions(*np.full((3, 1), 100.0)).chance_within(seconds).tolist() == [chance]
 
 
 def test_stated_coefficients_follow_the_law():
