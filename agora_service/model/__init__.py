@@ -3,6 +3,7 @@
 from agora_service.model.errors import InvalidPlanError, ProblemError
 from agora_service.model.plan import Change, Plan, PlannedDag, PlannedRun, PlannedTask, Status, Totals
 from agora_service.model.problem import (
+    DEFAULT_CONFIDENCE,
     Budgets,
     Dag,
     GoalScope,
@@ -16,11 +17,13 @@ from agora_service.model.problem import (
     TaskRef,
     WarmStart,
     Window,
+    longest_chains_s,
     structure_of,
 )
 from agora_service.model.validation import validate_problem
 
 __all__ = [
+    "DEFAULT_CONFIDENCE",
     "Budgets",
     "Change",
     "Dag",
@@ -43,6 +46,7 @@ __all__ = [
     "Totals",
     "WarmStart",
     "Window",
+    "longest_chains_s",
     "structure_of",
     "validate_problem",
 ]

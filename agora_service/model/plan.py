@@ -79,6 +79,12 @@ class PlannedRun(_Frozen):
     deadline_s: float | None = None
     end_s: float
     baseline_end_s: float
+    chance: float | None = Field(
+        default=None,
+        description="Of ending by its deadline or, with none, by its latest end. None if no runtime is in doubt.",
+    )
+    confidence: float | None = Field(default=None, description="The chance that was asked for, where it has one.")
+    buffer_s: float = Field(default=0.0, description="With that confidence, it ends no more than this after `end_s`.")
 
 
 class Change(_Frozen):
@@ -129,6 +135,10 @@ class Plan(_Frozen, Result):
 
     def time_s(self, measure: TimeMeasure) -> float:
         return self.totals.time_s(measure)
+
+    def chances(self) -> dict[str, float]:
+        """By the id of each run that has one."""
+        return {run.id: run.chance for dag in self.dags for run in dag.runs if run.chance is not None}
 
     def dag_ends_s(self) -> dict[str, float]:
         ends_s: dict[str, float] = {}

@@ -10,6 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, tzinfo
 from functools import cached_property
+from graphlib import TopologicalSorter
 from hashlib import sha256
 from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
@@ -22,6 +23,9 @@ TimeMeasure = Literal["makespan", "mean_completion"]
 GoalScope = Literal["run", "cluster"]
 """Whether a live run's goal weighs time and cost against its own baseline, or against the mean run's."""
 
+
+DEFAULT_CONFIDENCE = 0.98
+"""The chance with which a DAG is planned to end in time."""
 
 FIXED_OPTION = "fixed"
 """The name of the only option of a task that gives `duration_s`."""
@@ -70,7 +74,7 @@ WarmStart = Mapping[TaskRef, str]
 class Option:
     """One way to run a task. `demand` is held while it runs; `consumes` is used up.
 
-    Plans use `duration_s` alone. Risk also uses its 10th and 90th percentiles, and its median if that is another.
+    Planned times use `duration_s`. Chances use its 10th and 90th percentiles, and its median if that is another.
     """
 
     name: Name
@@ -112,6 +116,8 @@ class Task:
     option_group: str | None = None
     history_id: str | None = None
     started: Started | None = None
+    scatter: float | None = None
+    """The standard deviation of log runtime between repeats. The rest of an interval is doubt about its curve."""
 
     def option(self, name: str) -> Option | None:
         return next((option for option in self.options if option.name == name), None)
@@ -126,13 +132,20 @@ class Dag:
     release_s: float = 0.0
     deadline_s: float | None = None
     latest_end_s: float | None = None
-    """It is not planned to end after both this and its end in the baseline."""
+    """It is not planned to end after both this and its end in the baseline.
+
+    It ends by this with its `confidence`, or with the baseline's chance if that is lower.
+    """
     run_of: str | None = None
     """For one run of a recurring DAG, that DAG's id."""
     structure: str | None = None
     """The fingerprint of the DAG in Airflow, if its tasks here do not give it."""
     weight: float | None = None
     """That of its own goal, which holds for it in place of the objective's."""
+    confidence: float | None = None
+    """The chance with which it is to end in time, in place of the problem's."""
+    correlation: float | None = None
+    """Between its tasks' scatter in one run. If it is not known, they stray independently."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -190,6 +203,7 @@ class Problem:
     cost_unit: str = "USD"
     warnings: tuple[str, ...] = ()
     window: Window | None = None
+    confidence: float = DEFAULT_CONFIDENCE
 
     @cached_property
     def tasks(self) -> Mapping[TaskRef, Task]:
@@ -211,9 +225,20 @@ class Problem:
         """An option that the task is known to have, such as the one in a checked plan."""
         return next(option for option in self.tasks[ref].options if option.name == name)
 
+    def confidence_of(self, dag: Dag) -> float:
+        return self.confidence if dag.confidence is None else dag.confidence
+
     def due_s(self, dag: Dag) -> float | None:
         """When a DAG must end: by its deadline, and within the budget for the makespan."""
         return min((limit for limit in (dag.deadline_s, self.budgets.makespan_s) if limit is not None), default=None)
+
+
+def longest_chains_s(edges: Mapping[str, Iterable[str]], duration_s: Mapping[str, float]) -> dict[str, float]:
+    """By task, the longest chain that these edges lead along, without the task itself."""
+    chains_s: dict[str, float] = {}
+    for task in TopologicalSorter(edges).static_order():
+        chains_s[task] = max((chains_s[other] + duration_s[other] for other in edges[task]), default=0.0)
+    return chains_s
 
 
 def structure_of(upstreams: Mapping[str, Iterable[str]]) -> str:

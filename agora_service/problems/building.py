@@ -1,6 +1,7 @@
 """Turns a written problem into one that is ready to solve."""
 
 import os
+from bisect import bisect
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +18,7 @@ from agora_service.problems.profiles import cost_unit_of, size_profiles
 from agora_service.problems.recurring import calendar_of, unroll
 from agora_service.problems.sources import HistoryReader, NoHistory, OpenLog, OpenPrices, Sources, own_sources
 from agora_service.sizing import Price, SizedTask
+from agora_service.solve.correlation import Repeat, correlation_between
 from agora_service.text.validation import parse_as
 
 ProblemSource = ProblemDocument | Mapping[str, object] | str | os.PathLike[str]
@@ -100,6 +102,7 @@ def _build(written: ProblemDocument, sources: Sources, data_scale: float = 1.0) 
         warm_start=written.warm_start.as_warm_start() if written.warm_start else None,
         cost_unit=cost_unit_of(written, sized),
         warnings=builder.warnings(),
+        confidence=written.confidence,
     )
     validate_problem(problem)
     return SizedProblem.of(unroll(problem, written, calendar) if calendar else problem, builder.sized_tasks)
@@ -127,7 +130,17 @@ class _DagBuilder:
     def dag(self, dag: DagDocument, location: Location) -> Dag:
         tasks = tuple(self._task(task, dag.id, (*location, "tasks", index)) for index, task in enumerate(dag.tasks))
         weight = GOAL_WEIGHTS[dag.goal] if dag.goal else None
-        return Dag(dag.id, tasks, dag.release_s, dag.deadline_s, structure=dag.structure, weight=weight)
+        correlation = correlation_between(self._repeats(dag)) if dag.correlation is None else dag.correlation
+        return Dag(
+            dag.id,
+            tasks,
+            dag.release_s,
+            dag.deadline_s,
+            structure=dag.structure,
+            weight=weight,
+            confidence=dag.confidence,
+            correlation=correlation,
+        )
 
     def warnings(self) -> tuple[str, ...]:
         """Each warning once, however many tasks it concerns."""
@@ -136,8 +149,23 @@ class _DagBuilder:
             for warning, (first, *others) in self._warned.items()
         )
 
+    def _repeats(self, dag: DagDocument) -> list[list[Repeat]]:
+        """Dated runs do not name their DAG's run, so each goes with the latest start of one of its first tasks."""
+        found = (self.sized_tasks.get(TaskRef(dag.id, t.id)) for t in sorted(dag.tasks, key=lambda t: bool(t.upstream)))
+        dated = [
+            [(run.ended_at.timestamp(), run) for run in sized.evidence.latest_runs if run.ended_at]
+            for sized in found
+            if sized
+        ]
+        starts_s = sorted(end_s - run.runtime_s for end_s, run in next(filter(None, dated), []))
+        return [
+            [Repeat(night, run.cluster, run.runtime_s) for end_s, run in runs if (night := bisect(starts_s, end_s))]
+            for runs in dated
+        ]
+
     def _task(self, task: TaskDocument, dag_id: str, location: Location) -> Task:
         options, current = self._options(task, TaskRef(dag_id, task.id), location)
+        sized = self._sized.get(location)
         upstream = (other if isinstance(other, TaskRef) else TaskRef(dag_id, other) for other in task.upstream)
         return Task(
             id=task.id,
@@ -147,6 +175,7 @@ class _DagBuilder:
             option_group=task.option_group,
             history_id=task.history_id,
             started=task.started,
+            scatter=sized.evidence.scatter if sized else None,
         )
 
     def _options(self, task: TaskDocument, ref: TaskRef, location: Location) -> tuple[tuple[Option, ...], str | None]:

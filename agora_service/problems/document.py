@@ -15,9 +15,18 @@ from pydantic import (
     model_validator,
 )
 
-from agora_service.model import Budgets, Objective, Option, Reference, SolverSettings, Started, TaskRef
+from agora_service.model import (
+    DEFAULT_CONFIDENCE,
+    Budgets,
+    Objective,
+    Option,
+    Reference,
+    SolverSettings,
+    Started,
+    TaskRef,
+)
 from agora_service.model.problem import TimeMeasure
-from agora_service.model.quantities import Amount, Name, Seconds, Weight
+from agora_service.model.quantities import Amount, Confidence, Name, Seconds, Weight
 from agora_service.problems.plans import EarlierPlan
 from agora_service.sizing import Profile, SizingSettings
 
@@ -78,6 +87,13 @@ class DagDocument(_Document):
     anchor: Name | None = Field(default=None, description="The time of any one run of an interval; else midnight.")
     timezone: Name | None = Field(default=None, description="Of its schedule and deadline; else the window's.")
     deadline: Name | None = Field(default=None, description="For each run: `06:30 Europe/Berlin`, or a span: `2h`.")
+    confidence: Confidence | None = Field(default=None, description="In place of the problem's.")
+    correlation: float | None = Field(
+        default=None,
+        ge=0,
+        le=1,
+        description="How far its tasks are slow in the same runs. By default, as history shows.",
+    )
     goal: Literal["cost", "balanced", "runtime"] | None = Field(
         default=None, description="Its weight. `cost` and `balanced` also let it end later than in the baseline."
     )
@@ -149,6 +165,9 @@ class ProblemDocument(_Document):
     version: Literal[1] = 1
     window: WindowDocument | None = None
     objective: ObjectiveDocument = ObjectiveDocument()
+    confidence: Confidence = Field(
+        default=DEFAULT_CONFIDENCE, description="The chance with which each DAG is to meet its deadline: 0.98 or `98%`."
+    )
     capacity: dict[Name, Amount] = Field(default_factory=dict, description="What running tasks may hold at once.")
     budgets: Budgets = Field(default_factory=Budgets)
     solver: SolverSettings = SolverSettings()

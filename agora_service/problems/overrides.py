@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from agora_service.model import Problem, ProblemError
 from agora_service.model.goals import GOAL_WEIGHTS, Goal
-from agora_service.model.quantities import Amount, Effort, Name, Seed, Weight
+from agora_service.model.quantities import Amount, Confidence, Effort, Name, Seed, Weight
 from agora_service.problems.files import load_plan
 from agora_service.problems.plans import EarlierPlan
 from agora_service.text.validation import parse_as
@@ -27,6 +27,7 @@ class _Arguments(BaseModel):
 
     weight: Weight | None = None
     goal: Goal | None = None
+    confidence: Confidence | None = None
     time_limit_s: Effort | None = None
     solver: Name | None = None
     seed: Seed | None = None
@@ -49,6 +50,7 @@ def override(problem: Problem, *, as_flags: bool = False, **arguments: object) -
     return replace(
         problem,
         objective=replace(problem.objective, **_given(weight=weight)),
+        confidence=given.confidence or problem.confidence,
         solver=replace(problem.solver, **settings),
         capacity={**problem.capacity, **given.capacity},
         warm_start=given.warm_start.as_warm_start() if given.warm_start else problem.warm_start,

@@ -220,7 +220,7 @@ class _Sizer:
         self._settings, self._data_scale = settings, data_scale
         self._open_log = lru_cache(_LOGS_KEPT_OPEN)(sources.log)
         self._open_prices = cache(sources.open_prices) if sources.open_prices else None
-        self._default_prices = sources.prices
+        self._default_prices, self._history = sources.prices, sources.history
         self._catalogue = self._read_catalogue(settings, ("sizing",))
         self._forced: dict[str, object] = {}
         self._sized: dict[tuple[object, ...], SizedTask] = {}
@@ -244,13 +244,19 @@ class _Sizer:
         if entry.task.sizing and entry.task.sizing.model_fields_set & {"prices", "region"}:
             catalogue = self._read_catalogue(settings, (*entry.location, "sizing"))
         try:
-            measured = (
-                profile.read(self._open_log)
-                if isinstance(profile, Profile)
-                else measurements_of(profile, self._open_log)
-            )
+            if isinstance(profile, Profile):
+                measured, prior = profile.read(self._open_log), None
+            else:
+                measured = measurements_of(profile, self._open_log, types=catalogue)
+                prior = self._history.prior(entry.history_id)
             size = partial(
-                size_task, measured, catalogue=catalogue, keep=keep, data_scale=self._data_scale, due_at=entry.due_at
+                size_task,
+                measured,
+                catalogue=catalogue,
+                keep=keep,
+                data_scale=self._data_scale,
+                due_at=entry.due_at,
+                prior=prior,
             )
             return _on_a_platform_that_has(_named_by(entry.task), settings, size)
         except (ProblemError, PredictorError) as error:

@@ -5,15 +5,16 @@ The database's libraries are loaded only if history is needed.
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from agora_predictor import EventLog, is_url, read_event_log, read_run_history
+from agora_predictor import EventLog, Prior, is_url, read_event_log, read_run_history
 from agora_service.history.ids import LOG_ID
 from agora_service.history.records import StoredRun
 from agora_service.model import ProblemError
+from agora_service.model.errors import StorageError
 from agora_service.sizing import Price
 from agora_service.sizing.price_list import read_price_list
 from agora_service.sizing.profile import OpenHistory
@@ -31,6 +32,7 @@ class HistoryReader(Protocol):
     def usable_runs(self, history_id: str) -> list[StoredRun]: ...
     def open_log(self, log_id: str) -> EventLog: ...
     def hint(self, history_id: str) -> str: ...
+    def prior(self, *own_history_ids: str) -> Prior: ...
 
 
 class NoHistory:
@@ -42,6 +44,9 @@ class NoHistory:
 
     def hint(self, history_id: str) -> str:
         return ""
+
+    def prior(self, *own_history_ids: str) -> Prior:
+        return Prior.shipped()
 
 
 class Sources(NamedTuple):
@@ -96,14 +101,21 @@ class _ConfiguredHistory:
     def hint(self, history_id: str) -> str:
         return self._history.hint(history_id)
 
+    def prior(self, *own_history_ids: str) -> Prior:
+        return self._history.prior(*own_history_ids)
+
     @cached_property
     def _history(self) -> HistoryReader:
         from agora_service.history.store import StoredHistory
         from agora_service.settings import load_settings
         from agora_service.storage.database import database_exists, open_database
 
-        if not database_exists(url := load_settings().database_url):
+        settings = load_settings()
+        if not database_exists(url := settings.database_url):
             return NoHistory()
         database = open_database(url)
         self._stack.callback(database.close)
-        return StoredHistory(database)
+        history = StoredHistory(database, settings.sizing, settings.prices)
+        with suppress(StorageError):  # No service may ever have done it, but this user may only be allowed to read.
+            list(history.lessons.catch_up())
+        return history

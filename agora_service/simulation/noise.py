@@ -1,24 +1,19 @@
 """How long tasks really take: drawn from their options' intervals, or as measured."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from hashlib import blake2b
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtr
 
-from agora_predictor import Predictions
-from agora_service.model import Option, ProblemError, Task, TaskRef
-from agora_service.solve.kernels.tables import Floats
+from agora_service.model import Option, ProblemError, TaskRef
+from agora_service.solve.replay import Durations
 
-SHARED_ERROR = 0.5
-"""The correlation between runs of one task, whose predictions come from one curve. This is an assumption."""
 ASSUMED_SPREAD = 0.25
 
 _HASH_BYTES = 4
-_NEAREST_TO_CERTAINTY = 1e-9
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,48 +57,3 @@ class MeasuredRuntimes(Noise):
     def runtime_s(self, task: TaskRef, option: Option) -> float:
         runtime_s, predicted_s = self.measured[task]
         return runtime_s * (option.duration_s / predicted_s) if predicted_s else runtime_s
-
-
-class QuantileSampler:
-    """Draws for each task the share of its possible runs that are quicker than this one."""
-
-    def __init__(self, tasks: Sequence[Task], seed: int) -> None:
-        kinds: dict[object, int] = {}
-        self._kind = np.array([kinds.setdefault(_kind_of(task, at), len(kinds)) for at, task in enumerate(tasks)])
-        self._kinds, self._rng = len(kinds), np.random.default_rng(seed)
-
-    def draw(self, replays: int) -> Floats:
-        """A row for each replay, and a column for each task."""
-        shared = self._rng.standard_normal((replays, self._kinds))[:, self._kind]
-        own = self._rng.standard_normal(shared.shape)
-        shares: Floats = ndtr(math.sqrt(SHARED_ERROR) * shared + math.sqrt(1 - SHARED_ERROR) * own)
-        return shares.clip(_NEAREST_TO_CERTAINTY, 1 - _NEAREST_TO_CERTAINTY)
-
-
-def lacks_interval(option: Option) -> bool:
-    return option.high_s is None and option.duration_s > 0
-
-
-class Durations:
-    """The options' durations at any quantiles. One without an interval is taken to stray by `assumed_spread`."""
-
-    def __init__(self, options: Sequence[Option], assumed_spread: float) -> None:
-        percentiles = np.array([_percentiles_s(option, assumed_spread) for option in options]).T
-        self._takes_time = percentiles[0] > 0
-        self._predictions = Predictions(*np.where(self._takes_time, percentiles, 1.0))
-
-    def at(self, quantiles: Floats) -> Floats:
-        return np.where(self._takes_time, self._predictions.quantile_s(quantiles), 0.0)
-
-
-def _kind_of(task: Task, position: int) -> object:
-    if task.history_id:
-        return "history", task.history_id
-    return ("group", task.option_group) if task.option_group else position
-
-
-def _percentiles_s(option: Option, assumed_spread: float) -> tuple[float, float, float]:
-    median_s = option.duration_s if option.median_s is None else option.median_s
-    if option.low_s is None or option.high_s is None:
-        return median_s, median_s / (1 + assumed_spread), median_s * (1 + assumed_spread)
-    return median_s, option.low_s, option.high_s

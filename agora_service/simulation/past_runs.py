@@ -49,7 +49,7 @@ def recorded_dag(run: DagRun, origin_s: float) -> tuple[Dag, dict[TaskRef, Measu
     dag_id, shape = " ".join(run.key), run.graph
     instances = {task_id: dict(_instances(run, task_id, dag_id)) for task_id in shape.tasks}
     tasks = (
-        Task(ref.task, task.options, upstream, task.current)
+        Task(ref.task, task.options, upstream, task.current, scatter=task.scatter)
         for task in shape.tasks.values()
         for upstream in [tuple(ref for other in shape.upstream[task.id] for ref in instances[other])]
         for ref in instances[task.id]
@@ -58,6 +58,7 @@ def recorded_dag(run: DagRun, origin_s: float) -> tuple[Dag, dict[TaskRef, Measu
     if prepared := run.prepared:
         deadline_s, latest_end_s = (at_s and at_s - origin_s for at_s in (prepared.deadline_s, prepared.latest_end_s))
         dag = replace(dag, deadline_s=deadline_s, latest_end_s=latest_end_s)
+        dag = replace(dag, confidence=prepared.confidence, correlation=prepared.correlation)
     return dag, {ref: measured for each in instances.values() for ref, measured in each.items()}
 
 

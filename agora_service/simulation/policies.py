@@ -20,12 +20,13 @@ from agora_service.dispatch import (
     PreparedRun,
     Report,
     RunKey,
+    TaskTraits,
     plan_together,
 )
 from agora_service.dispatch.dag_run import option_of
 from agora_service.dispatch.ledger import Amounts
 from agora_service.dispatch.state import when_quiet
-from agora_service.model import Dag, GoalScope, ProblemError, SolverSettings, TaskRef
+from agora_service.model import DEFAULT_CONFIDENCE, Dag, GoalScope, ProblemError, SolverSettings, TaskRef
 from agora_service.model.errors import suggestion
 from agora_service.simulation.autoscaling import Autoscaled, Nodes, Threshold
 from agora_service.simulation.clock import PolicyMaker, Start
@@ -57,7 +58,7 @@ class Trigger:
 
 
 class AgoraPolicy:
-    """Without a `weight`, DAGs have no goal: time and cost count alike, and none is planned to end after its baseline.
+    """Without a `weight`, DAGs have no goal: each is made cheaper, and ends within a tenth of its usual time.
 
     Without a `trigger`, it plans when the service would.
     """
@@ -79,11 +80,8 @@ class AgoraPolicy:
 
     def arrive(self, dag: Dag, now_s: float) -> None:
         key = RunKey(dag.id, _RUN_ID)
-        weight = self._weight if self._weight is None or dag.weight is None else dag.weight
-        has_goal = weight is not None and (dag.latest_end_s is None or dag.latest_end_s > now_s)
-        prepared = PreparedRun(dag, has_goal=has_goal, deadline_s=dag.deadline_s, latest_end_s=dag.latest_end_s)
         self._dispatcher.submit(key, "apply", now_s)
-        self._dispatcher.set_prepared(key, prepared if weight is None else replace(prepared, weight=weight), now_s)
+        self._dispatcher.set_prepared(key, self._prepared(dag, now_s), now_s)
         self._runs[dag.id] = _Arrival(now_s, {task.id: option_of(task).name for task in dag.tasks})
         self._unplanned.append(self._runs[dag.id])
         for task in dag.tasks if self._trigger else ():
@@ -115,6 +113,21 @@ class AgoraPolicy:
     def wake_s(self) -> float:
         return min(self._dispatcher.next_plan_s, self._dispatcher.next_alarm_s)
 
+    def _prepared(self, dag: Dag, now_s: float) -> PreparedRun:
+        """A recurring DAG's latest end is 0 if it states no goal."""
+        weight = self._weight if self._weight is None or dag.weight is None else dag.weight
+        predicted = (task.id for task in dag.tasks if any(option.high_s for option in task.options))
+        prepared = PreparedRun(
+            dag,
+            dict.fromkeys(predicted, TaskTraits(is_predicted=True)),
+            has_goal=weight is not None and (dag.latest_end_s is None or dag.latest_end_s > now_s),
+            deadline_s=dag.deadline_s,
+            confidence=dag.confidence or DEFAULT_CONFIDENCE,
+            correlation=dag.correlation,
+            latest_end_s=dag.latest_end_s or None,
+        )
+        return prepared if weight is None else replace(prepared, weight=weight)
+
     def _start(self, attempt: Attempt, admission: Admission) -> Start:
         run, ref = self._runs[attempt.dag_id], TaskRef(attempt.dag_id, attempt.task_id)
         return Start(ref, admission.option or run.current[ref.task], run.plan_wait_s)
@@ -140,7 +153,7 @@ class PolicySettings:
 
     seed: int = 0
     weight: float | None = None
-    """Every DAG's goal, 0 for cheapest and 1 for fastest. Without one, none is planned to end after its baseline."""
+    """Every DAG's goal, 0 for cheapest and 1 for fastest. Without one, each saves what a tenth more time allows."""
     goal_scope: GoalScope = "run"
     trigger: Trigger | None = None
     work_limit: float = 0.005

@@ -5,7 +5,7 @@ Unlike the solvers' kernels, the one here counts seconds, not whole ticks.
 
 import heapq
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -13,17 +13,15 @@ import numpy as np
 
 from agora_service.model import Plan, PlannedTask, Problem, TaskRef
 from agora_service.model.quantities import TOLERANCE
-from agora_service.simulation.noise import ASSUMED_SPREAD, Durations, QuantileSampler, lacks_interval
+from agora_service.simulation.noise import ASSUMED_SPREAD
 from agora_service.solve.baseline import baseline_timetable, rank_as_airflow
 from agora_service.solve.instance import dependency_order
 from agora_service.solve.kernels.compiler import inlined, kernel
 from agora_service.solve.kernels.tables import Flags, Floats, Ints
+from agora_service.solve.replay import Replays, lacks_interval, replays_for
+from agora_service.solve.task_options import Slot
 
 _SAME_MOMENT_S = 1e-7
-
-REPLAYS = 1000
-
-_DRAWS_AT_ONCE = 200_000
 
 
 class _TaskGraph(NamedTuple):
@@ -49,28 +47,19 @@ def play(network: _TaskGraph, durations_s: Floats) -> Floats:
 
 
 class TimetableReplay:
-    """Tasks wait for their upstreams, their `after` tasks, and room in `capacity`. They are given most urgent first."""
+    """Tasks wait for their upstreams, their `after` tasks, and room in capacity. They are given most urgent first."""
 
-    def __init__(
-        self, problem: Problem, tasks: Sequence[PlannedTask], capacity: Mapping[str, float], assumed_spread: float
-    ) -> None:
+    def __init__(self, problem: Problem, tasks: Sequence[PlannedTask]) -> None:
         in_file = {ref: position for position, ref in enumerate(problem.tasks)}
         self._in_file = np.array([in_file[task.ref] for task in tasks])
         self._first_of_dag = np.cumsum([0, *(len(dag.tasks) for dag in problem.dags[:-1])])
-        self._task_graph = _task_graph(problem, tasks, capacity)
-        self._durations = Durations([problem.option_of(task.ref, task.option) for task in tasks], assumed_spread)
-        # A task that has ended took what it took, and one that is running has lasted until now.
-        start_s, end_s = np.array([(task.start_s, task.end_s) for task in tasks]).T
-        has_started = self._task_graph.has_started
-        self._least_s = np.where(has_started, np.minimum(end_s, problem.now_s) - start_s, 0.0)
-        self._most_s = np.where(has_started & (end_s <= problem.now_s), self._least_s, np.inf)
+        self._task_graph = _task_graph(problem, tasks)
 
-    def dag_ends_s(self, quantiles: Floats) -> Floats:
-        """`quantiles` has a column for each task in file order, and the result one for each DAG."""
-        durations_s = self._durations.at(quantiles[:, self._in_file]).clip(self._least_s, self._most_s)
-        ends_s = np.empty_like(quantiles)
-        ends_s[:, self._in_file] = play(self._task_graph, np.ascontiguousarray(durations_s))
-        return np.maximum.reduceat(ends_s, self._first_of_dag, axis=1)
+    def dag_ends_s(self, durations_s: Floats) -> Floats:
+        """`durations_s` has a row for each task in file order, and the result one for each DAG."""
+        ends_s = np.empty_like(durations_s)
+        ends_s[self._in_file] = play(self._task_graph, np.ascontiguousarray(durations_s[self._in_file].T)).T
+        return np.maximum.reduceat(ends_s, self._first_of_dag)
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,6 +82,8 @@ class DagRisk:
     baseline: Odds
     assumed_tasks: int
     """How many of its tasks have no interval, and were given the assumed spread."""
+    confidence: float
+    """The chance that was asked for."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -126,24 +117,32 @@ class Risk:
 
 
 def assess_risk(
-    problem: Problem, plan: Plan, *, replays: int = REPLAYS, seed: int = 0, assumed_spread: float = ASSUMED_SPREAD
+    problem: Problem, plan: Plan, *, replays: int | None = None, assumed_spread: float | None = None
 ) -> Risk:
-    """Replay a plan that has tasks by its edges, and the baseline as Airflow would start it, with the same noise."""
-    sides = TimetableReplay(problem, plan.tasks, {}, assumed_spread), _baseline(problem, assumed_spread)
-    sampler, at_once = QuantileSampler(list(problem.tasks.values()), seed), max(_DRAWS_AT_ONCE // len(plan.tasks), 1)
-    draws = (sampler.draw(min(at_once, replays - done)) for done in range(0, replays, at_once))
-    planned_s, baseline_s = np.concatenate([[side.dag_ends_s(draw) for side in sides] for draw in draws], axis=1)
+    """Replay a plan that has tasks by its edges, and the baseline as Airflow would start it, with the same luck.
+
+    By default these are the replays that the plan was made with, so a chance that it states is the same here. A spread
+    is then assumed only for the other DAGs' figures; one that is given holds for all.
+    """
+    replays, stated = replays or replays_for(problem), plan.chances() if assumed_spread is None else {}
+    assumed_spread = ASSUMED_SPREAD if assumed_spread is None else assumed_spread
+    is_stated = np.array([dag.id in stated for dag in problem.dags])
+    both_s = np.empty((2, len(problem.dags), replays))
+    for spread, dags in ((0.0, is_stated), (assumed_spread, ~is_stated)):
+        if dags.any():
+            both_s[:, dags] = np.concatenate(list(_both_sides(problem, plan, replays, spread)), axis=2)[:, dags]
+    planned_s, baseline_s = both_s.transpose(0, 2, 1)
 
     deadlines_s = [problem.due_s(dag) for dag in problem.dags]
-    ends_s, assumed = plan.dag_ends_s(), _assumed_tasks(problem, plan)
+    ends_s, assumed = plan.dag_ends_s(), _assumed_tasks(problem, plan, stated)
     odds = zip(_odds(planned_s, deadlines_s), _odds(baseline_s, deadlines_s), strict=True)
     runs = tuple(
-        DagRisk(dag.id, deadline_s, ends_s[dag.id], *both, assumed[dag.id])
+        DagRisk(dag.id, deadline_s, ends_s[dag.id], *both, assumed[dag.id], problem.confidence_of(dag))
         for dag, deadline_s, both in zip(problem.dags, deadlines_s, odds, strict=True)
     )
     return Risk(
         replays=replays,
-        seed=seed,
+        seed=problem.solver.seed,
         assumed_spread=assumed_spread,
         assumed_tasks=sum(assumed.values()),
         all_deadlines=_chance_of_all(planned_s, deadlines_s),
@@ -235,7 +234,8 @@ def _first_that_fits(line: Floats, free: Floats) -> int:
     return -1
 
 
-def _task_graph(problem: Problem, tasks: Sequence[PlannedTask], capacity: Mapping[str, float]) -> _TaskGraph:
+def _task_graph(problem: Problem, tasks: Sequence[PlannedTask]) -> _TaskGraph:
+    capacity = problem.capacity
     release_s = {dag.id: max(dag.release_s, problem.now_s) for dag in problem.dags}
     has_started = [problem.tasks[task.ref].started is not None for task in tasks]
     followers: dict[TaskRef, list[int]] = {task.ref: [] for task in tasks}
@@ -276,17 +276,30 @@ def _least_safe(problem: Problem, runs: Sequence[DagRisk]) -> tuple[LeastSafe, .
     return tuple(found)
 
 
-def _baseline(problem: Problem, assumed_spread: float) -> TimetableReplay:
+def _both_sides(problem: Problem, plan: Plan, replays: int, assumed_spread: float) -> Iterator[Floats]:
+    """Yield the DAGs' ends under the plan and in the baseline, for some of the replays at a time."""
+
+    def slots(tasks: Sequence[PlannedTask]) -> list[Slot]:
+        return [Slot.of(task, problem) for task in tasks]
+
+    today, after, at_once = _as_airflow_ranks(problem), {t.ref: t.after for t in plan.tasks}, replays_for(problem)
+    baseline = TimetableReplay(problem, today)
+    for batch, done in enumerate(range(0, replays, at_once)):
+        luck = Replays(problem, min(at_once, replays - done), batch, assumed_spread)
+        yield np.array([luck.dag_ends_s(slots(plan.tasks), after), baseline.dag_ends_s(luck.durations_s(slots(today)))])
+
+
+def _as_airflow_ranks(problem: Problem) -> list[PlannedTask]:
     tasks = baseline_timetable(problem)
     ranked = rank_as_airflow(problem, dependency_order(problem), [task.ref for task in tasks])
-    started_first = sorted((tasks[at] for at in ranked), key=lambda task: not problem.tasks[task.ref].started)
-    return TimetableReplay(problem, started_first, problem.capacity, assumed_spread)
+    return sorted((tasks[at] for at in ranked), key=lambda task: not problem.tasks[task.ref].started)
 
 
-def _assumed_tasks(problem: Problem, plan: Plan) -> dict[str, int]:
+def _assumed_tasks(problem: Problem, plan: Plan, stated: Container[str]) -> dict[str, int]:
     counts = dict.fromkeys((dag.id for dag in problem.dags), 0)
     for task in plan.tasks:
-        counts[task.dag] += task.end_s > problem.now_s and lacks_interval(problem.option_of(task.ref, task.option))
+        is_open = task.end_s > problem.now_s and task.dag not in stated
+        counts[task.dag] += is_open and lacks_interval(problem.option_of(task.ref, task.option))
     return counts
 
 

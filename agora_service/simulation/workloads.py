@@ -169,7 +169,8 @@ def _of_trace(trace: Trace, name: str) -> Workload:
 
 
 def _of_problem(problem: Problem, name: str) -> Workload:
-    dags = sorted(problem.dags, key=attrgetter("release_s"))
+    dags = [replace(dag, confidence=problem.confidence_of(dag)) for dag in problem.dags]
+    dags.sort(key=attrgetter("release_s"))
     return Workload(
         source=name,
         dags=lambda: dags,

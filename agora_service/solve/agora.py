@@ -31,6 +31,7 @@ _MOST_TASKS_TO_PROVE = 35
 _MOST_TASKS_TO_REFUTE = 150
 
 _SLICE_S = 0.01
+_MOST_PASSES_OF_ONE_TASK = 1000
 _GUIDANCES = (1.0, 0.4)  # Neither is best for every shape, so the chains take turns.
 _FIRST_ACCEPTANCE = 0.1
 _LAST_ACCEPTANCE = 0.008
@@ -214,6 +215,8 @@ def _run_chain(
     dials = Dials(temperature=0.01 / len(instance.refs) ** 1.25, penalty=1.0, margin=1e-3)
     hot, cold = (_FIRST_ACCEPTANCE, _LAST_ACCEPTANCE) if len(guide.resizable) else _ACCEPTANCE_OF_ORDERS_ALONE
     passes = max(int(min(_SLICE_S, stopping.effort_left / 20) / pass_s), 4)
+    # With very few tasks a pass is mostly overhead, and a proof would have to wait long for the slice to end.
+    passes = min(passes, _MOST_PASSES_OF_ONE_TASK * len(instance.refs) ** 2)
     # The fewer candidates there is time for, the more must be learnt from each.
     agility = min(max(300 * pass_s / max(stopping.effort_left, 1e-9), 0.002), 0.1)
     while stopping.effort_left > 0 and not is_enough(best):

@@ -109,6 +109,23 @@ class Instance:
         """Return when each task must end for every DAG to end by its `due`."""
         return -longest_paths(self.tables.downstream, duration, -due[self.tables.dag], False)
 
+    def with_ticks_within(self, longest_s: float) -> "Instance":
+        """Return the instance with its ticks divided, until none is longer than this."""
+        tables, parts = self.tables, math.ceil(self.tick.size / longest_s)
+
+        def divided(ticks: Ints) -> Ints:
+            return np.where(ticks >= NEVER // parts, NEVER, ticks * parts)
+
+        tables = tables._replace(
+            release=divided(tables.release),
+            duration=divided(tables.duration),
+            deadline=divided(tables.deadline),
+            pinned_end=divided(tables.pinned_end),
+            available=tables.available._replace(time=divided(tables.available.time)),
+        )
+        cluster = replace(self.cluster, pin_end=divided(self.cluster.pin_end))
+        return replace(self, tick=replace(self.tick, parts=self.tick.parts * parts), cluster=cluster, tables=tables)
+
     def with_options(self, kept: Ints) -> "Instance":
         """Return the instance with only these options, which are listed task by task."""
         tables = self.tables._replace(

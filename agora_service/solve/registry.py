@@ -39,6 +39,8 @@ SOLVERS: Mapping[str, Solver] = {
     "stratus": rules.solve_with_stratus,
 }
 
+_HEED_DEADLINES = (solve_with_agora, cpsat.solve_as_published, cpsat.solve_with_cpsat)
+
 _NOTICE = "Compiling the solver. This happens once, and does not count towards the time limit."
 _lock = Lock()
 _rehearsed: set[Solver] = set()
@@ -88,7 +90,7 @@ def solve(
 ) -> Plan:
     """Return a checked plan for a well-formed problem. Once `cancel` is set, return the best so far."""
     warm_up()
-    return run_solver(problem, solver, on_progress, cancel)
+    return run_solver(problem, solver, on_progress, cancel, heeds_deadlines=solver in _HEED_DEADLINES)
 
 
 def until_interrupted(search: Callable[[], _T], cancel: Event) -> _T:

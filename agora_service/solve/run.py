@@ -12,11 +12,13 @@ import numpy as np
 from agora_service.model import Option, Plan, Problem, Status, TaskRef, Totals, WarmStart
 from agora_service.model.checker import check_plan
 from agora_service.solve.baseline import held_to_baseline, schedule_baseline
+from agora_service.solve.chances import Limits, shortfall_warnings
 from agora_service.solve.instance import Instance, dependency_order, make_instance
 from agora_service.solve.kernels.scoring import is_better
 from agora_service.solve.kernels.tables import Ints, Schedule
 from agora_service.solve.pricing import Pricing, earlier_options, objective_of, price, price_of_change, resume
 from agora_service.solve.reasons import joint_obstacle, listed, missed_limits, plain_obstacle
+from agora_service.solve.rounds import Rounds
 from agora_service.solve.solver import (
     Candidate,
     Outcome,
@@ -28,9 +30,9 @@ from agora_service.solve.solver import (
 )
 from agora_service.solve.task_options import NoOptionError, Slot, find_pins, open_options
 from agora_service.solve.timetable import (
+    after_edges,
     costs_of,
     dag_ends_s,
-    find_after_edges,
     planned_dags,
     planned_tasks,
     slots_of,
@@ -57,12 +59,15 @@ def run_solver(
     solver: Solver,
     on_progress: Callable[[Progress], None] | None,
     cancel: threading.Event | None,
+    *,
+    heeds_deadlines: bool = True,
 ) -> Plan:
+    """A solver that does not heed deadlines is given no buffers. Its plan still states its chances."""
     started = time.monotonic()
     settings = problem.solver
     stop_at = started + settings.time_limit_s - min(_closing_s(problem), settings.time_limit_s / 2)
     stopping = StoppingCriterion(started, stop_at, settings.work_limit, cancel or threading.Event())
-    planning = _PlanBuilder(problem, stopping, on_progress)
+    planning = _PlanBuilder(problem, stopping, on_progress, heeds_deadlines)
     plan = planning.plan(solver)
     check_plan(planning.held, plan)
     return plan.model_copy(update={"solve_time_s": round(time.monotonic() - started, 3)})
@@ -76,9 +81,15 @@ def _closing_s(problem: Problem) -> float:
 
 class _PlanBuilder:
     def __init__(
-        self, problem: Problem, stopping: StoppingCriterion, on_progress: Callable[[Progress], None] | None
+        self,
+        problem: Problem,
+        stopping: StoppingCriterion,
+        on_progress: Callable[[Progress], None] | None,
+        heeds_deadlines: bool,
     ) -> None:
         self._problem, self._stopping, self._on_progress = problem, stopping, on_progress
+        self._heeds_deadlines = heeds_deadlines
+        self._limits: Limits | None = None
         self._order = dependency_order(problem)
         self._pins = find_pins(problem, self._order)
         self._warnings = [*problem.warnings, *self._pins.warnings]
@@ -106,6 +117,7 @@ class _PlanBuilder:
         self._baseline, self.held = baseline, held_to_baseline(problem, self._baseline_ends_s)
         if missed := missed_limits(problem, pinned):
             return self._no_plan("infeasible", f"The tasks that have started already need {listed(missed)}.")
+        self._limits = Limits.of(problem, self._baseline_ends_s)
         if not refs:
             return self._with_tasks(baseline, pinned, {}, math.inf, is_optimal=True)
         instance = make_instance(self.held, self._pins, refs, task_options.options)
@@ -133,13 +145,17 @@ class _PlanBuilder:
 
         settings = self._problem.solver
         workers = settings.workers or min(_usable_cores(), _MOST_DEFAULT_WORKERS)
-        outcome = solver(Search(instance, goal, as_today, warm_start, stopping, settings.seed, workers, report))
+        search = Search(instance, goal, as_today, warm_start, stopping, settings.seed, workers, report)
+        limits = self._limits if self._heeds_deadlines and not obstacle else None
+        rounds = Rounds(search, limits) if limits else None
+        outcome = rounds.solve(solver) if rounds else solver(search)
         if stopping.counts_work and not stopping.seconds_left and not stopping.cancel.is_set():
             self._warnings.append("The time limit came before the work limit, so another run may give another plan.")
         best = outcome.best
         if earlier:
             best, as_today = (_repriced(instance, pricing, candidate) for candidate in (best, as_today))
-            best = as_today if is_better(as_today.score, best.score) else best
+            is_safe = rounds is None or rounds.baseline_is_safe
+            best = as_today if is_safe and is_better(as_today.score, best.score) else best
         return self._conclude(instance, pricing, baseline, Outcome(best, outcome.bound - most_for_changes), obstacle)
 
     def _usable_warm_start(self, instance: Instance) -> WarmStart | None:
@@ -165,7 +181,7 @@ class _PlanBuilder:
             if obstacle or outcome.bound == math.inf:
                 return self._no_plan("infeasible", f"{obstacle or joint_obstacle(instance)} {works}")
             return self._no_plan("unknown", f"No plan that meets every deadline and budget was found in time. {works}")
-        after = dict(zip(instance.refs, find_after_edges(instance, schedule), strict=True))
+        after = after_edges(instance, schedule)
         is_optimal = is_proved(outcome.best.score, outcome.bound)
         return self._with_tasks(baseline, slots, after, outcome.bound + pricing.offset, is_optimal=is_optimal)
 
@@ -180,13 +196,15 @@ class _PlanBuilder:
     ) -> Plan:
         totals = totals_of(self._problem, slots)
         objective = objective_of(self._problem, totals, baseline, costs_of(slots))
+        chances = self._limits.by_dag(slots, after) if self._limits else {}
+        self._warnings += shortfall_warnings(self._problem, chances)
         return self._answer(
             "optimal" if is_optimal else "feasible",
             **totals.model_dump(),
             weight=self._problem.weight,
             objective=objective,
             lower_bound=None if bound == -math.inf else min(bound, objective),
-            dags=planned_dags(self._problem, slots, self._baseline_options, self._baseline_ends_s),
+            dags=planned_dags(self._problem, slots, self._baseline_options, self._baseline_ends_s, chances),
             tasks=planned_tasks(slots, after, self._baseline_slots),
         )
 

@@ -4,8 +4,9 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Self
 
-from agora_service.model import Option, Problem, Task, TaskRef
+from agora_service.model import Option, PlannedTask, Problem, Task, TaskRef
 from agora_service.model.errors import suggestion
 from agora_service.model.quantities import TOLERANCE
 
@@ -19,6 +20,10 @@ class Slot:
     ref: TaskRef
     option: Option
     start_s: float
+
+    @classmethod
+    def of(cls, task: PlannedTask, problem: Problem) -> Self:
+        return cls(task.ref, problem.option_of(task.ref, task.option), task.start_s)
 
     @property
     def end_s(self) -> float:

@@ -21,6 +21,7 @@ from agora_service.model import (
     Totals,
     structure_of,
 )
+from agora_service.solve.chances import Chance
 from agora_service.solve.instance import Instance
 from agora_service.solve.kernels.tables import Schedule
 from agora_service.solve.task_options import Slot
@@ -79,7 +80,11 @@ def planned_tasks(
 
 
 def planned_dags(
-    problem: Problem, slots: Sequence[Slot], baseline: Mapping[TaskRef, Option], baseline_ends_s: Mapping[str, float]
+    problem: Problem,
+    slots: Sequence[Slot],
+    baseline: Mapping[TaskRef, Option],
+    baseline_ends_s: Mapping[str, float],
+    chances: Mapping[str, Chance],
 ) -> tuple[PlannedDag, ...]:
     ends_s, chosen = dag_ends_s(slots), {slot.ref: slot.option for slot in slots}
     runs: defaultdict[str, list[Dag]] = defaultdict(list)
@@ -87,8 +92,11 @@ def planned_dags(
         runs[dag.run_of or dag.id].append(dag)
 
     def planned(run: Dag) -> PlannedRun:
-        times_s = {"end_s": ends_s[run.id], "baseline_end_s": baseline_ends_s[run.id]}
-        return PlannedRun(id=run.id, release_s=run.release_s, deadline_s=run.deadline_s, **times_s)
+        figures = {"end_s": ends_s[run.id], "baseline_end_s": baseline_ends_s[run.id]}
+        if its := chances.get(run.id):
+            figures |= {"chance": its.chance, "confidence": its.confidence}
+            figures["buffer_s"] = round(max(its.late_end_s - ends_s[run.id], 0.0), 3)
+        return PlannedRun(id=run.id, release_s=run.release_s, deadline_s=run.deadline_s, **figures)
 
     def changes(run: Dag) -> Iterator[Change]:
         for task in run.tasks:
@@ -102,7 +110,7 @@ def planned_dags(
     )
 
 
-def find_after_edges(instance: Instance, schedule: Schedule) -> list[tuple[TaskRef, ...]]:
+def after_edges(instance: Instance, schedule: Schedule) -> dict[TaskRef, tuple[TaskRef, ...]]:
     """Return for each task those that it must wait for besides its upstreams."""
     cluster, count = instance.cluster, len(instance.refs)
     still_to_start = (1 << count) - 1
@@ -134,7 +142,7 @@ def find_after_edges(instance: Instance, schedule: Schedule) -> list[tuple[TaskR
         if not ancestors[task] & still_to_start:  # Any other waits for one of these, and so for the overflow too.
             edges[task] += tuple(pin.ref for pin in instance.pins.overflow if pin.ref not in upstreams)
         heapq.heappush(running, (starts[task] + durations[task], task))
-    return edges
+    return dict(zip(instance.refs, edges, strict=True))
 
 
 def _structure(dag: Dag) -> str:

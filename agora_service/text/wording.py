@@ -26,6 +26,13 @@ def amount(cost: float) -> str:
     return f"{cost:,.2f}" if cost == 0 or cost >= 0.1 else f"{cost:.4f}"
 
 
+def data_size(size_bytes: float) -> str:
+    """Write `13 MB` or `1.5 GB`, in Spark's units of 1,024."""
+    power = min(max(int(size_bytes).bit_length() - 1, 0) // 10, 4)
+    number = size_bytes / 1024**power
+    return f"{round(number, 1 if number < 100 and power else 0):g} {('B', 'KB', 'MB', 'GB', 'TB')[power]}"
+
+
 def change(before: float, after: float) -> str:
     """Write the relative change. A rise from nothing has no percentage, and may be the worst of all."""
     if before == 0:

@@ -1,6 +1,7 @@
 import pytest
 
 from agora_service.simulation.policies import Trigger
+from tests.support.dispatching import doubted
 from tests.support.replaying import dag, replay, size, starts_of
 
 ROOMY = {"vcpus": 100}
@@ -32,7 +33,7 @@ def test_the_papers_trigger_is_the_quarter_hour_or_a_threefold_demand():
         ({}, {"expensive": "thrifty", "cheap": "quick"}),
         ({"goal_scope": "run"}, {"expensive": "quick", "cheap": "quick"}),
         ({"weight": 0}, {"expensive": "thrifty", "cheap": "thrifty"}),
-        ({"weight": None}, {"expensive": "4 vcpus", "cheap": "quick"}),
+        ({"weight": None}, {"expensive": "4 vcpus", "cheap": "4 vcpus"}),
     ],
 )
 def test_goals_and_their_scope(settings, chosen):
@@ -48,6 +49,15 @@ def test_goals_and_their_scope(settings, chosen):
         **{"weight": 0.5, "goal_scope": "cluster", **settings},
     )
     assert chosen.items() <= options_of(result).items()
+
+
+@pytest.mark.parametrize(
+    ("thrifty", "chosen"),
+    [(size(109, 2, 5, "thrifty"), "thrifty"), (doubted(size(109, 2, 5, "thrifty"), 1.1), "4 vcpus")],
+)
+def test_with_no_goal_a_dag_saves_within_a_tenth_as_in_the_service(thrifty, chosen):
+    result = replay("agora", [dag("a", x=(size(100, 4, 10), size(50, 8, 11, "quick"), thrifty))], ROOMY, weight=None)
+    assert options_of(result) == {"a": chosen}
 
 
 def test_a_short_dag_passes_a_long_one():

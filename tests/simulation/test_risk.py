@@ -5,9 +5,8 @@ from dataclasses import replace
 
 import pytest
 
-from agora_service.model import Budgets, Dag, Option, Problem, Started
+from agora_service.model import Budgets, Dag, Option, Problem, SolverSettings, Started
 from agora_service.problems.building import build_problem
-from agora_service.simulation.noise import SHARED_ERROR
 from agora_service.simulation.risk import assess_risk
 from tests.support.brute_force import random_problem
 from tests.support.problems import fixed, one_dag, option, plan_for, task
@@ -38,11 +37,31 @@ def test_a_dag_must_be_lucky_in_each_parallel_task_and_a_plan_in_each_dag():
     assert risk.all_deadlines == near(0.405)
 
 
+def both_below_their_medians(correlation):
+    return near(1 / 4 + math.asin(correlation) / 2 / math.pi)
+
+
 @pytest.mark.parametrize("link", ["history_id", "option_group"])
-def test_the_runs_of_one_task_share_their_error(link):
-    # Both of two normal variables with correlation r are below their medians with a chance of 1/4 + asin(r) / 2 pi.
-    problem = one_dag(*(task(name, UNSURE, **{link: "same"}) for name in "ab"), deadline_s=100)
-    assert risk_of(problem).all_deadlines == near(1 / 4 + math.asin(SHARED_ERROR) / 2 / math.pi)
+@pytest.mark.parametrize(("share", "correlation"), [(0, 1), (0.5, 0.75), (2, 0)])
+def test_the_runs_of_one_task_share_the_doubt_that_is_not_scatter(link, share, correlation):
+    fields = {link: "same", "scatter": share * math.log(120 / 90) / (2 * 1.2816)}
+    problem = one_dag(*(task(name, UNSURE, **fields) for name in "ab"), deadline_s=100)
+    assert risk_of(problem).all_deadlines == both_below_their_medians(correlation)
+
+
+def test_the_tasks_of_a_run_share_its_night():
+    dag = Dag("dag", tuple(task(name, UNSURE) for name in "ab"), deadline_s=100, correlation=0.6)
+    assert risk_of(Problem((dag,))).all_deadlines == both_below_their_medians(0.6)
+
+
+def test_a_chance_that_the_plan_states_is_the_same_here_unless_a_spread_is_given():
+    mixed = Dag("dag", (task("a", UNSURE), fixed("b", 100, "a")), deadline_s=250)
+    problem = Problem((mixed, Dag("written", (fixed("a", 100),), deadline_s=125)))
+    plan = plan_for(problem, work_limit=0.1)
+    stated, assumed = assess_risk(problem, plan).dags
+    assert (plan.chances(), stated.assumed_tasks) == ({"dag": stated.plan.chance}, 0)
+    assert (assumed.plan.chance, assumed.assumed_tasks) == (0.9, 1)
+    assert assess_risk(problem, plan, assumed_spread=0.25).dags[0].plan.chance < 0.98 < stated.plan.chance
 
 
 def test_a_task_without_an_interval_is_not_certain_and_is_counted():
@@ -92,8 +111,9 @@ def test_a_task_that_has_ended_is_certain():
 
 
 def test_a_seed_repeats():
-    problem = one_dag(task("a", UNSURE), deadline_s=110)
-    once, again, other = (risk_of(problem, replays=500, seed=seed).dags for seed in (1, 1, 2))
+    problem = one_dag(task("a", UNSURE), task("b", UNSURE), deadline_s=110)
+    seeded = (replace(problem, solver=SolverSettings(seed=seed)) for seed in (1, 1, 2))
+    once, again, other = (risk_of(each, replays=500).dags for each in seeded)
     assert once == again != other
 
 
