@@ -8,8 +8,10 @@ from typing import Literal
 from pydantic import BaseModel, Field
 from sqlalchemy import delete, select
 
+from agora_service.dispatch import RESCUE
 from agora_service.history.queries import history_key, timestamp_of
-from agora_service.history.records import StoredRun
+from agora_service.history.records import StoredAttempt, StoredRun
+from agora_service.sizing.size import DRIVER_HEAP
 from agora_service.storage.database import Database
 from agora_service.storage.tables import bans, key_of
 
@@ -18,7 +20,7 @@ BanReason = Literal["out_of_memory", "overrun", "failures"]
 _OVERRUN_FACTOR = 1.5
 # A short job doubles its time by waiting a moment for executors.
 _LEAST_OVERRUN_S = 60
-# A failure seldom says that it was for lack of memory, but one may also be chance.
+# On a size that has worked, one failure may be chance.
 _FAILURES = 2
 
 
@@ -67,19 +69,28 @@ class BanStore:
 
 
 def reason_to_ban(run: StoredRun, history: Sequence[StoredRun]) -> BanReason | None:
-    """`history` has the task's runs, oldest first, and this one among them."""
+    """`history` has the task's runs, oldest first, and usually this one among them."""
     if run.out_of_memory:
-        return "out_of_memory"
-    if not (run.attempt and run.attempt.resized):
+        return None if _is_drivers_own_lack(run.attempt) else "out_of_memory"
+    if not (run.attempt and run.attempt.resized) or run.attempt.option == RESCUE:
         return None
     if is_overrun(run, run.work_s):
         return "overrun"
-    # Instances of a mapped task fail together, so DAG runs are counted.
     tries = [(each.attempt, each.failed) for each in history if each.attempt]
     on_option = [(attempt.dag_run_id, failed) for attempt, failed in tries if attempt.option == run.attempt.option]
+    if run.failed and all(failed for _, failed in on_option):
+        return "failures"
+    # Instances of a mapped task fail together, so DAG runs are counted.
     failed_in = {dag_run for dag_run, failed in on_option if failed}
     latest = list(dict.fromkeys(dag_run for dag_run, _ in reversed(on_option)))[:_FAILURES]
     return "failures" if run.failed and len(failed_in.intersection(latest)) == _FAILURES else None
+
+
+def _is_drivers_own_lack(attempt: StoredAttempt | None) -> bool:
+    """A driver that ran out of no less than its author gave it says nothing of any size."""
+    if attempt is None or attempt.memory_failure != "driver":
+        return False
+    return attempt.option == RESCUE or attempt.config.get(DRIVER_HEAP) == attempt.written.get(DRIVER_HEAP)
 
 
 def is_overrun(run: StoredRun, seconds: float | None) -> bool:

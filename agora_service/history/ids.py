@@ -6,6 +6,7 @@ from agora_service.model import TaskRef
 
 LOG_ID_PREFIX = "log-"
 LOG_ID = re.compile(LOG_ID_PREFIX + "[0-9a-f]{32}")
+CALIBRATION_PREFIX = "agora_calibrate__"
 
 
 def history_id_of(task: TaskRef) -> str:
@@ -13,6 +14,17 @@ def history_id_of(task: TaskRef) -> str:
     return f"{task.dag.replace('%', '%25').replace('/', '%2F')}/{task.task}"
 
 
+def task_of(history_id: str) -> TaskRef:
+    """The reverse of `history_id_of`."""
+    dag, _, task = history_id.partition("/")
+    return TaskRef(dag.replace("%2F", "/").replace("%25", "%"), task)
+
+
 def history_id_in(attempt_key: str) -> str:
     """The Airflow plugin's key is the history's id, `#`, and an id of the attempt. `~` splits words Spark hides."""
     return attempt_key.rpartition("#")[0].replace("~", "")
+
+
+def is_calibration(dag_run_id: str) -> bool:
+    """Whether `agora calibrate` triggered the run, which would otherwise not have happened."""
+    return dag_run_id.startswith(CALIBRATION_PREFIX)

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from threading import Event, Thread
 from typing import Literal
 
@@ -25,6 +26,8 @@ _log = logging.getLogger(__name__)
 
 _RETRY_AFTER_S = 3600
 _STOP_WAIT_S = 2
+# Leaves the GIL and the database to the tasks that are asking to start.
+_BREATHER_S = 0.02
 _NO_END = "It has no end yet. If it never will, as on Databricks, use --take-unfinished (take_unfinished)."
 
 Outcome = Literal["added", "known", "unfinished", "unmatched", "unreadable"]
@@ -73,9 +76,9 @@ class Ingested:
 class Ingester:
     """Reads one source, as often as it is asked to. Any number of them may read the same source at once."""
 
-    def __init__(self, database: Database, source: LogSource) -> None:
+    def __init__(self, database: Database, source: LogSource, history: StoredHistory | None = None) -> None:
         self._source = source
-        self._history = StoredHistory(database)
+        self._history = history or StoredHistory(database)
         self._marks = IngestMarks(database, key_of(*sorted(source.model_dump(exclude_defaults=True).items())))
         # A log that could not be stored is tried again once it changes or, in case its store was at fault, later.
         self._resting_until: dict[str, float] = {}
@@ -134,12 +137,18 @@ class Ingester:
 
 
 @contextmanager
-def ingesting(database: Database, sources: Sequence[LogSource], interval_s: float) -> Iterator[None]:
-    """Ingest in the background for the length of the block: at once, and then at intervals."""
+def ingesting(
+    database: Database, sources: Sequence[LogSource], interval_s: float, history: StoredHistory
+) -> Iterator[None]:
+    """Ingest in the background for the length of the block: at once, and then at intervals.
+
+    Histories from before an upgrade are given their lessons first.
+    """
     stop = Event()
-    ingesters = [Ingester(database, source) for source in sources]
+    ingesters = [Ingester(database, source, history) for source in sources]
+    work = partial(_keep_ingesting, history, ingesters, interval_s, stop)
     # A daemon, so that a store that hangs cannot hold up a shutdown. A pass may be cut anywhere without harm.
-    thread = Thread(target=_keep_ingesting, args=(ingesters, interval_s, stop), name="agora-ingest", daemon=True)
+    thread = Thread(target=work, name="agora-ingest", daemon=True)
     thread.start()
     try:
         yield
@@ -148,16 +157,23 @@ def ingesting(database: Database, sources: Sequence[LogSource], interval_s: floa
         thread.join(_STOP_WAIT_S)
 
 
-def _keep_ingesting(ingesters: Sequence[Ingester], interval_s: float, stop: Event) -> None:
-    while ingesters and not stop.is_set():
-        for ingester in ingesters:
+def _keep_ingesting(history: StoredHistory, ingesters: Sequence[Ingester], interval_s: float, stop: Event) -> None:
+    steps = [partial(_catch_up, history), *(partial(_ingest_aloud, ingester) for ingester in ingesters)]
+    while not stop.is_set():
+        for step in steps:
             try:
-                _ingest_aloud(ingester, stop)
+                step(stop)
             except StorageError as error:
                 _log.warning("Ingesting is put off. %s", error)
             except Exception:
                 _log.exception("Ingesting failed, and will be tried again.")
         stop.wait(interval_s)
+
+
+def _catch_up(history: StoredHistory, stop: Event) -> None:
+    for _ in history.lessons.catch_up():
+        if stop.wait(_BREATHER_S):
+            return
 
 
 def _ingest_aloud(ingester: Ingester, stop: Event) -> None:

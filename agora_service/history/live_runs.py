@@ -1,8 +1,8 @@
 """The state of each DAG run that is dispatched, kept so that it survives a restart and can later be replayed.
 
-The models here are the stored schema. They repeat dispatch's types, so that no change there alters it unnoticed. To
-change the schema, raise `VERSION`, add a migration from the version before, and keep rows of that one in
-tests/history/kept.
+The models here are the stored schema. They repeat dispatch's types, so that no change there alters it unnoticed. A
+new field takes a default, which older rows then get. For any other change, raise `VERSION`, add a migration from the
+version before, and keep rows of that one in tests/history/kept.
 """
 
 import json
@@ -14,6 +14,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 from sqlalchemy import Connection, Row, delete, exists, select
 
+from agora_predictor import MemoryFailure
 from agora_service.dispatch import DagRun, Mode, Outcome, RunKey, RunOutcome
 from agora_service.model import Option, TaskRef
 from agora_service.model.errors import StorageError
@@ -97,11 +98,28 @@ class _StoredTask(_Stored):
     options: tuple[Option, ...]
     upstream: tuple[TaskRef, ...] = ()
     current: str | None = None
+    scatter: float | None = None
 
 
 class _StoredDag(_Stored):
     id: str
     tasks: tuple[_StoredTask, ...]
+
+
+class _StoredTrial(_Stored):
+    reason: str
+    on_last_try: str
+
+
+class _StoredSearch(_Stored):
+    best: str
+    known: frozenset[str]
+    outlook: str
+    is_settled: bool = True
+    surcharges: Mapping[str, float] = {}
+    trials: Mapping[str, _StoredTrial] = {}
+    risky: frozenset[str] = frozenset()
+    most_telling: str | None = None
 
 
 class _StoredTraits(_Stored):
@@ -123,6 +141,22 @@ class _StoredTraits(_Stored):
     as_written: str | None = None
     intervals: Mapping[str, tuple[float, float]] = {}
     sizing: Mapping[str, object] = {}
+    search: _StoredSearch | None = None
+
+
+class _StoredMemoryLimits(_Stored):
+    settings: frozenset[str] = frozenset()
+    pinned: frozenset[str] = frozenset()
+    max_factor: float = 1.0
+    platform: str | None = None
+    defaults: Mapping[str, str] = {}
+    most_mb: Mapping[str, int] = {}
+    node_mb: int | None = None
+    capacity_mb: float | None = None
+    min_executors: int | None = None
+    rents_nodes: bool = False
+    larger_nodes: Mapping[str, float] = {}
+    worked: Mapping[str, object] = {}
 
 
 class _StoredPreparation(_Stored):
@@ -131,12 +165,15 @@ class _StoredPreparation(_Stored):
     weight: float
     has_goal: bool = False
     deadline_s: float | None = None
+    confidence: float = 0.98
+    correlation: float | None = None
     latest_end_s: float | None = None
     timeout: tuple[float, float] | None = None
     max_active_tasks: int | None = None
     cost_unit: str
     saved_plan: int | None = None
     warnings: tuple[str, ...] = ()
+    memory_limits: Mapping[str, _StoredMemoryLimits] = {}
 
 
 class _StoredStep(_Stored):
@@ -162,6 +199,10 @@ class _StoredAdmission(_Stored):
     reason: str
     option: str | None = None
     config: Mapping[str, object] = {}
+    trial: bool = False
+    for_retry: bool = False
+    proven: bool = False
+    rescue: bool = False
 
 
 class _StoredReport(_Stored):
@@ -173,6 +214,8 @@ class _StoredReport(_Stored):
     out_of_memory: bool = False
     key: str | None = None
     sized_itself: bool = False
+    memory_failure: MemoryFailure | None = None
+    got_no_executors: bool = False
 
 
 class _StoredTry(_Stored):
@@ -184,6 +227,7 @@ class _StoredTry(_Stored):
     hold_until_s: float | None = None
     admission: _StoredAdmission | None = None
     booked: str | None = None
+    rescue: Option | None = None
     overdraft: bool = False
     may_be_silent: bool = False
     unanswered_checks: int = 0
@@ -207,6 +251,9 @@ class _StoredDagRun(_Stored):
     usual_end_s: float | None = None
     reference: tuple[float, float] | None = None
     misses_deadline: bool = False
+    chance: float | None = None
+    buffer_s: float = 0.0
+    trials_stopped: bool = False
     plan_warnings: tuple[str, ...] = ()
     unsettled_until_s: float = 0.0
     attempts: dict[str, dict[int, _StoredTry]] = {}
@@ -217,6 +264,7 @@ class _StoredDagRun(_Stored):
     last_end_s: float | None = None
     missing: set[str] = set()
     absent: set[str] = set()
+    logged_failures: dict[str, MemoryFailure] = {}
 
 
 def encode(run: DagRun) -> bytes:

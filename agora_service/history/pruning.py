@@ -18,11 +18,13 @@ from agora_service.storage.tables import (
     dag_plans,
     event_logs,
     jobs,
+    lessons,
     live_runs,
     past_runs,
     plans,
     problems,
     runs,
+    submissions,
 )
 
 _ROWS_AT_ONCE = 500
@@ -46,7 +48,8 @@ def prune(database: Database, before_s: float, keep_runs: int, *, dry_run: bool 
     """Remove what ended before a Unix time, but for each history's latest `keep_runs` good runs.
 
     An unfinished job stays, with its problem and the logs that it names, and so do the runs that savings are compared
-    with. With `dry_run`, only count.
+    with. A task that has stopped running loses its lesson, and such a DAG its latest submission, neither of which is
+    counted. With `dry_run`, only count.
     """
     # Each rule looks only at the rows that the earlier ones leave, so it holds both before and after they are applied.
     job_goes = and_(jobs.c.state.not_in(UNFINISHED), func.coalesce(jobs.c.finished_at, jobs.c.created_at) < before_s)
@@ -57,6 +60,9 @@ def prune(database: Database, before_s: float, keep_runs: int, *, dry_run: bool 
         ~exists().where(plans.c.problem_id == problems.c.id, ~plan_goes),
     )
     pruner = _Pruner(database, dry_run)
+    pruner.remove(lessons.c.history_key, _task_has_stopped_running(lessons.c.history_key, before_s))
+    pruner.remove(submissions.c.dag_key, submissions.c.submitted_at < before_s)
+    ban_goes = and_(bans.c.banned_at < before_s, _task_has_stopped_running(bans.c.history_key, before_s))
     return PrunedRows(
         pruner.remove(jobs.c.id, job_goes),
         pruner.remove(plans.c.id, plan_goes),
@@ -64,12 +70,12 @@ def prune(database: Database, before_s: float, keep_runs: int, *, dry_run: bool 
         *pruner.remove_history(before_s, keep_runs),
         sum(pruner.remove(table.c.run_key, table.c.saved_at < before_s) for table in (live_runs, past_runs)),
         pruner.remove(dag_plans.c.id, dag_plans.c.created_at < before_s),
-        pruner.remove(bans.c.id, and_(bans.c.banned_at < before_s, _task_has_stopped_running(before_s))),
+        pruner.remove(bans.c.id, ban_goes),
     )
 
 
-def _task_has_stopped_running(before_s: float) -> ColumnElement[bool]:
-    lately = (runs.c.history_key == bans.c.history_key, fact("ended_at") >= before_s)
+def _task_has_stopped_running(history_key: Column[str], before_s: float) -> ColumnElement[bool]:
+    lately = (runs.c.history_key == history_key, fact("ended_at") >= before_s)
     return ~select(runs.c.number).select_from(runs_and_logs).where(*lately).exists()
 
 

@@ -5,6 +5,7 @@ from datetime import datetime
 from pydantic import BaseModel, Field
 from pydantic.json_schema import SkipJsonSchema
 
+from agora_predictor import MemoryFailure
 from agora_service.model.quantities import Name
 from agora_service.sizing import MeasuredRun
 from agora_service.sizing.size import MAX_NODES
@@ -44,8 +45,11 @@ class StoredAttempt(BaseModel):
     written: dict[str, str] = Field(default_factory=dict, description="What its author wrote.")
     resized: bool = Field(default=False, description="Whether AGORA changed its size.")
     option: str | None = None
+    trial: bool = Field(default=False, description="Whether that size was tried for what it would teach.")
+    last_try: bool = Field(default=False, description="Whether no retry would have followed a failure.")
     sized_itself: bool = Field(default=False, description="Whether its operator set its own size as it ran.")
     out_of_memory: bool = False
+    memory_failure: MemoryFailure | None = Field(default=None, description="What ran out, if its output told.")
     predicted_s: float | None = None
     low_s: float | None = None
     high_s: float | None = None

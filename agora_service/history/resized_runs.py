@@ -7,7 +7,16 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import and_, func, or_, select
 
-from agora_service.history.queries import IS_COMPLETE, IS_OUT_OF_MEMORY, WORK_S, fact, runs_in_full
+from agora_service.history.ids import CALIBRATION_PREFIX, is_calibration
+from agora_service.history.queries import (
+    IS_COMPLETE,
+    IS_OUT_OF_MEMORY,
+    LATEST_FIRST,
+    WORK_S,
+    fact,
+    history_key,
+    runs_in_full,
+)
 from agora_service.storage.database import Database
 from agora_service.storage.tables import FACTS, LOG_FIGURES, attempts, event_logs, runs
 
@@ -46,7 +55,10 @@ class RunRow(NamedTuple):
     task_seconds: float | None
     driver_s: float | None
     spilled_gb: float | None
+    gb_seconds: float | None
     resized: bool | None
+    option: str | None
+    trial: bool | None
     dag_run_id: str | None
     map_index: int | None
     platform: str | None
@@ -63,8 +75,23 @@ class RunRow(NamedTuple):
         return bool(self.complete and self.runtime_s and not self.failed)
 
     @property
+    def is_calibration(self) -> bool:
+        return is_calibration(self.dag_run_id or "")
+
+    @property
+    def is_trial(self) -> bool:
+        return bool(self.trial) or self.is_calibration
+
+    @property
     def size_key(self) -> SizeKey:
         return frozenset((self.config or {}).items())
+
+
+_RUN_ROWS = select(
+    *(runs.c.number, runs.c.history_id, IS_COMPLETE, IS_OUT_OF_MEMORY, WORK_S, *map(fact, FACTS)),
+    *event_logs.c[("complete", "runtime_s", *LOG_FIGURES)],
+    *attempts.c[RunRow._fields[RunRow._fields.index("resized") :]],
+)
 
 
 class Stretch(NamedTuple):
@@ -75,6 +102,8 @@ class Stretch(NamedTuple):
     resized: list[RunRow]
     """Oldest first."""
     next_as_written: RunRow | None
+    resized_before: list[RunRow]
+    """Those of the stretch before it."""
 
     def compared_with(self) -> Iterator[RunRow]:
         """The runs on which the others' savings rest. A size's first runs show what it took before any change."""
@@ -86,24 +115,27 @@ class Stretch(NamedTuple):
                 yield from (before, run)
 
 
+def latest_rows(database: Database, history_id: str, limit: int) -> list[RunRow]:
+    """Oldest first."""
+    query = _RUN_ROWS.select_from(runs_in_full).where(runs.c.history_key == history_key(history_id))
+    with database.reading() as connection:
+        return list(map(RunRow._make, connection.execute(query.order_by(*LATEST_FIRST).limit(limit))))[::-1]
+
+
 def resized_histories(database: Database, since_s: float) -> Iterator[list[RunRow]]:
-    """For each task that was resized since a Unix time: its runs, resized or as written, oldest first."""
+    """For each task that was resized or calibrated since a Unix time: its runs, resized or not, oldest first."""
     ended_at = fact("ended_at")
     resizing = (
         select(runs.c.history_key, func.min(ended_at).label("first"), func.max(ended_at).label("last"))
         .select_from(runs_in_full)
-        .where(attempts.c.resized)
+        .where(attempts.c.resized | attempts.c.dag_run_id.startswith(CALIBRATION_PREFIX, autoescape=True))
         .group_by(runs.c.history_key)
         .subquery()
     )
-    of_run = (runs.c.number, runs.c.history_id, IS_COMPLETE, IS_OUT_OF_MEMORY, WORK_S, *map(fact, FACTS))
-    of_log = event_logs.c[("complete", "runtime_s", *LOG_FIGURES)]
-    of_attempt = attempts.c[RunRow._fields[RunRow._fields.index("resized") :]]
     # Once resizing has begun, a log that no attempt claims may be a resized run's.
     is_known = or_(attempts.c.resized.is_not(None), ended_at < resizing.c.first)
     query = (
-        select(*of_run, *of_log, *of_attempt)
-        .select_from(runs_in_full.join(resizing, resizing.c.history_key == runs.c.history_key))
+        _RUN_ROWS.select_from(runs_in_full.join(resizing, resizing.c.history_key == runs.c.history_key))
         .where(and_(resizing.c.last >= since_s, is_known))
         .order_by(runs.c.history_key, ended_at, runs.c.number)
     )
@@ -122,13 +154,14 @@ def stretches_of(history: Iterable[RunRow]) -> Iterator[Stretch]:
     for its_runs in by_instance.values():
         earlier: deque[RunRow] = deque(maxlen=_EARLIER_RUNS)
         resized: list[RunRow] = []
+        before: list[RunRow] = []
         for run in its_runs:
             if run.resized:
                 resized.append(run)
                 continue
             if resized:
-                yield Stretch(list(earlier), resized, run)
-                resized = []
+                yield Stretch(list(earlier), resized, run, before)
+                resized, before = [], resized
             earlier.appendleft(run)
         if resized:
-            yield Stretch(list(earlier), resized, None)
+            yield Stretch(list(earlier), resized, None, before)

@@ -3,16 +3,18 @@
 import time
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
+from functools import cached_property
 from typing import Any, NamedTuple
 from uuid import uuid4
 
 from pydantic import ValidationError
 from sqlalchemy import Connection, delete, func, select, tuple_
 
-from agora_predictor import EventLog, Run
+from agora_predictor import EventLog, History, Prior, Run
 from agora_service.history.bans import BanStore, is_overrun, reason_to_ban
-from agora_service.history.evidence import as_evidence, can_size
+from agora_service.history.evidence import as_evidence, can_size, like_the_latest
 from agora_service.history.ids import LOG_ID_PREFIX, history_id_in
+from agora_service.history.lessons import LessonStore
 from agora_service.history.queries import (
     EPOCH,
     LATEST_FIRST,
@@ -29,12 +31,13 @@ from agora_service.history.records import HistorySummary, ReportedRun, StoredAtt
 from agora_service.model import ProblemError
 from agora_service.model.errors import suggestion
 from agora_service.model.quantities import SHORTEST_RUNTIME_S
-from agora_service.sizing import Catalogue, MeasuredRun
-from agora_service.sizing.catalogue import catalogue
+from agora_service.sizing import Catalogue, MeasuredRun, Price, SizingSettings
+from agora_service.sizing.catalogue import catalogue, catalogue_for
 from agora_service.sizing.size import Size, cores_of, gb_per_core_of
+from agora_service.sizing.spark_job import job_of
 from agora_service.storage.database import Database
 from agora_service.storage.log_figures import figures_of
-from agora_service.storage.tables import FACTS, attempts, bans, event_logs, key_of, runs
+from agora_service.storage.tables import FACTS, attempts, bans, event_logs, key_of, lessons, runs
 from agora_service.text.errors import quoted
 
 _LATEST_RUNS = 500
@@ -49,12 +52,24 @@ class AddedLog(NamedTuple):
 class StoredHistory:
     """Every write may be repeated, or made by two processes at once, and still counts once.
 
-    Its methods raise `DatabaseUnavailableError` while the database is away.
+    Its methods raise `DatabaseUnavailableError` while the database is away. One that is written to needs the
+    service's `sizing` and `prices`, by which it reads its runs.
     """
 
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    def __init__(
+        self, database: Database, sizing: SizingSettings | None = None, prices: Sequence[Price] | None = None
+    ) -> None:
+        self._database, self._sizing, self._prices = database, sizing or SizingSettings(), prices
         self.bans = BanStore(database)
+        self.lessons = LessonStore(database, self._as_history)
+
+    @cached_property
+    def known_types(self) -> Catalogue:
+        """For the sizes of types. A price list that cannot be used as it is stops only the tasks that rent nodes."""
+        try:
+            return catalogue_for(self._sizing.prices or self._prices, self._sizing.region)
+        except ProblemError:
+            return catalogue()
 
     def add_log(
         self,
@@ -82,7 +97,8 @@ class StoredHistory:
             self._put_log(connection, log_id, row)
             is_new = self._put_logged_run(connection, history_id, log_id, stated, key)
         if is_new and key:
-            self.review(history_id, key, catalogue())
+            self.review(history_id, key)
+        self.lessons.update(history_id)
         return AddedLog(log_id, is_new)
 
     def add_attempt_log(self, log: EventLog, history_id: str, key: str | None) -> AddedLog:
@@ -110,7 +126,11 @@ class StoredHistory:
         """The runs that a task is predicted from, oldest first."""
         return as_evidence(self.latest_runs(history_id, _LATEST_RUNS))
 
-    def review(self, history_id: str, attempt_key: str, types: Catalogue) -> None:
+    def prior(self, *own_history_ids: str) -> Prior:
+        """What a task starts from: public runs, and the lessons of every history but its own."""
+        return self.lessons.prior().without(*map(composed, own_history_ids))
+
+    def review(self, history_id: str, attempt_key: str) -> None:
         """Ban an attempt's size if it went wrong. Its outcome and its log are each a reason to look again."""
         alone = self.run(history_id, attempt_key)
         if not (alone and alone.attempt):
@@ -122,7 +142,7 @@ class StoredHistory:
         reason = reason_to_ban(run, runs)
         overruns = [ban for ban in self.bans.of(history_id) if (ban.reason, ban.option) == ("overrun", option)]
         if reason and not (reason == "overrun" and overruns):
-            size = Size.of(run)
+            size, types = Size.of(run), self.known_types
             self.bans.add(history_id, reason, option, cores_of(size, types), gb_per_core_of(size, types))
         # An outcome may be judged before its log shows that the time went in queueing.
         tries = (each for each in runs if each.attempt and each.attempt.option == option)
@@ -159,6 +179,7 @@ class StoredHistory:
             _take_turns(connection, history_id)
             added = len(rows) - len(connection.scalars(known).all())
             connection.execute(replace, [{**whose, "run_key": key, **row} for key, row in rows.items()])
+        self.lessons.update(history_id)
         return added
 
     def log(self, log_id: str) -> EventLog | None:
@@ -189,10 +210,17 @@ class StoredHistory:
         ]
 
     def forget(self, history_id: str) -> int:
-        """Return how many runs the history had. Its bans go too; its logs stay until they are pruned."""
+        """Return how many runs the history had. Its bans and its lesson go too; its logs stay until they are pruned."""
         with self._database.transaction() as connection:
-            connection.execute(delete(bans).where(bans.c.history_key == history_key(history_id)))
+            for table in (bans, lessons):
+                connection.execute(delete(table).where(table.c.history_key == history_key(history_id)))
             return connection.execute(delete(runs).where(runs.c.history_key == history_key(history_id))).rowcount
+
+    def _as_history(self, history_id: str) -> History | None:
+        measured, _ = like_the_latest(
+            self.evidence(history_id), self.open_log, self._sizing.startup_s, self.known_types
+        )
+        return job_of(measured, SizingSettings(), self.known_types).history
 
     def _put_log(self, connection: Connection, log_id: str, row: Mapping[str, Any]) -> bool:
         """Of two copies of a log, the one that goes further is kept."""

@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 
 _FORMS = "Write AGORA_DATABASE_URL as sqlite:////path/to/agora.db or postgresql://user:password@host:5432/database"
 
-SCHEMA_VERSION = "0004"
+SCHEMA_VERSION = "0005"
 """The latest migration. Stating it here spares an up-to-date start the time to load Alembic."""
 
 VERSION_TABLE = "agora_schema_version"

@@ -13,6 +13,7 @@ def figures_of(log: EventLog) -> dict[str, object]:
         "work_s": max(log.runtime_s, SHORTEST_RUNTIME_S),
         "waiting_s": log.waiting_s,
         "core_seconds": log.core_seconds,
+        "gb_seconds": log.memory_mb_seconds / 1024,
         "scales": log.scales,
         "stages": len({stage.stage_id for stage in log.stages}),
         "task_seconds": sum(stage.useful_ms for stage in log.stages) / 1000 if log.replayable else None,

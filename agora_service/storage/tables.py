@@ -37,7 +37,7 @@ KEY_LENGTH = 32
 
 _UNSTORABLE = re.compile("[\\\\\0\ud800-\udfff]")
 _ESCAPE = re.compile(r"\\u([0-9a-f]{4})")
-LOG_FIGURES = ("core_seconds", "scales", "stages", "task_seconds", "driver_s", "spilled_gb")
+LOG_FIGURES = ("core_seconds", "scales", "stages", "task_seconds", "driver_s", "spilled_gb", "gb_seconds")
 
 # The logs in each source that need not be read again. A mark outlives its run, so a pruned run does not come back.
 ingest_marks = Table(
@@ -178,6 +178,7 @@ event_logs = Table(
     Column("task_seconds", Double),
     Column("driver_s", Double),
     Column("spilled_gb", Double),
+    Column("gb_seconds", Double),
 )
 
 runs = Table(
@@ -216,6 +217,21 @@ attempts = Table(
     Column("cost_unit", ExactText),
     Column("baseline", JSON),
     Column("sized_itself", Boolean, nullable=False, server_default=false()),
+    Column("trial", Boolean, nullable=False, server_default=false()),
+    Column("last_try", Boolean, nullable=False, server_default=false()),
+    Column("memory_failure", String(16)),
+)
+
+# What each history teaches other tasks, as JSON, or null if nothing. `digest` is of the runs that it was drawn from,
+# and null while it is yet to be worked out.
+lessons = Table(
+    "lessons",
+    metadata,
+    Column("history_key", String(KEY_LENGTH), primary_key=True),
+    Column("history_id", ExactText, nullable=False),
+    Column("digest", String(KEY_LENGTH)),
+    Column("learnt_at", Double, nullable=False),
+    Column("content", Text),
 )
 
 # Sizes that are not offered again. A ban outlives the run that caused it.
@@ -272,4 +288,23 @@ saved_dags = Table(
     Column("format", Integer, nullable=False),
     Column("content", LargeBinary, nullable=False),
     Index(None, "plan_number"),
+)
+
+# The latest run that Airflow submitted of each DAG, from which its next run can be prepared ahead.
+submissions = Table(
+    "submissions",
+    metadata,
+    Column("dag_key", String(KEY_LENGTH), primary_key=True),
+    Column("submitted_at", Double, nullable=False),
+    Column("format", Integer, nullable=False),
+    Column("content", LargeBinary, nullable=False),
+)
+
+# The runs that `agora calibrate` is about to trigger, with the sizes that their owner agreed to.
+calibrations = Table(
+    "calibrations",
+    metadata,
+    Column("run_key", String(KEY_LENGTH), primary_key=True),
+    Column("expires_at", Double, nullable=False),
+    Column("sizes", JSON, nullable=False),
 )

@@ -7,6 +7,7 @@ from agora_service.history.pruning import PrunedRows, prune
 from agora_service.history.store import StoredHistory
 from agora_service.jobs.leases import Leases
 from agora_service.jobs.queue import JobQueue
+from agora_service.live.submission import LatestSubmissions, Submission
 from agora_service.storage.documents import Packed
 from tests.support.samples import DAY_S, log_events, problem, run, summary_of
 
@@ -37,6 +38,14 @@ def test_finished_jobs_go_with_their_plans_and_problems_and_unfinished_ones_stay
     assert queue.job(done.id) is None
     assert leases.finish(running, Packed.of(b"plan"))
     assert leases.claim().problem.unpack() == b"queued"
+
+
+def test_a_dag_that_has_stopped_running_loses_its_latest_submission(database):
+    latest = LatestSubmissions(database)
+    for dag_id, submitted_s in (("stopped", 0.0), ("running", time.time())):
+        latest.keep(Submission(dag_id=dag_id, run_id="tonight", tasks=[{"id": "job"}]), submitted_s)
+    prune_as_promised(database, time.time() - DAY_S)
+    assert (latest.of("stopped"), latest.of("running").submission.dag_id) == (None, "running")
 
 
 def test_an_old_job_that_ended_lately_keeps_its_problem(database):

@@ -14,6 +14,7 @@ from pathlib import Path
 import psycopg
 
 from agora_service.dispatch import DagRun, RunKey
+from agora_service.history.ids import CALIBRATION_PREFIX
 from agora_service.history.ingest import IngestMarks
 from agora_service.history.live_runs import LiveRunStore
 from agora_service.history.records import StoredAttempt
@@ -21,8 +22,9 @@ from agora_service.history.store import StoredHistory
 from agora_service.jobs.leases import Leases, announce_worker
 from agora_service.jobs.queue import JobQueue
 from agora_service.live.cached_plans import CachedPlans
+from agora_service.live.calibration import Registration, Registrations
 from agora_service.live.saved_plans import SavedPlans
-from agora_service.live.submission import Submission
+from agora_service.live.submission import LatestSubmissions, Submission
 from agora_service.problems.building import build_problem
 from agora_service.settings import Settings
 from agora_service.solve.registry import plan_problem
@@ -36,6 +38,7 @@ from tests.support.samples import log_events, problem, run, summary_of
 KEPT = Path(__file__).with_name("kept")
 AWKWARD_ID = "Café \0 \\u0000 'x'/任务"
 PROBLEM = json.dumps(problem({"id": "index"}, {"id": "report", "upstream": ["index"]})).encode()
+SUBMISSION = Submission(dag_id="nightly", run_id="tonight", tasks=[{"id": "index"}])
 
 
 def populate(database):
@@ -53,6 +56,9 @@ def populate(database):
     nights = [DagRun(RunKey("nightly", night), "apply", 0.0, 0.0) for night in ("tonight", "last night")]
     LiveRunStore(database).save(nights)
     LiveRunStore(database).retire(nights[1].key)
+    LatestSubmissions(database).keep(SUBMISSION, 0.0)
+    calibration = Registration(dag_id="nightly", run_id=f"{CALIBRATION_PREFIX}1", sizes={"score": "s"})
+    Registrations(database).add(calibration, 0.0)
 
     plan = plan_problem(build_problem(json.loads(PROBLEM), history=history))
     cache_plan(database, plan)
@@ -70,8 +76,7 @@ def populate(database):
 
 
 def cache_plan(database, plan):
-    submission = Submission(dag_id="nightly", run_id="tonight", tasks=[{"id": "index"}])
-    CachedPlans(database, Settings()).keep(submission, prepared(task("index"), cached_plan=plan, assumptions="these"))
+    CachedPlans(database, Settings()).keep(SUBMISSION, prepared(task("index"), cached_plan=plan, assumptions="these"))
 
 
 def restore(url, version):
