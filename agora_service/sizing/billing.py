@@ -12,6 +12,7 @@ from agora_service.sizing.candidates import TODAY, Candidates, Floats, Ints
 from agora_service.sizing.catalogue import LIST_REGIONS, InstanceType, matches
 from agora_service.sizing.deployment import Deployment, autoscaling_of
 from agora_service.sizing.settings import SizingSettings
+from agora_service.sizing.size import ClusterLayout
 
 _COST_DIGITS = 8
 
@@ -78,8 +79,11 @@ def timing(deployment: Deployment, workers: Ints, runtime_s: Floats) -> ClusterT
     return ClusterTimes(spot_nodes, startup_s, rework_s, (startup_s + runtime_s + rework_s).round(1))
 
 
-def quote(deployment: Deployment, candidates: Candidates, runtime_s: Floats) -> Quotes:
-    drivers = _driver_nodes(deployment, [offer.node for offer in candidates.offers])
+def quote(
+    deployment: Deployment, candidates: Candidates, runtime_s: Floats, held: tuple[Floats, Floats] | None = None
+) -> Quotes:
+    """`held` has the workers at the start and on average, for rows that each scale in their own way."""
+    drivers = _driver_nodes(deployment, candidates.offers)
     spot_nodes, startup_s, rework_s, duration_s = timing(deployment, candidates.workers, runtime_s)
     billed_s = np.maximum(duration_s, deployment.settings.rules.minimum_s)
 
@@ -87,7 +91,7 @@ def quote(deployment: Deployment, candidates: Candidates, runtime_s: Floats) -> 
         spot = spot_nodes * workers / candidates.workers
         return np.array(_hourly(deployment, candidates, drivers, workers, spot)) / HOUR_S
 
-    at_start, on_average = _workers_held(deployment, candidates, runtime_s)
+    at_start, on_average = held or _workers_held(deployment, candidates, runtime_s)
     per_s = per_second(on_average)
     whole = per_s.sum(axis=0)
     starting = whole if at_start is on_average else per_second(at_start).sum(axis=0)
@@ -238,16 +242,16 @@ def _fee(node: InstanceType, settings: SizingSettings) -> float:
     return min(node.price_per_hour * settings.rules.fee_share, settings.rules.fee_cap) if stated is None else stated
 
 
-def _driver_nodes(deployment: Deployment, workers: Sequence[InstanceType | None]) -> list[InstanceType | None]:
+def _driver_nodes(deployment: Deployment, offers: Sequence[ClusterLayout]) -> list[InstanceType | None]:
     """The driver's work does not shrink with the workers, so it keeps its node, or an equal on their architecture."""
     settings = deployment.settings
     if not (settings.rules.rents_driver and deployment.node):
-        return [None] * len(workers)
+        return [None] * len(offers)
     today = deployment.driver_node or deployment.node
     if reason := missing_rate(today, settings, is_worker=False):
         raise ProblemError(reason)
     equals = {} if deployment.driver_node or settings.keep_architecture else _equals_elsewhere(deployment, today)
-    return [equals.get(worker.family, today) if worker else None for worker in workers]
+    return [offer.driver_node or equals.get(offer.node.family, today) if offer.node else None for offer in offers]
 
 
 def _equals_elsewhere(deployment: Deployment, today: InstanceType) -> dict[str, InstanceType]:

@@ -29,6 +29,12 @@ _AWS = re.compile(r"(?P<family>(?P<series>[a-z]+[0-9]+)(?P<features>[a-z0-9-]*))
 _AZURE = re.compile(r"Standard_(?P<series>[a-z]+)[0-9]+(-[0-9]+)?(?P<features>[a-z]*)(?P<version>_\w+)?", re.IGNORECASE)
 _GCP = re.compile(r"(?P<series>[a-z][0-9][a-z]?)-[a-z0-9-]+", re.IGNORECASE)
 _GCP_ARM_SERIES = {"t2a", "c4a", "n4a"}
+# What sets a family apart from its siblings: the c of c6i, the E of Es_v5, the highmem of n2-highmem.
+_MEMORY_CLASS = {
+    "aws": re.compile(r"^[cmr](?=[0-9])"),
+    "azure": re.compile(r"^[DEF](?![A-Z])"),
+    "gcp": re.compile(r"(?<=-)(highcpu|standard|highmem)\b"),
+}
 _SIZE = re.compile(r"-[0-9]+(?=-|$)")
 
 _MOST_FAMILIES_SHOWN = 15
@@ -66,6 +72,11 @@ class InstanceType:
     def is_listed(self) -> bool:
         """If not, neither its memory nor its price is known."""
         return self.memory_gb > 0
+
+    @property
+    def series(self) -> str:
+        """What sibling families share, such as m6i, c6i and r6i. They differ mainly in their memory per core."""
+        return _series_of(self.cloud, self.family)
 
 
 class Catalogue(Mapping[str, InstanceType]):
@@ -201,6 +212,11 @@ def _kind_of(name: str) -> tuple[str, str, Architecture]:
     if match := _GCP.fullmatch(name):
         return "gcp", family, "arm64" if match["series"].lower() in _GCP_ARM_SERIES else "amd64"
     return "", family, "amd64"
+
+
+@lru_cache(maxsize=_MAX_TYPES)
+def _series_of(cloud: str, family: str) -> str:
+    return _MEMORY_CLASS[cloud].sub("*", family) if cloud in _MEMORY_CLASS else family
 
 
 def _list_prices(region: str) -> Catalogue:

@@ -27,6 +27,10 @@ _NO_DATABRICKS_FEE = (
     "It ran on Databricks, whose fee depends on your contract, so its cost is that of the machines alone. To add the "
     "fee, set 'sizing.fee_per_vcpu_hour', or 'sizing.dbu_price' with each type's 'dbu_per_hour' in 'sizing.prices'."
 )
+_NO_TYPE_TO_LEAVE = (
+    "'sizing.instance_types' is not used, since nothing says how other types compare with what it ran on. "
+    "Set the profile's 'instance_type' to a type that has a price."
+)
 _DATABRICKS_FLOOR = "spark.databricks.clusterUsageTags.clusterMinWorkers"
 
 
@@ -44,6 +48,13 @@ class Deployment:
     """What the driver, or YARN's application master, takes among the executors."""
     driver_node: InstanceType | None = None
     """The type of the driver's or master's node, where it is named. Otherwise it is the workers'."""
+    may_try: bool = False
+    """Whether a size that could fail may be offered, since a retry on a known one would mend that."""
+
+    @property
+    def is_live(self) -> bool:
+        """Whether its options are set over what its author wrote, and are learnt from as they run."""
+        return self.job.written is not None
 
     @property
     def fills_nodes(self) -> bool:
@@ -55,13 +66,16 @@ class Deployment:
         """Today's shape, with the overhead that this platform gives it."""
         if self.node and self.fills_nodes:
             return self.filling(self.node)
-        executor = self.job.executor or ExecutorShape()
-        return replace(executor, overhead_factor=max(executor.overhead_factor, _overhead_factor(self)))
+        return self.with_overhead(self.job.executor or ExecutorShape())
 
     @property
     def reserved_mb(self) -> int:
         """The memory that the container takes from one of the job's own workers."""
         return self.container.memory_mb if self.container and self.settings.rules.rents_driver else 0
+
+    def with_overhead(self, executor: ExecutorShape) -> ExecutorShape:
+        factor = _overhead_factor(self)
+        return executor if executor.overhead_factor >= factor else replace(executor, overhead_factor=factor)
 
     def usable_mb(self, node: InstanceType) -> int:
         rules = self.settings.rules
@@ -95,8 +109,11 @@ class Autoscaling(NamedTuple):
     """Whether only its log says that it scales, on nodes that have one executor each."""
 
 
-def deploy(job: SparkJob, settings: SizingSettings, catalogue: Catalogue) -> Deployment:
+def deploy(job: SparkJob, settings: SizingSettings, catalogue: Catalogue, *, may_try: bool = False) -> Deployment:
+    asks_for_types = settings.instance_types and not platform_named(settings.platform or job.platform).is_fixed
     settings, warnings = _infer_settings(job, settings, catalogue)
+    if asks_for_types and not (job.node and job.node.is_listed):
+        warnings += (_NO_TYPE_TO_LEAVE,)
     job, rules = replace(job, warnings=(*job.warnings, *warnings)), settings.rules
     node = job.node if job.rents_nodes or rules.rents_driver else None
     if node and rules.cloud and node.cloud not in (rules.cloud, ""):
@@ -105,7 +122,7 @@ def deploy(job: SparkJob, settings: SizingSettings, catalogue: Catalogue) -> Dep
             f"Set the profile's 'instance_type' to one of {rules.cloud.upper()}, or change 'sizing.platform'."
         )
     logged_manager = None if rules.sizes_executors else job.cluster_manager
-    deployment = Deployment(job, settings, catalogue, rules.manager or logged_manager, node, None)
+    deployment = Deployment(job, settings, catalogue, rules.manager or logged_manager, node, None, may_try=may_try)
     return replace(deployment, container=_container(deployment), driver_node=_driver_node_of(job, settings, catalogue))
 
 
@@ -217,10 +234,7 @@ def _on_unknown_hosts(job: SparkJob, settings: SizingSettings, types: Catalogue)
     if settings.platform and settings.startup_s is None:
         changes["startup_s"] = rules.startup_s
     if rules.sizes_executors or platform_named(job.platform).sizes_executors:
-        changes["pinned"] = [*settings.pinned, "executor_cores", "executor_memory"]
-    elif not settings.executor_cores:
-        # A smaller heap is a risk that saves no core-hours, and nobody has said that memory is shared.
-        changes["pinned"] = [*settings.pinned, "executor_memory"]
+        changes["pinned"] = [*settings.pinned, "executor_cores", "executor_memory", "executor_overhead"]
     if node := types.find(job.named_type or ""):
         warning = (
             f"A node of {node.name} is too small for its executors, so it is costed by the core-hour. "

@@ -22,7 +22,7 @@ def usable_memory_mb(node: InstanceType, most_share: float = 1.0) -> int:
 
 
 def executors_per_node(executor: ExecutorShape, node: InstanceType) -> int:
-    return min(node.vcpus // executor.cores, usable_memory_mb(node) // executor.memory_mb)
+    return min(node.vcpus // executor.cores, usable_memory_mb(node) // max(executor.memory_mb, 1))
 
 
 @lru_cache(maxsize=4096)

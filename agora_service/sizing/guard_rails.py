@@ -6,10 +6,13 @@ from dataclasses import replace
 
 from agora_predictor import ExecutorShape
 from agora_service.model import ProblemError
+from agora_service.sizing.candidates import Candidates
 from agora_service.sizing.catalogue import InstanceType, matches
 from agora_service.sizing.deployment import Deployment, autoscaling_of
 from agora_service.sizing.fit import HEAP_STEP_MB, LEAST_HEAP_MB
-from agora_service.sizing.size import ClusterLayout
+from agora_service.sizing.memory import allowed_heap_mb, has_enough_memory, may_try_less_memory
+from agora_service.sizing.size import ClusterLayout, overhead_mb
+from agora_service.sizing.tuner import Tuner
 
 # No data tests a change of cores per executor, so unasked it stays within a factor of today's, and in the usual range.
 _CORES_FACTOR = 2
@@ -24,18 +27,19 @@ def todays_offer(deployment: Deployment) -> ClusterLayout:
     return offer if offer.per_worker else offer._replace(per_worker=1, displaced=0)
 
 
-def allowed_offers(deployment: Deployment) -> list[ClusterLayout]:
+def allowed_offers(deployment: Deployment, tuner: Tuner) -> list[ClusterLayout]:
     if deployment.node is None:
-        return list(_on_a_shared_cluster(deployment))
+        return _on_a_shared_cluster(deployment, tuner)
     nodes = _allowed_types(deployment, deployment.node)
     # Fit depends on a node's size alone, and a price list has many types of each size.
     one_of_each = {(node.vcpus, node.memory_gb): node for node in nodes}.values()
     fitting: dict[tuple[int, float], list[ClusterLayout]] = {}
-    for offer in (_filling if deployment.fills_nodes else _packing)(deployment, one_of_each):
+    usual = _filling(deployment, one_of_each) if deployment.fills_nodes else _packing(deployment, tuner, one_of_each)
+    for offer in (*usual, *_tuned_on_nodes(deployment, tuner, one_of_each)):
         if offer.node and offer.per_worker:
             fitting.setdefault((offer.node.vcpus, offer.node.memory_gb), []).append(offer)
     return [
-        ClusterLayout(like.executor, node, like.per_worker, like.displaced, like.is_reshaped)
+        ClusterLayout(like.executor, node, like.per_worker, like.displaced, like.is_reshaped, is_tuned=like.is_tuned)
         for node in nodes
         for like in fitting.get((node.vcpus, node.memory_gb), ())
     ]
@@ -48,25 +52,49 @@ def fits_the_shared_cluster(deployment: Deployment, executor: ExecutorShape) -> 
     return executor.cores <= vcpus and executor.memory_mb <= memory_mb
 
 
-def least_heap_mb(deployment: Deployment, cores: int) -> float:
-    """The least heap that an executor of this many cores may have."""
-    settings, job, today = deployment.settings, deployment.job, deployment.executor
-    least_mb = today.heap_mb * cores / today.cores
-    if job.heap_is_known and "executor_memory" not in settings.pinned:
-        least_mb *= settings.min_memory_ratio
-        if job.peak_heap_mb:
-            # Part of the peak, such as broadcast data, does not shrink with the cores.
-            peak_mb = job.peak_heap_mb * max(cores / (job.executor or today).cores, 1)
-            least_mb = min(least_mb, peak_mb * settings.memory_headroom)
-    return max(least_mb, LEAST_HEAP_MB)
+def safe_or_worth_a_trial(deployment: Deployment, candidates: Candidates) -> Candidates:
+    """Leaves out the sizes that lack memory, and marks those that could fail where today's does not."""
+    has_memory = has_enough_memory(deployment, candidates)
+    may_try = has_memory | may_try_less_memory(deployment, candidates)
+    if not (deployment.is_live and (today := deployment.node)):
+        return candidates.only(has_memory, may_try)
+    proven = {today, *(candidates.offers[offer].node or today for offer in candidates.offer[candidates.is_proven])}
+    families = {node.family for node in proven}
+
+    def is_sure_to_start(node: InstanceType) -> bool:
+        """A family that nobody named may have no quota, and a log may not show the largest executor."""
+        is_available = node.family in families or deployment.settings.instance_types is not None
+        return is_available and (_sees_executors(deployment) or any(_is_no_smaller(node, each) for each in proven))
+
+    starts = candidates.flags([is_sure_to_start(offer.node or today) for offer in candidates.offers])
+    return candidates.only(has_memory & starts, may_try)
 
 
-def _on_a_shared_cluster(deployment: Deployment) -> Iterator[ClusterLayout]:
-    # Nothing here is packed into nodes, so other cores gain nothing that can be predicted, and must be asked for.
-    others = _with_other_cores(deployment) if deployment.settings.executor_cores else []
-    for index, shape in enumerate([deployment.executor, *others, _with_least_heap(deployment)]):
-        if shape and fits_the_shared_cluster(deployment, shape):
-            yield ClusterLayout(shape, is_reshaped=index > 0)
+def _on_a_shared_cluster(deployment: Deployment, tuner: Tuner) -> list[ClusterLayout]:
+    # Nothing here is packed into nodes, so other cores must be asked for, or be advised by the logs.
+    today, others = deployment.executor, _with_other_cores(deployment) if deployment.settings.executor_cores else []
+    shapes = [each for each in (today, *others, _with_least_heap(deployment)) if each]
+    offers = [ClusterLayout(shape, is_reshaped=shape != today) for shape in shapes]
+    offers += [each for each in tuner.proven if each.tuning or each.executor not in shapes]
+    offers = [offer for offer in offers if fits_the_shared_cluster(deployment, offer.executor)]
+    # A person reads a plan before a larger executor is asked for. A live one might wait for a node for ever.
+    may_grow = not (deployment.is_live or deployment.settings.node)
+    advised = [tuner.executor, *([tuner.other_cores.executor] if tuner.other_cores else [])] if tuner.has_logs else []
+    fitting = (each if may_grow or fits_the_shared_cluster(deployment, each) else today for each in advised)
+    tuned = (ClusterLayout(shape, is_reshaped=shape != today, is_tuned=True) for shape in dict.fromkeys(fitting))
+    return [*offers, *(offer for offer in tuned if may_grow or fits_the_shared_cluster(deployment, offer.executor))]
+
+
+def _tuned_on_nodes(deployment: Deployment, tuner: Tuner, nodes: Iterable[InstanceType]) -> Iterator[ClusterLayout]:
+    """On nodes of today's size, unless it needs more memory. Less is for `_packing`, as only more executors pay."""
+    today, its_node = deployment.executor, deployment.node
+    if not (tuner.has_logs and its_node):
+        return
+    needs_more = tuner.executor.memory_mb > today.memory_mb
+    shapes = [tuner.executor if needs_more else today, *([tuner.other_cores.executor] if tuner.other_cores else [])]
+    for node in nodes:
+        if needs_more or (node.vcpus, node.memory_gb) == (its_node.vcpus, its_node.memory_gb):
+            yield from (_packed(deployment, node, each, each != today)._replace(is_tuned=True) for each in shapes)
 
 
 def _filling(deployment: Deployment, nodes: Iterable[InstanceType]) -> Iterator[ClusterLayout]:
@@ -76,14 +104,15 @@ def _filling(deployment: Deployment, nodes: Iterable[InstanceType]) -> Iterator[
         usual = deployment.filling(node, pinned_cores)
         asked = [deployment.filling(node, cores) for cores in deployment.settings.executor_cores or ()]
         for shape in dict.fromkeys([usual, *asked]):
-            has_memory = shape.heap_mb >= least_heap_mb(deployment, shape.cores)
-            if has_memory and shape.cores >= fewest_cores and _keeps_pins(deployment, shape, today):
+            if shape.heap_mb >= LEAST_HEAP_MB and shape.cores >= fewest_cores and _keeps_pins(deployment, shape, today):
                 yield _packed(deployment, node, shape, is_reshaped=shape != usual)
 
 
-def _packing(deployment: Deployment, nodes: Iterable[InstanceType]) -> Iterator[ClusterLayout]:
+def _packing(deployment: Deployment, tuner: Tuner, nodes: Iterable[InstanceType]) -> Iterator[ClusterLayout]:
     """Today's shape wherever it fits, and another only where that puts more of the node's cores to work."""
     today, least = deployment.executor, _with_least_heap(deployment)
+    if is_advised := tuner.executor.memory_mb < (least or today).memory_mb:
+        least = tuner.executor
     others = [(shape, shape.memory_mb) for shape in _with_other_cores(deployment)]
     for node in nodes:
         yield (best := _packed(deployment, node, today))
@@ -96,8 +125,15 @@ def _packing(deployment: Deployment, nodes: Iterable[InstanceType]) -> Iterator[
         count = min(node.vcpus // least.cores, usable_mb // least.memory_mb) if least else 0
         if least and count * least.cores > best.per_worker * best.executor.cores:
             # The heap gives up no more than it must for that many to fit.
-            spare_mb = (usable_mb // count - least.memory_mb) // HEAP_STEP_MB * HEAP_STEP_MB
-            yield _packed(deployment, node, replace(least, heap_mb=least.heap_mb + spare_mb), is_reshaped=True)
+            shape = _with_more_heap(least, today.heap_mb, usable_mb // count)
+            yield _packed(deployment, node, shape, is_reshaped=True)._replace(is_tuned=is_advised)
+
+
+def _with_more_heap(least: ExecutorShape, most_heap_mb: int, room_mb: int) -> ExecutorShape:
+    """Its overhead may grow with its heap."""
+    heap_mb = min(least.heap_mb + (room_mb - least.memory_mb) // HEAP_STEP_MB * HEAP_STEP_MB, most_heap_mb)
+    shapes = (replace(least, heap_mb=each) for each in range(heap_mb, least.heap_mb, -HEAP_STEP_MB))
+    return next((shape for shape in shapes if shape.memory_mb <= room_mb), least)
 
 
 def _packed(
@@ -114,20 +150,40 @@ def _allowed_types(deployment: Deployment, today: InstanceType) -> list[Instance
     settings = deployment.settings
     if settings.rules.is_fixed or "instance_type" in settings.pinned or autoscaling_of(deployment):
         return [today]
-    # A live cluster's jobs keep their own executors. Without a log, those are known to fit only a node like today's.
-    job = deployment.job
-    has_unseen_executors = job.written is not None and not (
-        (job.latest_log and job.executor) or settings.rules.sizes_executors
-    )
     allowed = [
         node
         for node in _asked_for(deployment, today)
         if (node.cloud == today.cloud or not (node.cloud and today.cloud))
         and node.accelerator == today.accelerator
         and (node.architecture == today.architecture or not settings.keep_architecture)
-        and not (has_unseen_executors and (node.vcpus < today.vcpus or node.memory_gb < today.memory_gb))
     ]
+    if not _sees_executors(deployment):
+        history = deployment.job.history
+        ran_on = {run.cluster.instance_type for run in history.current_runs} if history else set()
+        allowed = [node for node in allowed if node.name in ran_on or _holds_unseen_executors(deployment, node, today)]
     return sorted(allowed, key=lambda node: node.name != today.name)
+
+
+def _sees_executors(deployment: Deployment) -> bool:
+    """The jobs on a live cluster keep their own executors, unless the platform sizes them."""
+    job = deployment.job
+    return bool(
+        not deployment.is_live or (job.latest_log and job.executor) or deployment.settings.rules.sizes_executors
+    )
+
+
+def _holds_unseen_executors(deployment: Deployment, node: InstanceType, today: InstanceType) -> bool:
+    """A job whose executors fit no node may wait for them for ever, which no retry mends."""
+    settings, logs = deployment.settings, deployment.job.cluster_logs
+    is_leaner = node.family != today.family and node.memory_gb / node.vcpus < today.memory_gb / today.vcpus
+    if _is_no_smaller(node, today) and (settings.min_memory_ratio or not is_leaner):
+        return True
+    layouts = (_packed(deployment, node, deployment.with_overhead(log.executor)) for log in logs)
+    return deployment.may_try and bool(logs) and all(layout.per_worker > layout.displaced for layout in layouts)
+
+
+def _is_no_smaller(node: InstanceType, other: InstanceType) -> bool:
+    return node.vcpus >= other.vcpus and node.memory_gb >= other.memory_gb
 
 
 def _asked_for(deployment: Deployment, today: InstanceType) -> list[InstanceType]:
@@ -136,7 +192,7 @@ def _asked_for(deployment: Deployment, today: InstanceType) -> list[InstanceType
     # A type that is named outright is offered even if the platform is not known to support it.
     supported = [node for node in listed if node is today or not matches(node.name, settings.rules.never_offered)]
     if settings.instance_types is None:
-        return [node for node in supported if node.family == today.family]
+        return [node for node in supported if node.series == today.series]
     asked: dict[str, InstanceType] = {}
     for name in settings.instance_types:
         if not {"*", "?"} & set(name):
@@ -149,9 +205,12 @@ def _asked_for(deployment: Deployment, today: InstanceType) -> list[InstanceType
 
 def _keeps_pins(deployment: Deployment, executor: ExecutorShape, today: ExecutorShape) -> bool:
     pinned = deployment.settings.pinned
-    return ("executor_cores" not in pinned or executor.cores == today.cores) and (
-        "executor_memory" not in pinned or executor.heap_mb == today.heap_mb
-    )
+    changed = {
+        "executor_cores": executor.cores != today.cores,
+        "executor_memory": executor.heap_mb != today.heap_mb,
+        "executor_overhead": overhead_mb(executor) != overhead_mb(today),
+    }
+    return not any(changed.get(pin) for pin in pinned)
 
 
 def _with_other_cores(deployment: Deployment) -> list[ExecutorShape]:
@@ -172,20 +231,17 @@ def _with_other_cores(deployment: Deployment) -> list[ExecutorShape]:
 
 
 def _with_least_heap(deployment: Deployment) -> ExecutorShape | None:
-    """Today's shape on the least heap that is allowed. None unless that is less than it has."""
+    """Today's shape on the heap that its owner allows without evidence. None unless that is less than it has."""
     today = deployment.executor
-    heap_mb = math.ceil(least_heap_mb(deployment, today.cores) / HEAP_STEP_MB) * HEAP_STEP_MB
-    # Evidence about the heap says nothing about the overhead, which stays.
-    return replace(today, heap_mb=heap_mb, overhead_mb=_overhead_mb(today)) if heap_mb < today.heap_mb else None
+    heap_mb = math.ceil(allowed_heap_mb(deployment, today.cores) / HEAP_STEP_MB) * HEAP_STEP_MB
+    # A limit on the heap says nothing about the overhead, which stays.
+    return replace(today, heap_mb=heap_mb, overhead_mb=overhead_mb(today)) if heap_mb < today.heap_mb else None
 
 
 def _scaled(today: ExecutorShape, cores: int) -> ExecutorShape:
     factor = cores / today.cores
     heap_mb = max(math.ceil(today.heap_mb * factor), LEAST_HEAP_MB)
-    least_overhead_mb = min(_overhead_mb(ExecutorShape()), _overhead_mb(today))
-    overhead_mb = max(math.ceil(_overhead_mb(today) * factor), least_overhead_mb)
-    return replace(today, cores=cores, heap_mb=heap_mb, overhead_mb=overhead_mb)
-
-
-def _overhead_mb(executor: ExecutorShape) -> int:
-    return executor.memory_mb - executor.heap_mb - executor.extra_mb
+    least_mb = min(overhead_mb(ExecutorShape()), overhead_mb(today))
+    return replace(
+        today, cores=cores, heap_mb=heap_mb, overhead_mb=max(math.ceil(overhead_mb(today) * factor), least_mb)
+    )

@@ -1,24 +1,33 @@
 """From a task's measurements to its priced options, and what a user should know before trusting them."""
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import partial
+from itertools import compress
 
 import numpy as np
 
-from agora_predictor import Predictions
+from agora_predictor import Predictions, Prior
 from agora_service.model import Option, ProblemError
+from agora_service.sizing.advice import SettingChange
 from agora_service.sizing.billing import Bill, Quotes, missing_rate, quote, stated_fee, timing
 from agora_service.sizing.candidates import TODAY, Candidates, Floats, Ints, candidates_of, predict
 from agora_service.sizing.catalogue import Catalogue, catalogue_for
 from agora_service.sizing.deployment import Deployment, deploy
-from agora_service.sizing.guard_rails import allowed_offers, fits_the_shared_cluster, todays_offer
+from agora_service.sizing.guard_rails import (
+    allowed_offers,
+    fits_the_shared_cluster,
+    safe_or_worth_a_trial,
+    todays_offer,
+)
 from agora_service.sizing.profile import Measurements
 from agora_service.sizing.pruning import chosen_rows, without_costlier_twins
 from agora_service.sizing.settings import SizingSettings
-from agora_service.sizing.size import ClusterLayout
+from agora_service.sizing.size import ClusterLayout, Config
 from agora_service.sizing.spark_job import Evidence, evidence_of, job_of
 from agora_service.sizing.spark_properties import spark_properties
+from agora_service.sizing.tuner import Tuner
 
 _NOTHING_TO_OFFER = (
     "No other size is within the 'sizing' limits, fits its executors, and keeps its processor architecture and "
@@ -30,9 +39,9 @@ _ESTIMATED_FEE = (
 )
 _LIST_PRICE = "'sizing.prices' has no price for {names}, so the built-in list price is used."
 _TOO_LARGE = "Its executors are larger than 'sizing.node', so no more of them are offered. Check the node's size."
-_OTHER_FAMILY = (
-    "Some options are on other families of instance than today's. Unless it has runs there, their cores are taken to "
-    "be as fast as today's, which they may not be."
+_OTHER_PROCESSOR = (
+    "Some options are on processors that it has not run on, so their speed is only an estimate. "
+    "Add a run on one, or narrow 'sizing.instance_types'."
 )
 
 
@@ -50,6 +59,14 @@ class SizedTask:
     candidates: int
     """How many clusters were within the guard rails, before pruning left these options."""
     evidence: Evidence
+    tried: Mapping[str, int]
+    """How often it has succeeded on each option since `changed_at`. Those with no run are left out."""
+    changed_at: datetime | None
+    """When the first run ended after the job last changed."""
+    risky: frozenset[str]
+    """The options that are offered only because a retry would mend their failure. Only a live task has any."""
+    changes: Mapping[str, tuple[SettingChange, ...]]
+    """What each option changes on the evidence of the logs, and why. Its count and its nodes are not among these."""
     warnings: tuple[str, ...] = ()
 
     @property
@@ -65,6 +82,7 @@ def size_task(
     keep: Collection[str] = (),
     data_scale: float = 1.0,
     due_at: Sequence[datetime] = (),
+    prior: Prior | None = None,
 ) -> SizedTask:
     """Make the options of one task.
 
@@ -73,16 +91,32 @@ def size_task(
     `ProblemError` or `PredictorError` for measurements that cannot be used.
     """
     catalogue = catalogue or catalogue_for(settings.prices, settings.region)
-    job = job_of(measured, settings, catalogue, data_scale, due_at)
+    job = job_of(measured, settings, catalogue, data_scale, due_at, prior)
     return size_deployment(deploy(job, settings, catalogue), keep)
 
 
 def size_deployment(deployment: Deployment, keep: Collection[str] = ()) -> SizedTask:
-    allowed = _billable_candidates(deployment)
+    tuner = Tuner(deployment)
+    allowed = _billable_candidates(deployment, tuner)
     candidates = without_costlier_twins(deployment, allowed, keep)
     predictions = predict(deployment, candidates)
     quotes = quote(deployment, candidates, deployment.job.runtimes_s(predictions))
-    rows = chosen_rows(candidates, quotes, keep)
+    rows = chosen_rows(deployment, candidates, quotes, predictions, keep)
+    sized = sized_task(deployment, candidates, predictions, quotes, rows, partial(spark_properties, deployment))
+    warnings = _warnings_about_the_choice(deployment, allowed, sized.layouts.values())
+    changes = {option.name: tuner.changes_in(sized.layouts[option.name], option.config) for option in sized.options}
+    return replace(sized, candidates=len(allowed.workers), changes=changes, warnings=(*sized.warnings, *warnings))
+
+
+def sized_task(
+    deployment: Deployment,
+    candidates: Candidates,
+    predictions: Predictions,
+    quotes: Quotes,
+    rows: Mapping[str, int],
+    config_of: Callable[[ClusterLayout, bool], Config],
+) -> SizedTask:
+    """An option of each name in `rows`. `config_of` is told a layout, and whether that is today's."""
     layouts = {name: _layout(candidates, quotes, row) for name, row in rows.items()}
     index = np.array(list(rows.values()))
     figures = zip(
@@ -94,18 +128,23 @@ def size_deployment(deployment: Deployment, keep: Collection[str] = ()) -> Sized
     )
     intervals = _intervals(deployment, candidates, predictions, index)
     options = tuple(
-        Option(name, *own, spark_properties(deployment, layout, is_current=rows[name] == TODAY), *interval)
+        Option(name, *own, config_of(layout, rows[name] == TODAY), *interval)
         for (name, layout), own, interval in zip(layouts.items(), figures, intervals, strict=True)
     )
+    history = deployment.job.history
     return SizedTask(
         options=options,
-        current=candidates.name_of(TODAY),
+        current=next(name for name, row in rows.items() if row == TODAY),
         layouts=layouts,
         bills={name: Bill(*parts) for name, parts in zip(rows, quotes.parts[:, index].T.tolist(), strict=True)},
         cost_unit=deployment.settings.cost_unit,
-        candidates=len(allowed.workers),
-        evidence=evidence_of(deployment.job),
-        warnings=(*_warnings_about(deployment, allowed, layouts.values()), *predictions.warnings),
+        candidates=len(candidates.workers),
+        evidence=evidence_of(deployment.job, predictions.scatter),
+        tried={name: runs for name, runs in zip(rows, candidates.runs[index].tolist(), strict=True) if runs},
+        changed_at=history.current_runs[0].ended_at if history and history.change else None,
+        risky=frozenset(compress(rows, candidates.is_risky[index])),
+        changes=dict.fromkeys(rows, ()),
+        warnings=(*_warnings_about_prices(deployment, layouts.values()), *predictions.warnings),
     )
 
 
@@ -119,19 +158,22 @@ def _intervals(
     return [(low_s, high_s, None if job.confidence == 0.5 else median_s) for low_s, high_s, median_s in durations_s]
 
 
-def _billable_candidates(deployment: Deployment) -> Candidates:
+def _billable_candidates(deployment: Deployment, tuner: Tuner) -> Candidates:
     settings = deployment.settings
     if deployment.node and (reason := missing_rate(deployment.node, settings)):
         raise ProblemError(reason)
-    offers = [offer for offer in allowed_offers(deployment) if not (offer.node and missing_rate(offer.node, settings))]
-    return candidates_of(deployment, todays_offer(deployment), offers)
+    offers = [
+        offer for offer in allowed_offers(deployment, tuner) if not (offer.node and missing_rate(offer.node, settings))
+    ]
+    return safe_or_worth_a_trial(deployment, candidates_of(deployment, tuner, todays_offer(deployment), offers))
 
 
 def _layout(candidates: Candidates, quotes: Quotes, row: int) -> ClusterLayout:
     index = candidates.offer.item(row)
     offer = candidates.offers[index]
     nodes = candidates.workers.item(row) if offer.node else 0
-    return offer._replace(executors=candidates.executors.item(row), nodes=nodes, driver_node=quotes.driver_nodes[index])
+    executors, tuning = candidates.executors.item(row), candidates.tunings[candidates.tuning.item(row)]
+    return offer._replace(executors=executors, nodes=nodes, driver_node=quotes.driver_nodes[index], tuning=tuning)
 
 
 def _amounts(columns: Mapping[str, Floats], rows: Ints) -> Sequence[dict[str, float]]:
@@ -139,26 +181,33 @@ def _amounts(columns: Mapping[str, Floats], rows: Ints) -> Sequence[dict[str, fl
     return [dict(zip(columns, amounts, strict=True)) for amounts in by_row]
 
 
-def _warnings_about(
-    deployment: Deployment, candidates: Candidates, layouts: Collection[ClusterLayout]
-) -> tuple[str, ...]:
-    settings, today = deployment.settings, deployment.node
+def _warnings_about_prices(deployment: Deployment, layouts: Collection[ClusterLayout]) -> tuple[str, ...]:
+    settings = deployment.settings
     nodes = {node.name: node for layout in layouts for node in (layout.node, layout.driver_node) if node}.values()
     has_own_prices = deployment.catalogue.is_own and not settings.counts_cores
     at_list_price = sorted(node.name for node in nodes if node.priced_on and has_own_prices)
-    # The candidates are today's cluster and all that are allowed, among which it usually is again.
-    has_choices = len(layouts) > 1 or len(candidates.workers) > 2
-    changes_family = today and any(layout.node and layout.node.family != today.family for layout in layouts)
-    # That predictor has warnings of its own, for the families that it does not know.
-    knows_families = settings.predictor == "qin2" and deployment.job.history
     warnings = {
-        _NOTHING_TO_OFFER: not (has_choices or settings.pinned),
         _ESTIMATED_FEE.format(share=settings.rules.fee_share, cap=settings.rules.fee_cap): any(
             stated_fee(node, settings) is None for node in nodes
         ),
         _LIST_PRICE.format(names=", ".join(at_list_price)): at_list_price,
-        _TOO_LARGE: today is None and not fits_the_shared_cluster(deployment, deployment.executor),
-        _OTHER_FAMILY: changes_family and not knows_families,
     }
-    own = (warning for warning, applies in warnings.items() if applies)
-    return (*deployment.job.warnings, *deployment.catalogue.warnings, *own)
+    return (*deployment.job.warnings, *deployment.catalogue.warnings, *compress(warnings, warnings.values()))
+
+
+def _warnings_about_the_choice(
+    deployment: Deployment, candidates: Candidates, layouts: Collection[ClusterLayout]
+) -> tuple[str, ...]:
+    settings, today, history = deployment.settings, deployment.node, deployment.job.history
+    # The candidates are today's cluster and all that are allowed, among which it usually is again.
+    has_choices = len(layouts) > 1 or len(candidates.workers) > 2
+    names = {run.cluster.instance_type for run in history.runs} if history else set()
+    known = {node.series for node in (today, *map(deployment.catalogue.find, filter(None, names))) if node}
+    has_unknown = any(layout.node and layout.node.series not in known for layout in layouts)
+    warnings = {
+        _NOTHING_TO_OFFER: not (has_choices or settings.pinned),
+        _TOO_LARGE: today is None and not fits_the_shared_cluster(deployment, deployment.executor),
+        # That predictor has warnings of its own, for the families that it does not know.
+        _OTHER_PROCESSOR: has_unknown and not (settings.predictor == "qin2" and history),
+    }
+    return tuple(compress(warnings, warnings.values()))

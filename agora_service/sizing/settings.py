@@ -9,7 +9,17 @@ from agora_service.sizing.catalogue import MAX_PRICES, Price, Rate
 from agora_service.sizing.fields import Count, Document, Positive, Share
 from agora_service.sizing.platforms import Platform, PlatformName, platforms
 
-Pin = Literal["instance_type", "nodes", "executors", "executor_cores", "executor_memory"]
+Pin = Literal[
+    "instance_type",
+    "nodes",
+    "executors",
+    "executor_cores",
+    "executor_memory",
+    "executor_overhead",
+    "driver_memory",
+    "partitions",
+    "dynamic_allocation",
+]
 
 _Factor = Annotated[float, Field(ge=1, le=1000, allow_inf_nan=False)]
 _Prices = Annotated[
@@ -72,12 +82,15 @@ class SizingSettings(Document):
     bill_by_core: bool = Field(default=False, description="Cost rented nodes in core-hours too, whatever their prices.")
 
     instance_types: Annotated[list[Name], Field(min_length=1, max_length=5000)] | None = Field(
-        default=None, description="Names or patterns such as m6*. By default, the family that a task runs on today."
+        default=None, description="Names or patterns such as m6*. By default, today's family and its siblings."
     )
     executor_cores: Annotated[list[Count], Field(min_length=1, max_length=16)] | None = Field(
         default=None, description="The cores per executor to offer besides today's. By default, what packs nodes best."
     )
     pinned: list[Pin] = Field(default_factory=list, description="What stays as it is today.")
+    change_file_count: bool = Field(
+        default=False, description="Whether partitions may change where they decide how many files are written."
+    )
     max_scale: _Factor = Field(
         default=4.0, description="Options stay within this factor of the cores that a task has been seen on."
     )
@@ -85,8 +98,10 @@ class SizingSettings(Document):
     max_nodes: Count | None = None
     min_executors: Count | None = None
     max_executors: Count | None = None
-    min_memory_ratio: Annotated[float, Field(gt=0, le=1)] = Field(
-        default=1.0, description="The least memory per core, as a share of today's, without evidence of peak use."
+    min_memory_ratio: Annotated[float, Field(gt=0, le=1)] | None = Field(
+        default=None,
+        description="The least memory per core, as a share of today's, without evidence of peak use. "
+        "By default 1, but for sizes that it has succeeded on and for live trials.",
     )
     memory_headroom: _Factor = Field(default=1.5, description="With that evidence, the least as a multiple of it.")
     keep_architecture: bool = True

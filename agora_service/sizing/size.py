@@ -6,6 +6,7 @@ A config is Spark properties, with `instance_type` and its nodes for a cluster t
 import math
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import lru_cache
 from typing import NamedTuple, Self
 
 from pydantic import Field, ValidationError, model_validator
@@ -18,6 +19,8 @@ from agora_service.sizing.fields import Count, Document, Positive
 from agora_service.sizing.platforms import platform_named
 
 Config = Mapping[str, object]
+Tuning = tuple[tuple[str, str], ...]
+"""The Spark properties that an option changes besides its count and the shape of its executors."""
 
 TOTAL_CORES = "spark.cores.max"
 EXECUTOR_CORES = "spark.executor.cores"
@@ -28,13 +31,21 @@ DYNAMIC = "spark.dynamicAllocation.enabled"
 MIN_EXECUTORS = "spark.dynamicAllocation.minExecutors"
 INITIAL_EXECUTORS = "spark.dynamicAllocation.initialExecutors"
 MAX_EXECUTORS = "spark.dynamicAllocation.maxExecutors"
+ALLOCATION_RATIO = "spark.dynamicAllocation.executorAllocationRatio"
+DRIVER_HEAP = "spark.driver.memory"
+PARTITIONS = "spark.sql.shuffle.partitions"
+ADVISORY_SIZE = "spark.sql.adaptive.advisoryPartitionSizeInBytes"
 MIN_NODES = "min_nodes"
 MAX_NODES = "max_nodes"
+
+STARTS = (MIN_EXECUTORS, INITIAL_EXECUTORS, INSTANCES)
+"""Dynamic allocation starts on the largest of these."""
 
 IGNORED_COUNT: Mapping[str | None, str] = {"standalone": INSTANCES, "yarn": TOTAL_CORES, "kubernetes": TOTAL_CORES}
 """By cluster manager. Only a standalone master takes notice of the total cores, and it takes none of the instances."""
 
 _OTHER_SIZE_KEYS = ("instance_type", "nodes", "tier")
+_LONGEST_SETTING = 100
 
 
 class Size(Document):
@@ -72,7 +83,8 @@ class Size(Document):
 class ClusterLayout(NamedTuple):
     """Equal executors on workers of type `node`. On a shared cluster there is no node, and a worker is one executor.
 
-    The guard rails offer layouts without counts. Each option has its own, with the counts filled in.
+    The guard rails offer layouts without counts, but for one that is offered at a single count. Each option has its
+    own, with the counts and the tuning filled in.
     """
 
     executor: ExecutorShape
@@ -86,6 +98,9 @@ class ClusterLayout(NamedTuple):
     nodes: int = 0
     driver_node: InstanceType | None = None
     """The node that is rented for the driver or master, besides `nodes`."""
+    is_tuned: bool = False
+    """Whether it follows the advice of the job's logs, and not today's settings."""
+    tuning: Tuning = ()
 
 
 def size_in(config: Config, platform: str | None, seen: Size | None = None, *, is_resized: bool = False) -> Size | None:
@@ -100,14 +115,15 @@ def size_in(config: Config, platform: str | None, seen: Size | None = None, *, i
             return Size.model_validate(
                 {"instance_type": settings.get("instance_type"), "nodes": _nodes(settings, seen)}
             )
-        return _in_executors(Environment.from_properties(config), platform_named(platform).manager, seen, is_resized)
+        return _in_executors(Environment(properties_in(config)), platform_named(platform).manager, seen, is_resized)
     except ValidationError:
         return None
 
 
 def properties_in(config: Config) -> Mapping[str, str]:
     """The Spark properties that bear on size, without any value that Spark itself would refuse."""
-    return Environment.from_properties(config).properties
+    values = ((key, str(value).strip()) for key, value in config.items() if key.startswith("spark."))
+    return _checked(tuple((key, value) for key, value in values if len(key + value) <= _LONGEST_SETTING))
 
 
 def size_keys_of(config: Config) -> dict[str, str]:
@@ -128,7 +144,35 @@ def is_same_setting(key: str, one: object, other: object) -> bool:
     if key in (HEAP, OVERHEAD):
         first, second = (Environment.from_properties({key: value}).executor(1) for value in (one, other))
         return first == second
+    if key == DRIVER_HEAP:
+        return driver_heap_mb({key: one}) == driver_heap_mb({key: other})
     return str(one).strip().lower() == str(other).strip().lower()
+
+
+def spark_size(megabytes: int) -> str:
+    return f"{megabytes}m" if megabytes % 1024 else f"{megabytes // 1024}g"
+
+
+def driver_heap_mb(config: Config) -> int:
+    return Environment(properties_in(config)).driver_heap_mb
+
+
+def overhead_mb(executor: ExecutorShape) -> int:
+    """Whether it is stated, or follows from the heap."""
+    return executor.memory_mb - executor.heap_mb - executor.extra_mb
+
+
+def memory_mb_in(config: Config) -> dict[str, int]:
+    """By property, whether it is stated or left to Spark."""
+    environment = Environment(properties_in(config))
+    executor = environment.executor(1)
+    return {HEAP: executor.heap_mb, OVERHEAD: overhead_mb(executor), DRIVER_HEAP: environment.driver_heap_mb}
+
+
+def lower_ceiling(settings: Mapping[str, str], executors: int) -> dict[str, str]:
+    """Spark refuses to start above its ceiling."""
+    starts = (key for key in STARTS if int(settings.get(key, 0)) > executors)
+    return dict.fromkeys((*starts, MAX_EXECUTORS), str(executors))
 
 
 def cores_of(size: Size | None, types: Catalogue) -> int | None:
@@ -167,6 +211,12 @@ def is_dynamic_in(properties: Mapping[str, str]) -> bool:
     ceiling = properties.get(MAX_EXECUTORS)
     is_implied = ceiling is not None and ceiling != properties.get(INSTANCES)
     return properties.get(DYNAMIC, str(is_implied)).lower() == "true"
+
+
+@lru_cache(maxsize=1024)
+def _checked(properties: tuple[tuple[str, str], ...]) -> Mapping[str, str]:
+    """Cached, since each of a task's tiers and runs is read several times for one plan."""
+    return Environment.from_properties(dict(properties)).properties
 
 
 def _known_cluster(size: Size | None, types: Catalogue) -> Cluster | None:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import partial
 from typing import Self
@@ -18,6 +18,7 @@ from agora_predictor import (
     History,
     Predictions,
     Predictor,
+    Prior,
     Run,
     StatedUsl,
     fit_predictor,
@@ -40,7 +41,7 @@ _ONE_SIZE = (
     "Add a run of another size, or give an 'event_log'."
 )
 
-_LATEST_RUNS = 8
+_LATEST_RUNS = 30
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,6 +79,10 @@ class SparkJob:
     """Where it ran, by its profile or its log."""
     named_type: str | None = None
     """The type that its executors are said to run on, whether or not that makes a `node`."""
+    resized: Mapping[datetime, Mapping[str, str]] = field(default_factory=dict)
+    """The properties of each run that AGORA resized, by its end."""
+    tunable: frozenset[str] | None = None
+    """The properties that an option may set besides its count and its shape. None for any."""
 
     def predict(
         self,
@@ -85,6 +90,7 @@ class SparkJob:
         cores_per_worker: ArrayLike,
         memory_gb: ArrayLike | None = None,
         instance_type: ArrayLike | None = None,
+        partitions: ArrayLike | None = None,
     ) -> Predictions:
         """One prediction for each cluster, in a flat list.
 
@@ -103,7 +109,8 @@ class SparkJob:
         )
         if not counts.size:
             return Predictions(*np.zeros((3, 0)))
-        return self.predictor.predict(Clusters(counts.ravel(), cores.ravel(), names.ravel(), memory.ravel()))
+        shuffled = np.asarray((self.current.partitions or np.nan) if partitions is None else partitions, np.float64)
+        return self.predictor.predict(Clusters(counts.ravel(), cores.ravel(), names.ravel(), memory.ravel(), shuffled))
 
     def runtimes_s(self, predictions: Predictions, confidence: float | None = None) -> NDArray[np.float64]:
         """The runtimes to plan with: by default at the problem's confidence, and to a tenth of a second."""
@@ -145,6 +152,8 @@ class Evidence:
     """The input that is planned for. None if no run states its own, so that nothing can be scaled by it."""
     varies: bool = False
     """Whether the task has light and heavy runs or a trend, so that its predictions hold only for the runs due."""
+    scatter: float | None = None
+    """The standard deviation of log runtime between repeats on one size, if its predictor tells."""
 
 
 def job_of(
@@ -153,11 +162,12 @@ def job_of(
     types: Catalogue | None = None,
     data_scale: float = 1.0,
     due_at: Sequence[datetime] = (),
+    prior: Prior | None = None,
 ) -> SparkJob:
     """`data_scale` multiplies the next run's input, if that is known. `due_at` has the times of the runs planned."""
     types = types or catalogue()
     settings = settings if settings.platform else settings.model_copy(update={"platform": measured.platform})
-    history_of = partial(_history, input_gb=measured.input_gb, data_scale=data_scale, due_at=due_at)
+    history_of = partial(_history, input_gb=measured.input_gb, data_scale=data_scale, due_at=due_at, prior=prior)
     if measured.usl:
         job = _from_coefficients(measured.usl, _node_named(measured.instance_type, types))
     elif measured.counts_nodes and not any(run.log for run in measured.runs):
@@ -169,7 +179,7 @@ def job_of(
     return _as_written(job, measured.written) if measured.written else job
 
 
-def evidence_of(job: SparkJob) -> Evidence:
+def evidence_of(job: SparkJob, scatter: float | None) -> Evidence:
     if (history := job.history) is None:
         return Evidence(0, 0, 0, (), job.seen_cores, None)
     latest = tuple(
@@ -178,7 +188,7 @@ def evidence_of(job: SparkJob) -> Evidence:
     )
     logs = sum(run.log is not None for run in history.all_runs)
     runs, failed = len(history.all_runs), len(history.failed)
-    return Evidence(runs, logs, failed, latest, job.seen_cores, history.input_gb, history.varies)
+    return Evidence(runs, logs, failed, latest, job.seen_cores, history.input_gb, history.varies, scatter)
 
 
 def _as_written(job: SparkJob, size: Size) -> SparkJob:
@@ -193,10 +203,12 @@ def _as_written(job: SparkJob, size: Size) -> SparkJob:
     return replace(job.moved_to(current, job.executor), heap_is_known=job.heap_is_known or bool(heap_gb), log=None)
 
 
-def _history(runs: Sequence[Run], input_gb: float | None, data_scale: float, due_at: Sequence[datetime]) -> History:
-    history = History.of(runs, input_gb, due_at=due_at)
+def _history(
+    runs: Sequence[Run], input_gb: float | None, data_scale: float, due_at: Sequence[datetime], prior: Prior | None
+) -> History:
+    history = History.of(runs, input_gb, due_at=due_at, prior=prior)
     if history.input_gb and data_scale != 1:
-        return History.of(runs, history.input_gb * data_scale, due_at=due_at)
+        return History.of(runs, history.input_gb * data_scale, due_at=due_at, prior=prior)
     return history
 
 

@@ -8,19 +8,19 @@ from agora_service.sizing.size import (
     EXECUTOR_CORES,
     HEAP,
     IGNORED_COUNT,
-    INITIAL_EXECUTORS,
     INSTANCES,
     MAX_EXECUTORS,
     MAX_NODES,
-    MIN_EXECUTORS,
     OVERHEAD,
+    STARTS,
     TOTAL_CORES,
     ClusterLayout,
     is_dynamic_in,
+    lower_ceiling,
+    spark_size,
 )
 
 _COUNTS = (INSTANCES, TOTAL_CORES)
-_STARTS = (MIN_EXECUTORS, INITIAL_EXECUTORS, INSTANCES)
 # Options are set over what the job's author wrote, so one must not bring back, say, the driver of an old run.
 _OF_EXECUTORS = (
     TOTAL_CORES,
@@ -31,16 +31,16 @@ _OF_EXECUTORS = (
     "spark.task.cpus",
     DYNAMIC,
     MAX_EXECUTORS,
-    *_STARTS,
+    *STARTS,
 )
 
 
-def spark_size(megabytes: int) -> str:
-    return f"{megabytes}m" if megabytes % 1024 else f"{megabytes // 1024}g"
-
-
-def spark_properties(deployment: Deployment, layout: ClusterLayout, *, is_current: bool) -> dict[str, str]:
+def spark_properties(deployment: Deployment, layout: ClusterLayout, is_current: bool) -> dict[str, str]:
     """Properties for `layout`. Today's layout keeps those in the log, so that choosing it changes nothing."""
+    return _of_its_size(deployment, layout, is_current) | dict(layout.tuning)
+
+
+def _of_its_size(deployment: Deployment, layout: ClusterLayout, is_current: bool) -> dict[str, str]:
     if (scaling := autoscaling_of(deployment)) and (layout.node or scaling.is_by_databricks):
         return {} if is_current else {MAX_NODES: str(layout.nodes if layout.node else layout.executors)}
     if (written := deployment.job.written) is not None:
@@ -57,7 +57,7 @@ def spark_properties(deployment: Deployment, layout: ClusterLayout, *, is_curren
     if is_current and deployment.job.log:
         return shape | logged if is_dynamic or not known else count | shape | logged
     if is_dynamic:
-        count = _lower_ceiling(logged, layout.executors) | count
+        count = lower_ceiling(logged, layout.executors) | count
     elif not known:
         # Nothing says what the job's own limits are, and Spark refuses to start on limits that contradict each other.
         count[DYNAMIC] = "false"
@@ -70,7 +70,7 @@ def _changes(deployment: Deployment, layout: ClusterLayout, written: Mapping[str
         return {"instance_type": layout.node.name, "nodes": str(layout.nodes), **_scaled(deployment, layout, written)}
     shape = _shape(deployment, layout) if layout.is_reshaped else {}
     if autoscaling_of(deployment):
-        return shape | _lower_ceiling(settings_in_effect(deployment.job), layout.executors)
+        return shape | lower_ceiling(settings_in_effect(deployment.job), layout.executors)
     count = _count(deployment, layout)
     # Where the manager is not known, the count that the author wrote is the one that it obeys.
     needed = {*written, TOTAL_CORES} if deployment.manager == "standalone" else written
@@ -102,9 +102,3 @@ def _count(deployment: Deployment, layout: ClusterLayout) -> dict[str, str]:
     if IGNORED_COUNT.get(deployment.manager) != TOTAL_CORES:
         properties[TOTAL_CORES] = str(layout.executors * layout.executor.cores)
     return properties
-
-
-def _lower_ceiling(settings: Mapping[str, str], executors: int) -> dict[str, str]:
-    """Spark refuses to start above its ceiling."""
-    starts = (key for key in _STARTS if int(settings.get(key, 0)) > executors)
-    return dict.fromkeys((*starts, MAX_EXECUTORS), str(executors))

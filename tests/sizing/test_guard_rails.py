@@ -1,14 +1,12 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
 from agora_predictor import ExecutorShape
 from agora_service.sizing import options as sizing
-from agora_service.sizing.catalogue import catalogue
+from agora_service.sizing.catalogue import catalogue, unlisted
 from agora_service.sizing.fit import executors_per_node, filling_executor, usable_memory_mb
 from agora_service.sizing.price_list import read_price_list
-from agora_service.sizing.pruning import worth_keeping
+from agora_service.sizing.pruning import frontier, worth_keeping
 from tests.predictor.event_logs import four_waves, write
 from tests.sizing.sizes import curve, executors, size
 
@@ -25,12 +23,6 @@ def shapes(profile, **settings):
 
 def megabytes(text):
     return int(text[:-1]) * {"m": 1, "g": 1024}[text[-1]]
-
-
-@pytest.fixture
-def peak_of_2_gb(monkeypatch):
-    job_of = sizing.job_of
-    monkeypatch.setattr(sizing, "job_of", lambda *given: replace(job_of(*given), peak_heap_mb=2048))
 
 
 @pytest.mark.parametrize("profile", [curve(nodes=4), executors(), executors(5, 18), executors(1, 0.5), executors(8, 5)])
@@ -62,25 +54,55 @@ def test_three_12_gb_executors_fit_a_4xlarge_on_emr_so_another_shape_is_offered(
     assert sized.layouts["2 x m5.4xlarge (6 executors of 5 cores and 15g)"].executors == 6
 
 
-def test_memory_is_lowered_only_on_evidence_of_peak_use(request):
-    assert shapes(executors(), platform="fixed") == {(4, 12_288)}
-    request.getfixturevalue("peak_of_2_gb")
-    assert shapes(executors(), platform="fixed") == {(4, 12_288), (4, 3072)}
-    assert shapes(executors(), platform="fixed", memory_headroom=3) == {(4, 12_288), (4, 6144)}
-    assert shapes(executors(), platform="fixed", pinned=["executor_memory"]) == {(4, 12_288)}
-
-
-def test_a_rented_node_takes_no_more_heap_away_than_it_must(peak_of_2_gb):
-    # A quarter of 57,344 MB, less the 2,304 MB of overhead that the executor keeps.
-    assert (4, 12_032) in shapes(executors(), platform="emr", pinned=["instance_type"])
-
-
 def test_the_memory_rail_can_be_lowered_by_hand():
     def families(**settings):
         return {each.node.family for each in layouts(curve(nodes=4), instance_types=["c5.*"], **settings)}
 
     assert families() == {"m5"}
     assert families(min_memory_ratio=0.4) == {"m5", "c5"}
+
+
+@pytest.mark.parametrize(
+    ("siblings", "others"),
+    [
+        ("m6i.xlarge c6i.2xlarge r6i.large", "m5.xlarge m6a.xlarge m6id.xlarge m6g.xlarge x6i.xlarge"),
+        ("n2-standard-4 n2-highmem-8 n2-highcpu-4", "n2d-standard-4 n1-standard-4 n2-standard-4-lssd"),
+        ("Standard_D4s_v5 Standard_E8s_v5 Standard_F4s_v5", "Standard_D4ds_v5 Standard_E4s_v4 Standard_DC4s_v5"),
+    ],
+)
+def test_siblings_differ_only_in_memory_per_core(siblings, others):
+    (series,) = {unlisted(name).series for name in siblings.split()}
+    assert series not in {unlisted(name).series for name in others.split()}
+
+
+def test_siblings_are_offered_unasked_and_a_leaner_one_only_at_a_size_that_succeeded():
+    def offered(*runs):
+        sized, options = size({"runs": [*runs, on_m5]}, platform="vms", discount={"r5.*": 0.5})
+        assert not sized.risky
+        assert not any("processors" in warning for warning in sized.warnings)
+        return {each.node.family for each in sized.layouts.values()}, [name for name in options if "c5" in name]
+
+    on_m5 = {"instance_type": "m5.4xlarge", "nodes": 4, "runtime_s": 900}
+    on_c5 = on_m5 | {"instance_type": "c5.4xlarge"}
+    assert offered() == ({"m5", "r5"}, [])
+    assert offered(on_c5) == ({"c5", "m5", "r5"}, ["4 x c5.4xlarge"])
+    assert offered(on_c5, on_c5 | {"failed": True})[1] == []
+
+
+def test_a_size_that_it_has_run_on_is_never_pruned():
+    runs = [{"instance_type": "m5.xlarge", "nodes": n, "runtime_s": s} for n, s in ((101, 900), (40, 600), (40, 610))]
+    sized, options = size({"runs": runs}, platform="vms")
+    assert sized.tried == {"101 x m5.xlarge": 1, "40 x m5.xlarge": 2}
+    assert options["101 x m5.xlarge"].duration_s > options["40 x m5.xlarge"].duration_s
+
+
+def test_a_frontier_has_the_cheapest_eligible_row_of_each_step_that_saves():
+    duration_s, cost = np.array([[100, 101, 102, 150, 200, 300], [9, 8, 1, 7.9, 5, 6]])
+    assert frontier(cost, duration_s, cost > 1) == [1, 4]
+
+
+def test_an_executor_below_the_least_heap_still_changes_its_count():
+    assert len(layouts(executors(1, 0.47), platform="fixed")) > 1
 
 
 def test_another_architecture_must_be_asked_for_and_takes_the_driver_along():

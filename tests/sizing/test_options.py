@@ -21,7 +21,7 @@ def logged(tmp_path):
 
 
 def test_a_log_becomes_priced_options_with_spark_properties(logged):
-    sized, options = size(logged(instance_type="m5.xlarge"), platform="simple")
+    sized, options = size(logged(instance_type="m5.xlarge"), platform="simple", instance_types=["m5.*"])
     assert (sized.current, options[sized.current].duration_s, sized.warnings) == ("4 x m5.xlarge", 100, ())
     doubled = options["8 x m5.xlarge"]
     assert (doubled.duration_s, doubled.demand) == (60, {"vcpus": 32, "memory_gb": 128})
@@ -31,6 +31,14 @@ def test_a_log_becomes_priced_options_with_spark_properties(logged):
         "spark.executor.cores": "4",
         "spark.executor.memory": "4g",
     }
+
+
+@pytest.mark.parametrize(("heap", "moves"), [("4g", True), ("10g", False)])
+def test_a_leaner_sibling_is_offered_if_it_holds_the_logged_executors_whole(logged, heap, moves):
+    profile = logged({"spark.executor.memory": heap}, instance_type="m5.xlarge")
+    _, options = size(profile, platform="simple", pinned=["executor_cores"])
+    assert ("4 x c5.xlarge" in options) == moves
+    assert {option.config["spark.executor.memory"] for option in options.values()} == {heap}
 
 
 def test_only_nodes_that_hold_the_executors_are_offered(logged):
@@ -86,6 +94,26 @@ def test_less_memory_per_core_or_another_architecture_is_not_offered(other):
     sized, options = size({"runs": NODE_RUNS}, platform="simple", instance_types=[other])
     assert list(options) == [sized.current]
     assert "stays as it is" in sized.warnings[0]
+
+
+def test_a_processor_that_it_has_not_run_on_is_warned_of():
+    def is_warned_of(*runs):
+        settings = {"platform": "simple", "instance_types": ["r4.*"], "discount": {"r4.*": 0.9}}
+        return any("processors" in warning for warning in size({"runs": [*runs, *NODE_RUNS]}, **settings)[0].warnings)
+
+    assert is_warned_of()
+    assert not is_warned_of({"instance_type": "m4.2xlarge", "nodes": 8, "runtime_s": 2000})
+
+
+@pytest.mark.parametrize("runs", [EXECUTOR_RUNS, [{"nodes": 2, "runtime_s": 900}]], ids=["executors", "nodes"])
+def test_types_that_are_asked_for_without_a_machine_are_not_ignored_in_silence(runs):
+    def is_warned_of(profile, **settings):
+        sized, _ = size({"runs": runs, **profile}, instance_types=["r5.*"], **settings)
+        return any("'sizing.instance_types' is not used" in warning for warning in sized.warnings)
+
+    assert is_warned_of({})
+    assert not is_warned_of({"instance_type": "m5.4xlarge"})
+    assert not is_warned_of({}, platform="fixed")
 
 
 def test_a_fixed_cluster_counts_executors_and_core_hours():

@@ -35,7 +35,8 @@ def test_types_and_counts_broadcast():
     runtimes_s = runtimes_s_of(job, [[2, 4, 8]], [[4], [8]], [[16], [32]], [["m5.xlarge"], ["m5.2xlarge"]]).reshape(
         2, 3
     )
-    assert runtimes_s[0, 1] == runtimes_s[1, 0] == 900
+    assert runtimes_s[0, 1] == 900
+    assert 850 < runtimes_s[1, 0] < 900  # The same cores, on fewer and larger nodes.
     assert (np.diff(runtimes_s) < 0).all()
 
 
