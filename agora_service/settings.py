@@ -14,9 +14,9 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from agora_predictor import decode_text
 from agora_service.history.sources import LogSource, parse_log_sources
-from agora_service.model import GoalScope, ProblemError
+from agora_service.model import DEFAULT_CONFIDENCE, GoalScope, ProblemError
 from agora_service.model.goals import GOAL_WEIGHTS, Goal
-from agora_service.model.quantities import Amount, Name, Weight
+from agora_service.model.quantities import Amount, Confidence, Name, Weight
 from agora_service.sizing import Price, SizingSettings
 from agora_service.sizing.price_list import read_price_list
 from agora_service.text.documents import parse_yaml
@@ -80,14 +80,18 @@ class Settings(BaseSettings):
     """What the DAGs that Airflow submits may use at once, as in `vcpus=64,memory_gb=256`. Unset, there is no limit."""
     prices: Annotated[list[Price] | None, NoDecode, BeforeValidator(_read_prices)] = Field(default=None, repr=False)
     """The path of a price list, in place of the built-in one, for problems that bring none. Workers need it too."""
-    goal: Goal = "balanced"
-    """The goal of a DAG that names none."""
+    goal: Goal = "cost"
+    """The goal of a DAG that names none. It ends within a tenth of its usual time for `cost`, and else no later."""
     balanced_weight: Weight = GOAL_WEIGHTS["balanced"]
     """The weight of time against cost, from 0 to 1, for a live run whose goal is `balanced`."""
+    confidence: Confidence = DEFAULT_CONFIDENCE
+    """The chance with which a live run is planned to end in time, for a DAG that names none."""
     goal_scope: GoalScope = "run"
     """`run` weighs each DAG run against its own baseline. `cluster` lets runs trade time for cost with each other."""
     sizing: Annotated[SizingSettings, NoDecode, BeforeValidator(_read_sizing)] = SizingSettings(platform="fixed")
     """Sizing settings for the tasks that Airflow submits, as JSON or YAML. Unset, they are `{platform: fixed}`."""
+    rescue_max_factor: float = Field(default=4, ge=1, le=64)
+    """The most memory that a task which ran out of it is retried with, as a multiple of its author's. 1 adds none."""
 
     api_token: SecretStr | None = None
     """The bearer token that requests need. Without one, the service listens on loopback only."""

@@ -1,7 +1,9 @@
 """The installed version."""
 
+from functools import cache
 from importlib.metadata import version
 
 
+@cache
 def installed_version() -> str:
     return version("agora-scheduler")

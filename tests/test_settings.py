@@ -24,6 +24,15 @@ def test_a_missing_token_file_never_means_no_token(tmp_path, monkeypatch):
         load_settings()
 
 
+def test_a_dag_that_says_nothing_saves_cost_at_the_services_confidence(monkeypatch):
+    assert (load_settings().goal, load_settings().confidence) == ("cost", 0.98)
+    monkeypatch.setenv("AGORA_CONFIDENCE", "90%")
+    assert load_settings().confidence == 0.9
+    monkeypatch.setenv("AGORA_CONFIDENCE", "98")
+    with pytest.raises(SettingsError, match=r"AGORA_CONFIDENCE: .*0\.98"):
+        load_settings()
+
+
 def test_a_bad_setting_is_named(monkeypatch):
     monkeypatch.setenv("AGORA_CAPACITY", "plenty")
     with pytest.raises(SettingsError, match="AGORA_CAPACITY: Cannot read"):

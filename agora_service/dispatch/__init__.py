@@ -4,7 +4,7 @@
 `replanning` copies the runs in contention, `planning` solves their residual DAGs together, and the plan is adopted.
 """
 
-from agora_service.dispatch.dag_run import DagRun, PreparedRun, TaskTraits, Timeout
+from agora_service.dispatch.dag_run import DagRun, MemoryLimits, PreparedRun, SizeSearch, TaskTraits, Timeout, Trial
 from agora_service.dispatch.dispatcher import ClusterLoad, Dispatcher
 from agora_service.dispatch.messages import (
     Admission,
@@ -19,12 +19,14 @@ from agora_service.dispatch.messages import (
     TaskState,
 )
 from agora_service.dispatch.planning import JointPlan, Planner, Snapshot, plan_alone, plan_together
+from agora_service.dispatch.rescue import RESCUE
 from agora_service.dispatch.state import LIVE, LOSSLESS, Backlog, DispatchTiming
 from agora_service.dispatch.status import RunStatus, RunSummary
 
 __all__ = [
     "LIVE",
     "LOSSLESS",
+    "RESCUE",
     "Admission",
     "Ask",
     "Attempt",
@@ -34,6 +36,7 @@ __all__ = [
     "DispatchTiming",
     "Dispatcher",
     "JointPlan",
+    "MemoryLimits",
     "Mode",
     "Observation",
     "Outcome",
@@ -44,10 +47,12 @@ __all__ = [
     "RunOutcome",
     "RunStatus",
     "RunSummary",
+    "SizeSearch",
     "Snapshot",
     "TaskState",
     "TaskTraits",
     "Timeout",
+    "Trial",
     "plan_alone",
     "plan_together",
 ]

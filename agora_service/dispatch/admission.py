@@ -5,10 +5,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from agora_service.dispatch import progress
-from agora_service.dispatch.choice import booked_as_written, choose, why_unplanned
+from agora_service.dispatch.choice import booked_as_written, choose, choose_unheld, go_on, why_unplanned
 from agora_service.dispatch.dag_run import AttemptRecord, DagRun, PlannedStep
 from agora_service.dispatch.ledger import TimeIndex, demand_within
 from agora_service.dispatch.messages import Admission, Ask, Attempt, InstanceKey, TaskKey
+from agora_service.dispatch.rescue import RESCUE
 from agora_service.dispatch.state import DispatchState
 from agora_service.model import Option
 from agora_service.model.quantities import TOLERANCE
@@ -31,7 +32,7 @@ def hear(state: DispatchState, run: DagRun, key: InstanceKey, record: AttemptRec
         if record.admission is None:  # A new try, so a run that had ended has been cleared.
             run.outcome = None
         record.held, record.may_be_silent = True, False
-        record.admission = record.start_s = record.end_s = record.overrun_s = record.outcome = None
+        record.admission = record.rescue = record.start_s = record.end_s = record.overrun_s = record.outcome = None
         progress.reopen(state, run, key.task_id)
         progress.count_instances(state, run, key, ask.map_count)
         _notice_surprises(state, run, key.task_id, record)
@@ -42,7 +43,6 @@ def answer(state: DispatchState, run: DagRun, key: InstanceKey, record: AttemptR
     """Start a held task, or say what it waits for."""
     awaited = awaited_by(state, run, key.task_id)
     admission, option = _decide(state, run, key.task_id, record, awaited)
-    booked = option.name if option else None
     is_overdraft = admission.decision == "wait"
     if is_overdraft:
         if state.now_s < hold_end_s(state, run, key, record):
@@ -50,10 +50,11 @@ def answer(state: DispatchState, run: DagRun, key: InstanceKey, record: AttemptR
             record.admission, record.may_be_silent = admission, True
             state.holds.file(run, key, awaited, option)
             return admission
-        admission, booked = _overdraft(state, run, key, record, admission.reason)
+        admission, option = _overdraft(state, run, key, record, admission.reason)
     if note := run.traits_of(key.task_id).note:
         admission = replace(admission, reason=f"{admission.reason}. {note.removesuffix('.')}")
-    record.admission, record.booked = admission, booked
+    record.admission, record.booked = admission, option.name if option else None
+    record.rescue = option if admission.rescue else None
     progress.start(state, run, key, record, state.now_s, is_overdraft=is_overdraft)
     return admission
 
@@ -111,17 +112,20 @@ def _start_any(state: DispatchState, keys: Iterable[InstanceKey]) -> list[tuple[
 
 def _overdraft(
     state: DispatchState, run: DagRun, key: InstanceKey, record: AttemptRecord, awaited: str
-) -> tuple[Admission, str | None]:
+) -> tuple[Admission, Option | None]:
     """Return the answer at the end of a hold, and the option to book."""
     if state.now_s >= _longest_hold_end_s(state, run, key, record):
         reason = f"it could not be held any longer, though {awaited}"
     else:
         reason = f"a longer hold would make its run late, though {awaited}"
-        option, is_applied, prediction = choose(run, key.task_id, record)
+        choice = choose(run, key.task_id, record)
         # It was held this long only because that option is faster.
-        if is_applied and option.duration_s < run.graph.option(key.task_id).duration_s:
-            return Admission("go", f"{prediction}; {reason}", option.name, option.config), option.name
-    return Admission("go", reason), booked_as_written(run, key.task_id, record)
+        if choice.is_applied and choice.option.duration_s < run.graph.option(key.task_id).duration_s:
+            return go_on(choice, run, key.task_id, record, reason), choice.option
+    if rescued := choose_unheld(run, key.task_id, record):
+        return go_on(rescued, run, key.task_id, record, reason), rescued.option
+    booked = booked_as_written(run, key.task_id, record)
+    return Admission("go", reason), run.graph.option(key.task_id, booked) if booked else None
 
 
 def _decide(
@@ -129,12 +133,15 @@ def _decide(
 ) -> tuple[Admission, Option | None]:
     """Return the answer, and the option that it is about."""
     if reason := _why_never_held(run, task_id):
+        if rescued := choose_unheld(run, task_id, record):
+            return go_on(rescued, run, task_id, record), rescued.option
         return Admission("go", reason), None
     if run.awaits_plan and state.now_s < run.submitted_s + state.timing.patience_s:
         return Admission("wait", "its run is being planned"), None
     if run.prepared is None:
         return Admission("go", why_unplanned(run)), None
-    option, is_applied, reason = choose(run, task_id, record)
+    choice = choose(run, task_id, record)
+    option = choice.option
     short = state.ledger.short_of(option)
     if awaited and (short or _delays_those_ahead(state, run, task_id, option)):
         return Admission("wait", f"it is planned after {_named(run, awaited)}"), option
@@ -142,9 +149,8 @@ def _decide(
         return Admission("wait", f"the cluster is short of {', '.join(short)}"), option
     if state.now_s < run.unsettled_until_s and _delays_other_runs(state, run, task_id, option):
         return Admission("wait", "its run is being planned together with others"), option
-    if awaited:
-        reason += f"; it need not wait for {_named(run, awaited)}, since it delays nobody"
-    return Admission("go", reason, *((option.name, option.config) if is_applied else ())), option
+    remark = f"it need not wait for {_named(run, awaited)}, since it delays nobody" if awaited else ""
+    return go_on(choice, run, task_id, record, remark), option
 
 
 def _why_never_held(run: DagRun, task_id: str) -> str | None:
@@ -170,7 +176,7 @@ def _notice_surprises(state: DispatchState, run: DagRun, task_id: str, record: A
     step = run.step(task_id)
     if run.steps is None or step is None or not run.is_dispatched(task_id) or run.has_begun(task_id):
         return
-    if choose(run, task_id, record).option.name != step.option:
+    if choose(run, task_id, record).option.name not in (step.option, RESCUE):
         state.unsettle(run)
     # A trigger rule such as `one_success` lets it come before the upstreams whose capacity it was to take over.
     unfinished = [
@@ -235,7 +241,7 @@ def _earliest_start_s(state: DispatchState, run: DagRun, task_id: str, step: Pla
         record = other.record(key.task_id)
         if record is None or record.start_s is None:
             return max(step.start_s, state.now_s)
-        ready_s = max(ready_s, record.start_s + other.graph.option(key.task_id, record.booked).duration_s)
+        ready_s = max(ready_s, record.start_s + other.booked_option(key.task_id, record).duration_s)
     return max(min(step.start_s, ready_s), state.now_s)
 
 
@@ -267,8 +273,21 @@ def _latest_start_s(state: DispatchState, run: DagRun, task_id: str, record: Att
     if prepared.has_goal and prepared.weight < 1 and prepared.deadline_s is None:
         return math.inf
     step, written_s = run.step(task_id), run.graph.option(task_id).duration_s
-    needs_s = min(written_s, choose(run, task_id, record).option.duration_s) + (step.rest_s if step else math.inf)
+    chosen_s, rest_s = choose(run, task_id, record).option.duration_s, step.rest_s if step else math.inf
     # Each task's margin is a share of its own runtime, so along a chain they add up to that share of the run's.
     margin_s = max(timing.margin * written_s if run.traits_of(task_id).is_timed else 0.0, timing.least_margin_s)
+    needs_s = min(written_s, chosen_s) + rest_s
     usual_s = max(record.first_asked_s, (run.usual_end_s or -math.inf) - needs_s) + margin_s
-    return max(usual_s, (prepared.deadline_s or -math.inf) - needs_s - timing.least_margin_s)
+    due_s = run.due_s if prepared.only_saves else prepared.deadline_s
+    alone_s = max(record.first_asked_s + needs_s, (run.usual_end_s or 0.0) if run.misses_deadline else 0.0)
+    if step is None or due_s is None or due_s < alone_s:
+        return usual_s
+    in_time_s = _start_in_time_s(run, task_id, step, due_s - chosen_s - rest_s, timing.least_margin_s)
+    in_time_s = max(in_time_s, record.first_asked_s + timing.least_margin_s)
+    return min(usual_s, in_time_s) if prepared.only_saves else in_time_s
+
+
+def _start_in_time_s(run: DagRun, task_id: str, step: PlannedStep, last_s: float, hand_over_s: float) -> float:
+    """Leave the run's buffer free before `last_s`. But a wait that was planned is one that its chance allows for."""
+    planned_s = step.end_s - run.graph.option(task_id, step.option).duration_s  # That of its last wave.
+    return max(last_s - run.buffer_s - hand_over_s, planned_s + hand_over_s if planned_s <= last_s + 1 else -math.inf)

@@ -1,9 +1,14 @@
 """Which option a try may take. The plan proposes one, and whatever is safer overrules it."""
 
+import math
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
-from agora_service.dispatch.dag_run import AttemptRecord, DagRun
-from agora_service.dispatch.messages import Config
+from agora_service.dispatch.dag_run import AttemptRecord, DagRun, PlannedStep, SizeSearch
+from agora_service.dispatch.intervals import quantile_s
+from agora_service.dispatch.messages import Admission, Config
+from agora_service.dispatch.rescue import Rescue, rescue_of, what_worked
 from agora_service.model import Option
 
 
@@ -13,34 +18,64 @@ class OptionChoice(NamedTuple):
     option: Option
     is_applied: bool
     reason: str
+    is_trial: bool = False
+    is_rescue: bool = False
+    has_worked: bool = False
+    """Whether it is a rescue on which the task has already succeeded."""
 
 
 def choose(run: DagRun, task_id: str, record: AttemptRecord) -> OptionChoice:
-    step, traits, current = run.step(task_id), run.traits_of(task_id), run.graph.option(task_id)
+    rescue, current = rescue_of(run, task_id, record), run.graph.option(task_id)
+    if rescued := _rescued(rescue):
+        return rescued
     if name := unexpected_setting(run, task_id, record):
         reason = f"its {name} is written as {record.ask.written[name]}, which is not what the plan assumed"
         return OptionChoice(_stand_in(run, task_id, record.ask.written), False, reason)
+    choice = OptionChoice(current, False, rescue.reason) if rescue else _from_plan(run, task_id, record)
+    return (choice.option is current and _rescued(what_worked(run, task_id, record))) or choice
+
+
+def choose_unheld(run: DagRun, task_id: str, record: AttemptRecord) -> OptionChoice | None:
+    """For a task that starts whatever the plan and the capacity say: None, unless as written it lacks memory."""
+    if task_id in run.graph.tasks and unexpected_setting(run, task_id, record):
+        return _rescued(rescue_of(run, task_id, record))
+    return _rescued(rescue_of(run, task_id, record)) or _rescued(what_worked(run, task_id, record))
+
+
+def _rescued(rescue: Rescue | None) -> OptionChoice | None:
+    if rescue is None or rescue.option is None:
+        return None
+    return OptionChoice(rescue.option, True, rescue.reason, is_rescue=True, has_worked=rescue.has_worked)
+
+
+def _from_plan(run: DagRun, task_id: str, record: AttemptRecord) -> OptionChoice:
+    step, traits, current = run.step(task_id), run.traits_of(task_id), run.graph.option(task_id)
     if record.try_number > 1:
+        if step and traits.search and _follows_failed_trial(record):
+            return _instead(run, task_id, step, record, _best_known(run, task_id, traits.search), "its trial failed")
         return OptionChoice(current, False, "a retry uses its author's settings")
     if step is None:
         return OptionChoice(current, False, why_unplanned(run))
-    if record.ask.last_try and step.option in traits.cuts_memory:
-        return OptionChoice(
-            current, False, f"{step.option!r} has less memory per core, which is not risked on a last try"
-        )
-    planned = run.graph.option(task_id, step.option)
-    if not run.graph.has_time_for(task_id, planned, record.heard_s):
-        return OptionChoice(current, False, f"{step.option!r} is slower, which could take its run past its timeout")
-    if planned.name == current.name and not traits.is_timed:
-        return OptionChoice(current, False, "its runtime has not been measured yet")
-    reason = f"predicted to take {planned.duration_s:.0f} s"
-    if planned.name != current.name and traits.is_timed:
-        reason += f", against {current.duration_s:.0f} s on {current.name!r}"
-    if traits.saved_option and run.prepared:
-        saved = f"saved plan {run.prepared.saved_plan}"
-        is_followed = planned.name == traits.saved_option
-        reason += f", as in {saved}" if is_followed else f"; {traits.saved_option!r} of {saved} would break a limit"
-    return OptionChoice(planned, True, reason)
+    if traits.search and step.option in run.barred_options(task_id):
+        known = _best_known(run, task_id, traits.search)
+        return _instead(run, task_id, step, record, known, "its run starts no more trials")
+    if record.ask.last_try and (trial := traits.trials.get(step.option)) and trial.on_last_try != step.option:
+        stand_in = run.graph.option(task_id, trial.on_last_try)
+        return _instead(run, task_id, step, record, [stand_in], f"{step.option!r} is not tried on a last try")
+    return _as_planned(run, task_id, run.graph.option(task_id, step.option), record)
+
+
+def go_on(choice: OptionChoice, run: DagRun, task_id: str, record: AttemptRecord, remark: str = "") -> Admission:
+    """The answer that starts a try on its choice."""
+    reason, option = "; ".join(filter(None, (choice.reason, remark))), choice.option
+    if not choice.is_applied:
+        return Admission("go", reason)
+    traits = run.traits_of(task_id)
+    if choice.is_trial:
+        reason += f". {traits.trials[option.name].reason.removesuffix('.')}"
+    is_retry, is_proven = record.try_number > 1, choice.has_worked or traits.has_succeeded_on(option.name)
+    given = Admission("go", reason, option.name, option.config, for_retry=is_retry, proven=is_proven)
+    return replace(given, trial=choice.is_trial, rescue=choice.is_rescue)
 
 
 def why_unplanned(run: DagRun) -> str:
@@ -58,7 +93,8 @@ def booked_as_written(run: DagRun, task_id: str, record: AttemptRecord) -> str |
 def ignores_its_option(record: AttemptRecord, config: Config) -> bool:
     """Whether a task that was given an option runs as written, because the answer was lost or could not be applied."""
     given = record.admission.config if record.admission else {}
-    return config == record.ask.written and _first_difference(given, config) is not None
+    is_rescue = record.rescue is not None  # That may set only what is not written.
+    return bool(config) and config == record.ask.written and (is_rescue or _first_difference(given, config) is not None)
 
 
 def unexpected_setting(run: DagRun, task_id: str, record: AttemptRecord) -> str | None:
@@ -66,6 +102,81 @@ def unexpected_setting(run: DagRun, task_id: str, record: AttemptRecord) -> str 
     traits = run.traits_of(task_id)
     assumed = {**dict.fromkeys(traits.unwritten), **run.graph.option(task_id).config, **traits.written}
     return _first_difference(assumed, record.ask.written)
+
+
+def _as_planned(run: DagRun, task_id: str, planned: Option, record: AttemptRecord) -> OptionChoice:
+    traits, current = run.traits_of(task_id), run.graph.option(task_id)
+    if reason := _why_unsafe(run, task_id, planned, record):
+        return OptionChoice(current, False, reason)
+    if planned.name == current.name and not traits.is_timed:
+        return OptionChoice(current, False, "its runtime has not been measured yet")
+    if planned.name in traits.trials and run.may_start_trials and not record.ask.last_try:
+        return OptionChoice(planned, True, f"as a trial, {_prediction(run, task_id, planned)}", is_trial=True)
+    reason = _prediction(run, task_id, planned) + _novelty(run, task_id, planned)
+    if traits.saved_option and run.prepared:
+        saved = f"saved plan {run.prepared.saved_plan}"
+        is_followed = planned.name == traits.saved_option
+        reason += f", as in {saved}" if is_followed else f"; {traits.saved_option!r} of {saved} would break a limit"
+    return OptionChoice(planned, True, reason)
+
+
+def _follows_failed_trial(record: AttemptRecord) -> bool:
+    """After a second failure the size was hardly the cause."""
+    return record.try_number == 2 and any(each.is_trial and each.outcome != "success" for each in record.earlier)
+
+
+def _instead(
+    run: DagRun, task_id: str, step: PlannedStep, record: AttemptRecord, options: Sequence[Option], cause: str
+) -> OptionChoice:
+    """The first of these options that leaves its run time, or else the very first if that loses none."""
+    current = run.graph.option(task_id)
+    safe = [option for option in options if not _why_unsafe(run, task_id, option, record)]
+    fitting = [option for option in safe if _leaves_time(run, task_id, step, option, record)]
+    if run.graph.only_saves:
+        fitting = [option for option in fitting if (option.cost or 0.0) <= (current.cost or 0.0)]
+    otherwise = (current, run.graph.option(task_id, step.option)) if record.try_number == 1 else (current,)
+    longest_s = max(quantile_s(option, run.graph.confidence) for option in otherwise)
+    fitting += [option for option in safe[:1] if quantile_s(option, run.graph.confidence) <= longest_s]
+    if not fitting or (option := fitting[0]) is current:
+        return OptionChoice(current, False, cause)
+    return OptionChoice(
+        option, True, f"{_prediction(run, task_id, option)}, since {cause}{_novelty(run, task_id, option)}"
+    )
+
+
+def _best_known(run: DagRun, task_id: str, search: SizeSearch) -> list[Option]:
+    """The best, and then the cheapest."""
+    known = (option for option in run.graph.tasks[task_id].options if option.name in search.known)
+    return sorted(known, key=lambda option: (option.name != search.best, option.cost or 0.0))
+
+
+def _why_unsafe(run: DagRun, task_id: str, option: Option, record: AttemptRecord) -> str | None:
+    traits = run.traits_of(task_id)
+    if record.ask.last_try and traits.needs_retry_for(option.name):
+        risk = "has less memory per core" if option.name in traits.cuts_memory else "could fail"
+        return f"{option.name!r} {risk}, which is not risked on a last try"
+    if not run.graph.has_time_for(task_id, option, record.heard_s):
+        return f"{option.name!r} is slower, which could take its run past its timeout"
+    return None
+
+
+def _leaves_time(run: DagRun, task_id: str, step: PlannedStep, option: Option, record: AttemptRecord) -> bool:
+    """Whether the run would still be in time, with its confidence."""
+    waves, top_s = math.ceil(run.instances(task_id) / step.width), quantile_s(option, run.graph.confidence)
+    needs_s = max(top_s * waves, option.duration_s * waves + run.buffer_s) + step.rest_s
+    return max(record.heard_s, step.start_s) + needs_s <= run.due_s
+
+
+def _prediction(run: DagRun, task_id: str, option: Option) -> str:
+    text, current = f"predicted to take {option.duration_s:.0f} s", run.graph.option(task_id)
+    if option.name != current.name and run.traits_of(task_id).is_timed:
+        text += f", against {current.duration_s:.0f} s on {current.name!r}"
+    return text
+
+
+def _novelty(run: DagRun, task_id: str, option: Option) -> str:
+    search = run.traits_of(task_id).search
+    return "; this size is new to the task" if search and option.name not in search.known else ""
 
 
 def _first_difference(assumed: Config, real: Config) -> str | None:

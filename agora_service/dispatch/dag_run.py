@@ -7,6 +7,7 @@ from functools import cached_property
 from graphlib import TopologicalSorter
 from typing import NamedTuple, Self
 
+from agora_predictor import MemoryFailure
 from agora_service.dispatch.messages import (
     Admission,
     Ask,
@@ -18,7 +19,10 @@ from agora_service.dispatch.messages import (
     RunOutcome,
     TaskKey,
 )
-from agora_service.model import Dag, Option, Plan, Task
+from agora_service.model import DEFAULT_CONFIDENCE, Dag, Option, Plan, Task
+
+_LEEWAY = 0.1
+"""The share of its usual length by which a run with no goal and no deadline may end later, to save cost."""
 
 _TIMEOUT_MARGIN = 1.25
 _HAND_OVER_S = 30.0
@@ -53,6 +57,37 @@ class Timeout(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
+class Trial:
+    """A size that is on offer for what a run on it would teach."""
+
+    reason: str
+    """What may be gained, as a sentence for the task's log."""
+    on_last_try: str
+    """The option to take in its place when no retry is left. That is then no trial, even if it is the same."""
+
+
+@dataclass(frozen=True, slots=True)
+class SizeSearch:
+    """How far a task has come in looking for its best size. Sizes go by their options' names."""
+
+    best: str
+    """The best of the `known`."""
+    known: frozenset[str]
+    """Its own size, and those on which it has succeeded."""
+    outlook: str
+    """What comes next and why, or why nothing does."""
+    is_settled: bool = True
+    surcharges: Mapping[str, float] = field(default_factory=dict)
+    """What a plan adds to an option's cost: for the doubt about an untried size, less what a trial of it is worth."""
+    trials: Mapping[str, Trial] = field(default_factory=dict)
+    """Those that this run may make, the most promising first. The plan takes one only if there is time for it."""
+    risky: frozenset[str] = frozenset()
+    """Untried sizes that could fail. A plan takes one only as a trial."""
+    most_telling: str | None = None
+    """The size to try in a run that has no other purpose, and no deadline."""
+
+
+@dataclass(frozen=True, slots=True)
 class TaskTraits:
     """What dispatch must know of a task besides its options."""
 
@@ -74,7 +109,7 @@ class TaskTraits:
     unwritten: frozenset[str] = frozenset()
     """The settings that its options took to be left out. Nor is one resized that turns out to have any of these."""
     cuts_memory: frozenset[str] = frozenset()
-    """The options with less memory per core than `current`."""
+    """The options with less memory per core than `current`. A last try takes one only if it has succeeded on it."""
     saved_option: str | None = None
     """What a saved plan chose. It is planned unless that would break a limit."""
     saved_warning: str | None = None
@@ -87,11 +122,51 @@ class TaskTraits:
     """Why it is not resized, and what would change that. A sentence for the task's log."""
     sizing: Mapping[str, object] = field(default_factory=dict)
     """For a cluster that autoscales, whose options do not show what a node costs: the settings that priced it."""
+    search: SizeSearch | None = None
+    """None unless its options are learnt from its own runs."""
 
     @property
     def note(self) -> str | None:
         """What its owner should read in the task's log, whatever it is admitted on."""
         return " ".join(filter(None, (self.as_written, self.saved_warning))) or None
+
+    @property
+    def trials(self) -> Mapping[str, Trial]:
+        """A saved plan leaves nothing to search for."""
+        return self.search.trials if self.search and not self.saved_option else {}
+
+    def has_succeeded_on(self, name: str) -> bool:
+        return self.search is not None and name in self.search.known
+
+    def needs_retry_for(self, name: str) -> bool:
+        """Whether it could fail on this option where it does not as written."""
+        is_risky = self.search is not None and name in self.search.risky and name != self.saved_option
+        return is_risky or (name in self.cuts_memory and not self.has_succeeded_on(name))
+
+
+@dataclass(frozen=True, slots=True)
+class MemoryLimits:
+    """How far a task's memory may grow when it has run out. Settings are Spark properties."""
+
+    settings: frozenset[str] = frozenset()
+    """Those that may grow."""
+    pinned: frozenset[str] = frozenset()
+    max_factor: float = 1.0
+    """Over what is written."""
+    platform: str | None = None
+    defaults: Mapping[str, str] = field(default_factory=dict)
+    """What its cluster gives it where nothing is written."""
+    most_mb: Mapping[str, int] = field(default_factory=dict)
+    """By setting, what its service or its worker allows."""
+    node_mb: int | None = None
+    capacity_mb: float | None = None
+    min_executors: int | None = None
+    """None if their number may not change."""
+    rents_nodes: bool = False
+    larger_nodes: Mapping[str, float] = field(default_factory=dict)
+    """If its heap follows its nodes: the types that it may take, each with its memory as a multiple of today's."""
+    worked: Mapping[str, object] = field(default_factory=dict)
+    """What rescued it in an earlier run, and so takes the place of what is written."""
 
 
 _PLAIN = TaskTraits()
@@ -108,10 +183,14 @@ class PreparedRun:
     dag: Dag
     traits: Mapping[str, TaskTraits] = field(default_factory=dict)
     """By task id. A task that is left out is plain."""
-    weight: float = 0.5
+    weight: float = 0.0
     has_goal: bool = False
-    """Whether its owner chose the weight. Only that, or a deadline, lets it be planned to end after its baseline."""
+    """Whether its owner chose the weight. Only that, or a deadline, frees it from its usual end."""
     deadline_s: float | None = None
+    confidence: float = DEFAULT_CONFIDENCE
+    """The chance with which it is to end in time."""
+    correlation: float | None = None
+    """Between its tasks' runtimes on one night, if its history shows that."""
     latest_end_s: float | None = None
     """Keeps it within its timeout: whatever its goal, it is not planned to end after both this and its baseline."""
     timeout: Timeout | None = None
@@ -124,6 +203,24 @@ class PreparedRun:
     warnings: tuple[str, ...] = ()
     assumptions: str = ""
     """A digest of what it was prepared from, for whoever caches its plan."""
+    memory_limits: Mapping[str, MemoryLimits] = field(default_factory=dict)
+    """By task id, also for the members of a cluster. A task that is left out is never rescued."""
+
+    @property
+    def keeps_usual_end(self) -> bool:
+        """Whether its owner has allowed it no later one."""
+        return self.weight == 1 if self.has_goal else self.deadline_s is None
+
+    @property
+    def only_saves(self) -> bool:
+        """Whether nothing asks for speed, so that it is never planned to cost more than as written."""
+        return self.weight == 0 and self.deadline_s is None
+
+    def allowed_end_s(self, baseline_end_s: float, length_s: float) -> float:
+        """How late it may end, its deadline aside. `length_s` is what it takes as written and alone."""
+        usual_s = baseline_end_s + (_LEEWAY * length_s if self.only_saves else 0.0)
+        limit_s = math.inf if self.latest_end_s is None else self.latest_end_s
+        return min(limit_s, usual_s) if self.keeps_usual_end else limit_s
 
     @cached_property
     def tasks(self) -> Mapping[str, Task]:
@@ -246,6 +343,8 @@ class AttemptRecord:
     admission: Admission | None = None
     booked: str | None = None
     """The option whose demand it holds, if not the current one."""
+    rescue: Option | None = None
+    """What it was given for lack of memory. That is booked instead, and is in no plan."""
     overdraft: bool = False
     may_be_silent: bool = False
     unanswered_checks: int = 0
@@ -265,6 +364,12 @@ class AttemptRecord:
     @property
     def is_active(self) -> bool:
         return self.held or self.running
+
+    @property
+    def is_trial(self) -> bool:
+        """Whether it was admitted to one, and has not turned out to run on another size."""
+        given = self.admission
+        return given is not None and given.trial and (self.report is None or self.report.option == given.option)
 
     @property
     def is_final(self) -> bool:
@@ -291,6 +396,12 @@ class DagRun:
     reference: ReferencePoint | None = None
     """If it is not the run's own baseline."""
     misses_deadline: bool = False
+    chance: float | None = None
+    """Of meeting its deadline, by its latest plan."""
+    buffer_s: float = 0.0
+    """The time that this plan keeps free after its end, so as to be in time with its confidence."""
+    trials_stopped: bool = False
+    """Whether one of its trials has failed or overrun."""
     plan_warnings: tuple[str, ...] = ()
     unsettled_until_s: float = 0.0
     attempts: dict[str, dict[int, AttemptRecord]] = field(default_factory=dict)
@@ -307,6 +418,8 @@ class DagRun:
     """Tasks that should have come and have not: to be retried, paused, queued in Airflow, or skipped unheard of."""
     absent: set[str] = field(default_factory=set)
     """The `missing` tasks and all that depend on them. Nobody waits for these, and no capacity is kept for them."""
+    logged_failures: dict[str, MemoryFailure] = field(default_factory=dict)
+    """By a try's `spark.agora.key`, what its event log shows it ran out of."""
 
     @property
     def graph(self) -> PreparedRun:
@@ -325,6 +438,32 @@ class DagRun:
     @property
     def is_finished(self) -> bool:
         return self.outcome is not None or (self.prepared is not None and self.ended.issuperset(self.graph.tasks))
+
+    @property
+    def due_s(self) -> float:
+        """When it is to have ended."""
+        length_s = (self.usual_end_s or self.submitted_s) - self.submitted_s
+        allowed_s = self.graph.allowed_end_s(self.baseline_end_s or math.inf, length_s)
+        return min(allowed_s, self.graph.deadline_s or math.inf)
+
+    @property
+    def may_start_trials(self) -> bool:
+        return self.mode == "apply" and not (self.misses_deadline or self.trials_stopped)
+
+    def barred_options(self, task_id: str) -> set[str]:
+        """The sizes that could fail, unless they are trials; and trials, once the run starts no more.
+
+        A hurried run may still take those that are faster and cannot fail, for their speed.
+        """
+        traits = self.traits_of(task_id)
+        if (search := traits.search) is None:
+            return set()
+        if self.may_start_trials:
+            return {name for name in search.risky if name not in traits.trials and name != traits.saved_option}
+        is_hurried = self.misses_deadline and not self.trials_stopped
+        kept_under_s = self.graph.option(task_id, search.best).duration_s if is_hurried else 0.0
+        withdrawn = {name for name in traits.trials if self.graph.option(task_id, name).duration_s >= kept_under_s}
+        return withdrawn | (search.risky - {traits.saved_option})
 
     def traits_of(self, task_id: str) -> TaskTraits:
         return self.graph.traits_of(task_id)
@@ -350,6 +489,9 @@ class DagRun:
             for map_index, record in records.items()
             if record.is_active
         }
+
+    def booked_option(self, task_id: str, record: AttemptRecord) -> Option:
+        return record.rescue or self.graph.option(task_id, record.booked)
 
     def records(self, task_id: str) -> Sequence[AttemptRecord]:
         return list(self.attempts.get(task_id, {}).values())
@@ -388,6 +530,7 @@ class DagRun:
             task_outcomes=dict(self.task_outcomes),
             missing=set(self.missing),
             absent=set(self.absent),
+            logged_failures=dict(self.logged_failures),
         )
         copy.priced_options = self.priced_options
         return copy

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import islice
 
+from agora_predictor import MemoryFailure
 from agora_service.dispatch import progress, replanning
 from agora_service.dispatch.admission import answer, awaited_by, hear, hold_end_s, start_held
 from agora_service.dispatch.dag_run import AttemptRecord, DagRun, PreparedRun
@@ -26,15 +27,13 @@ from agora_service.dispatch.messages import (
 from agora_service.dispatch.planning import JointPlan, RunPlan, Snapshot
 from agora_service.dispatch.state import DispatchState, DispatchTiming, ReplanRule, when_quiet
 from agora_service.dispatch.status import RunStatus, RunSummary, status_of, summary_of
-from agora_service.model import GoalScope
+from agora_service.model import GoalScope, TaskRef
 
 _SUBMIT = Admission("submit", "the service does not know this run")
 _PLAIN_ASK = Ask()
 _USUAL_TIMING = DispatchTiming()
 
 _MOST_CHECKS = 3
-_OVERRUN_FACTOR = 1.25
-_OVERRUN_SLACK_S = 10.0
 
 # A task that may be silent loses its capacity only when Airflow has often been asked in vain, and it is long overdue.
 _MOST_UNANSWERED_CHECKS = 30
@@ -130,9 +129,19 @@ class Dispatcher:
         run, key = self._run(attempt.run, now_s), attempt.instance
         record = progress.record_of(self._state, run, key, attempt.try_number) if run else None
         if run is None or record is None:
+            if run:
+                progress.note_late_report(self._state, run, attempt, report)
             is_part = run and (attempt.task_id in run.graph.cluster_of or progress.outlives_its_task(run, key.task_id))
             return None if is_part else progress.observation(attempt, report, now_s, run)
         return None if record.report else progress.finish(self._state, run, key, record, report)
+
+    def note_memory_failure(self, task: TaskRef, key: str, failure: MemoryFailure) -> None:
+        """An event log shows that the try with this `spark.agora.key` ran out. Its outcome may be still to come."""
+        for run in self._state.runs.values():
+            tries = (each for its in run.records(task.task) for each in (*its.earlier[-1:], its))
+            if run.key.dag_id == task.dag and any(each.report is None or each.report.key == key for each in tries):
+                run.logged_failures[key] = failure
+                self._state.unsaved.add(run.key)
 
     def note_states(self, key: RunKey, states: Iterable[TaskState], now_s: float) -> None:
         """Take in the states of all of a run's tasks. None at all means that Airflow no longer has the run."""
@@ -316,7 +325,7 @@ def _lease_s(state: DispatchState, run: DagRun, key: InstanceKey, record: Attemp
         return state.timing.lease_s
     if record.unanswered_checks < _MOST_UNANSWERED_CHECKS:
         return state.timing.retention_s
-    return _OVERDUE_FACTOR * run.graph.option(key.task_id, record.booked).duration_s
+    return _OVERDUE_FACTOR * run.booked_option(key.task_id, record).duration_s
 
 
 def _watch_overrun(state: DispatchState, run: DagRun, key: InstanceKey, record: AttemptRecord) -> float:
@@ -326,6 +335,7 @@ def _watch_overrun(state: DispatchState, run: DagRun, key: InstanceKey, record: 
         return record.overrun_s
     if record.overrun_s is not None:
         state.want_plan(run)
-    expected_s = max(run.graph.option(key.task_id, record.booked).duration_s, state.now_s - start_s)
-    record.overrun_s = start_s + _OVERRUN_FACTOR * expected_s + _OVERRUN_SLACK_S
+        progress.stop_trials_after(state, run, key)
+    expected_s = max(run.booked_option(key.task_id, record).duration_s, state.now_s - start_s)
+    record.overrun_s = start_s + progress.overrun_s(expected_s)
     return record.overrun_s

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from agora_predictor import MemoryFailure
 from agora_service.model import Option
 
 Mode = Literal["apply", "observe"]
@@ -78,6 +79,14 @@ class Admission:
     config: Config = field(default_factory=dict)
     check: tuple[RunKey, ...] = ()
     """The runs whose task states might end the wait."""
+    trial: bool = False
+    """Whether the option is given for what a run on it will teach."""
+    for_retry: bool = False
+    """Whether the option is meant for a retry, to which the plugin applies no other."""
+    proven: bool = False
+    """Whether the task has succeeded on the option, so that even a last try may have its less memory per core."""
+    rescue: bool = False
+    """Whether the option is more memory than is written, given because the task has run out."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,6 +110,10 @@ class Report:
     out_of_memory: bool = False
     key: str | None = None
     sized_itself: bool = False
+    memory_failure: MemoryFailure | None = None
+    """What ran out, if its error or its output tells."""
+    got_no_executors: bool = False
+    """Whether it was a rescue, and was stopped since the cluster had no room for it."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -125,3 +138,6 @@ class Observation(Report):
     """As in its task's traits."""
     run_is_known: bool = True
     """If not, this may be a task that only created a cluster."""
+    trial: bool = False
+    """Whether it really ran on a size that it was given as a trial."""
+    last_try: bool = False

@@ -2,18 +2,18 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from graphlib import TopologicalSorter
 
 from agora_service.dispatch.dag_run import DagRun, PlannedStep, PreparedRun, option_of
 from agora_service.dispatch.ledger import Amounts
 from agora_service.dispatch.messages import RunKey, TaskKey
-from agora_service.dispatch.residual_dag import ResidualDag, latest_end
+from agora_service.dispatch.residual_dag import ResidualDag, costs_more
 from agora_service.model import (
     Dag,
     Objective,
     Plan,
+    PlannedRun,
     PlannedTask,
     Problem,
     ProblemError,
@@ -22,10 +22,13 @@ from agora_service.model import (
     Task,
     TaskRef,
     WarmStart,
+    longest_chains_s,
     validate_problem,
 )
 from agora_service.model.quantities import TOLERANCE
 from agora_service.solve.baseline import baseline_timetable
+from agora_service.solve.chances import Limits
+from agora_service.solve.task_options import Slot
 
 _MOST_TRIES = 10
 
@@ -46,15 +49,15 @@ class Planner:
         return plan
 
     def within(
-        self, residuals: Sequence[ResidualDag], capacity: Amounts, ends_s: Mapping[str, float], typical_s: float
+        self, dags: Sequence[Dag], capacity: Amounts, typical_s: float, warm_start: WarmStart | None
     ) -> Plan | None:
         """The plan of least total completion time and cost, if one is found in which each run ends in time."""
         problem = Problem(
-            tuple(its.dag(ends_s[its.id] if math.isfinite(ends_s[its.id]) else None) for its in residuals),
+            tuple(dags),
             capacity,
-            Objective(0.5, "mean_completion", Reference(mean_completion_s=typical_s, cost=typical_s * len(residuals))),
+            Objective(0.5, "mean_completion", Reference(mean_completion_s=typical_s, cost=typical_s * len(dags))),
             solver=self.settings,
-            warm_start=_warm_start(residuals),
+            warm_start=warm_start,
             cost_unit="seconds",
         )
         plan = self.solve(problem)
@@ -81,6 +84,8 @@ class RunPlan:
     failure: str | None = None
     usual_end_s: float | None = None
     """Only in a run's first plan."""
+    chance: float | None = None
+    buffer_s: float = 0.0
 
 
 JointPlan = Mapping[RunKey, RunPlan]
@@ -89,7 +94,7 @@ JointPlan = Mapping[RunKey, RunPlan]
 def plan_together(snapshot: Snapshot, planner: Planner) -> JointPlan:
     """Observed runs hold nothing, so they are planned apart, as if they were applied and none had started."""
     applied = [run for run in snapshot.runs if run.mode == "apply"]
-    observed = [_fresh(run.key, run.prepared, snapshot.now_s) for run in snapshot.runs if run.mode == "observe"]
+    observed = [_untried(run, snapshot.now_s) for run in snapshot.runs if run.mode == "observe"]
     return {**_plan_sound_runs(applied, snapshot, planner), **_plan_sound_runs(observed, snapshot, planner)}
 
 
@@ -123,7 +128,7 @@ def steps_of(plan: Plan, residuals: Mapping[str, ResidualDag], now_s: float) -> 
 
 
 class _JointPlanning:
-    """One joint plan. A run that wants to end sooner than is safe has a target, which may prove impossible."""
+    """One joint plan. The baseline meets every limit at once but the `_tight` deadlines, which may prove impossible."""
 
     def __init__(self, runs: Sequence[DagRun], capacity: Amounts, now_s: float, planner: Planner) -> None:
         self._capacity, self._now_s, self._planner = capacity, now_s, planner
@@ -134,60 +139,90 @@ class _JointPlanning:
         }
         self._baseline_ends = _baseline_ends_s(list(self.residuals.values()), capacity)
         self._typical_s = max(sum(self._baseline_ends.values()) / len(self.residuals), 1.0)
-        self._latest = {key: latest_end(its, self._baseline_ends[key], now_s) for key, its in self.residuals.items()}
+        self._usual_ends = {key: its.run.usual_end_s or self._end_alone_s(its) for key, its in self.residuals.items()}
+        shortfalls = {key: end_s - self._deadline_s(key) for key, end_s in self._baseline_ends.items()}
+        self._tight = sorted((key for key in shortfalls if shortfalls[key] > TOLERANCE), key=shortfalls.__getitem__)
         self._tries = 0
+        self._impossible: list[list[Dag]] = []
 
     def baseline(self) -> Plan:
         return self._planner.baseline(list(self.residuals.values()), self._capacity)
 
     def parts(self) -> dict[RunKey, RunPlan]:
         plan = self.best_plan()
-        steps, ends = steps_of(plan, self.residuals, self._now_s), _ends_of(plan.tasks)
+        steps, chances = steps_of(plan, self.residuals, self._now_s), self._deadline_chances(plan)
         return {
-            residual.run.key: RunPlan(
-                steps[key],
-                self._now_s + self._baseline_ends[key],
-                self._now_s + ends[key] > (residual.prepared.deadline_s or float("inf")) + 1e-3,
-                tuple(residual.warnings),
-                usual_end_s=self._end_alone_s(residual) if residual.run.baseline_end_s is None else None,
-            )
-            for key, residual in self.residuals.items()
+            self.residuals[dag.id].run.key: self._part(dag.runs[0], steps[dag.id], chances.get(dag.id))
+            for dag in plan.dags
         }
 
     def best_plan(self) -> Plan:
-        """Grant as many targets as can be met together, deadlines first, and the nearest to hand first of all."""
-        latest = self._latest
-        targets = [key for key, end in latest.items() if end.wanted_s < end.safe_s - TOLERANCE]
-        targets.sort(key=lambda key: (not latest[key].is_deadline, latest[key].safe_s - latest[key].wanted_s))
-        hopeless = {key for key in targets if self.residuals[key].cannot_end_by(latest[key].wanted_s)}
-        self._hurry([key for key in hopeless if latest[key].is_deadline])
-        targets = [key for key in targets if key not in hopeless]
-        deadlines = [key for key in targets if latest[key].is_deadline]
-        if plan := self._solve(targets):
+        """Grant as many tight deadlines as can be met together, the nearest to hand first."""
+        hopeless = [key for key in self._tight if self._is_hopeless(key)]
+        self._hurry(hopeless)
+        wanted = [key for key in self._tight if key not in hopeless]
+        if plan := self._solve(wanted, keeps_promises=True):
             return plan
-        granted, plan = self._grant([], deadlines, is_refused=deadlines == targets)
-        if refused := [key for key in deadlines if key not in granted]:
-            self._hurry(refused)
-        if targets and (refused or plan is None):
+        granted, plan = self._grant([], wanted)
+        self._hurry(refused := [key for key in wanted if key not in granted])
+        if refused or plan is None:
             plan = self._solve(granted) or plan
         return plan or self.baseline()
 
-    def _end_alone_s(self, residual: ResidualDag) -> float:
-        return self._now_s + _baseline_ends_s([residual], self._capacity)[residual.id]
+    def _part(self, planned: PlannedRun, steps: Mapping[str, PlannedStep], chance: float | None) -> RunPlan:
+        key, residual = planned.id, self.residuals[planned.id]
+        return RunPlan(
+            steps,
+            self._now_s + self._baseline_ends[key],
+            planned.end_s > self._deadline_s(key) + 1e-3,
+            tuple(residual.warnings),
+            usual_end_s=self._usual_ends[key] if residual.run.baseline_end_s is None else None,
+            chance=chance,
+            buffer_s=planned.buffer_s,
+        )
 
-    def _grant(
-        self, granted: list[str], targets: list[str], *, is_refused: bool = False
-    ) -> tuple[list[str], Plan | None]:
-        """Halve the targets until those that spoil the rest are found. Return all that are granted, and their plan."""
-        if not targets or self._tries >= _MOST_TRIES:
+    def _deadline_chances(self, plan: Plan) -> dict[str, float]:
+        """The plan has those of the deadlines that it was given. It is replayed for the ones that were dropped."""
+        runs = [dag.runs[0] for dag in plan.dags if math.isfinite(self._deadline_s(dag.id))]
+        chances = {run.id: run.chance for run in runs if run.deadline_s is not None and run.chance is not None}
+        if not (dropped := {run.id for run in runs if run.deadline_s is None}):
+            return chances
+        dags = [Dag(key, its.tasks, correlation=its.prepared.correlation) for key, its in self.residuals.items()]
+        problem = Problem(tuple(replace(d, deadline_s=self._deadline_s(d.id)) if d.id in dropped else d for d in dags))
+        if (limits := Limits.of(problem, self._baseline_ends)) is None:
+            return chances
+        slots = [Slot.of(task, problem) for task in plan.tasks]
+        replayed = limits.by_dag(slots, {task.ref: task.after for task in plan.tasks})
+        return chances | {key: its.chance for key, its in replayed.items()}
+
+    def _deadline_s(self, key: str) -> float:
+        deadline_s = self.residuals[key].prepared.deadline_s
+        return math.inf if deadline_s is None else deadline_s - self._now_s
+
+    def _allowed_s(self, key: str) -> float:
+        """The first baseline stands if the rest as written would now end later, so that no leeway is spent twice."""
+        run = self.residuals[key].run
+        baseline_end_s = min(run.baseline_end_s or math.inf, self._now_s + self._baseline_ends[key])
+        return run.graph.allowed_end_s(baseline_end_s, self._usual_ends[key] - run.submitted_s) - self._now_s
+
+    def _end_alone_s(self, residual: ResidualDag) -> float:
+        ends_s = _baseline_ends_s([residual], self._capacity) if len(self.residuals) > 1 else self._baseline_ends
+        return self._now_s + ends_s[residual.id]
+
+    def _is_hopeless(self, key: str) -> bool:
+        return self.residuals[key].run.misses_deadline or self.residuals[key].cannot_end_by(self._deadline_s(key))
+
+    def _grant(self, granted: list[str], wanted: list[str]) -> tuple[list[str], Plan | None]:
+        """Halve the deadlines until those that spoil the rest are found. Return the granted ones, and their plan."""
+        if not wanted or self._tries >= _MOST_TRIES:
             return granted, None
-        if not is_refused and (plan := self._solve(granted + targets)):
-            return granted + targets, plan
-        if len(targets) == 1:
+        if plan := self._solve(granted + wanted):
+            return granted + wanted, plan
+        if len(wanted) == 1:
             return granted, None
-        half = len(targets) // 2
-        granted, first = self._grant(granted, targets[:half])
-        granted, second = self._grant(granted, targets[half:])
+        half = len(wanted) // 2
+        granted, first = self._grant(granted, wanted[:half])
+        granted, second = self._grant(granted, wanted[half:])
         return granted, second or first
 
     def _hurry(self, keys: list[str]) -> None:
@@ -197,11 +232,37 @@ class _JointPlanning:
             late = replace(its.run, misses_deadline=True)
             self.residuals[key] = ResidualDag(late, key, self._capacity, self._now_s)
 
-    def _solve(self, targets: list[str]) -> Plan | None:
+    def _solve(self, granted: Collection[str], *, keeps_promises: bool = False) -> Plan | None:
+        """A run that only saves may pay in one task for what it saves in another, but not for another run's gain."""
+        dags = [self._limited(its.dag(keeps_promises=keeps_promises), granted) for its in self.residuals.values()]
+        if (plan := self._within(dags)) is None:
+            return None
+        chosen: defaultdict[str, dict[str, str]] = defaultdict(dict)
+        for task in plan.tasks:
+            chosen[task.dag][task.task] = task.option
+        if not any(self.residuals[dag.id].prepared.only_saves and costs_more(dag, chosen[dag.id]) for dag in dags):
+            return plan
+        frugal = (its.dag(keeps_promises=keeps_promises, may_spend=False) for its in self.residuals.values())
+        return self._within([self._limited(dag, granted) for dag in frugal]) or plan
+
+    def _within(self, dags: list[Dag]) -> Plan | None:
+        if dags in self._impossible:
+            return None
         self._tries += 1
-        ends_s = {key: end.safe_s for key, end in self._latest.items()}
-        ends_s.update((key, self._latest[key].wanted_s) for key in targets)
-        return self._planner.within(list(self.residuals.values()), self._capacity, ends_s, self._typical_s)
+        plan = self._planner.within(dags, self._capacity, self._typical_s, _warm_start(self.residuals.values()))
+        self._impossible += [] if plan else [dags]
+        return plan
+
+    def _limited(self, dag: Dag, granted: Collection[str]) -> Dag:
+        """A deadline that is not granted is a latest end, which holds the run to its baseline."""
+        deadline_s, latest_s = self._deadline_s(dag.id), self._allowed_s(dag.id)
+        if dag.id in self._tight and dag.id not in granted:
+            deadline_s, latest_s = math.inf, deadline_s
+        return replace(
+            dag,
+            deadline_s=deadline_s if math.isfinite(deadline_s) else None,
+            latest_end_s=max(latest_s, 0.0) if latest_s < deadline_s else None,
+        )
 
 
 def _baseline_ends_s(residuals: Sequence[ResidualDag], capacity: Amounts) -> dict[str, float]:
@@ -223,7 +284,7 @@ def _as_written(residuals: Sequence[ResidualDag], capacity: Amounts) -> Problem:
     return Problem(tuple(Dag(its.id, tuple(map(narrowed, its.tasks))) for its in residuals), capacity)
 
 
-def _warm_start(residuals: Sequence[ResidualDag]) -> WarmStart | None:
+def _warm_start(residuals: Iterable[ResidualDag]) -> WarmStart | None:
     steps = [
         (step, TaskRef(residual.id, task.id))
         for residual in residuals
@@ -235,14 +296,17 @@ def _warm_start(residuals: Sequence[ResidualDag]) -> WarmStart | None:
 
 def _with_rests(steps: dict[str, PlannedStep], run: DagRun) -> dict[str, PlannedStep]:
     later = {task_id: [other for other in run.graph.downstream[task_id] if other in steps] for task_id in steps}
-    for task_id in TopologicalSorter(later).static_order():
-        chains_s = (step.end_s - step.start_s + step.rest_s for step in map(steps.__getitem__, later[task_id]))
-        steps[task_id] = replace(steps[task_id], rest_s=max(chains_s, default=0.0))
-    return steps
+    rests_s = longest_chains_s(later, {task_id: step.end_s - step.start_s for task_id, step in steps.items()})
+    return {task_id: replace(step, rest_s=rests_s[task_id]) for task_id, step in steps.items()}
 
 
 def _fresh(key: RunKey, prepared: PreparedRun | None, now_s: float) -> DagRun:
     return DagRun(key, "apply", now_s, now_s, prepared)
+
+
+def _untried(run: DagRun, now_s: float) -> DagRun:
+    """What is only observed teaches nothing, so its plan is made as if trials had been stopped."""
+    return replace(_fresh(run.key, run.prepared, now_s), trials_stopped=True)
 
 
 def _plan_sound_runs(runs: Sequence[DagRun], snapshot: Snapshot, planner: Planner) -> JointPlan:
@@ -266,7 +330,7 @@ def _failure_of(run: DagRun, snapshot: Snapshot, planner: Planner) -> str | None
     brief = replace(planner, settings=replace(planner.settings, time_limit_s=min(planner.settings.time_limit_s, 0.05)))
     try:
         planning = _JointPlanning([run], snapshot.capacity, snapshot.now_s, brief)
-        validate_problem(Problem(tuple(residual.dag(None) for residual in planning.residuals.values())))
+        validate_problem(Problem(tuple(residual.dag() for residual in planning.residuals.values())))
         planning.best_plan()
     except ProblemError as error:
         return str(error)

@@ -23,6 +23,8 @@ from agora_service.dispatch.messages import (
 from agora_service.dispatch.state import DispatchState
 
 _MOST_EARLIER_TRIES = 10
+_OVERRUN_FACTOR = 1.25
+_OVERRUN_SLACK_S = 10.0
 
 _OUTCOMES: Mapping[str | None, Outcome] = {
     "success": "success",
@@ -42,6 +44,8 @@ def record_of(state: DispatchState, run: DagRun, key: InstanceKey, try_number: i
     records = run.attempts.setdefault(key.task_id, {})
     record = records.get(key.map_index)
     if record is None or record.try_number < try_number:
+        if record and record.outcome != "success":
+            stop_trials_after(state, run, key)
         earlier = (*record.earlier, replace(record, earlier=()))[-_MOST_EARLIER_TRIES:] if record else ()
         record = records[key.map_index] = AttemptRecord(try_number, state.now_s, state.now_s, earlier=earlier)
     run.last_event_s = state.now_s
@@ -63,7 +67,8 @@ def beat(
         record.outcome = None
         start(state, run, key, record, record.start_s, is_overdraft=_is_short(state, run, key, record))
     if ignores_its_option(record, config):
-        record.admission, record.booked = Admission("go", "it did not take the option that it was given"), None
+        record.admission = Admission("go", "it did not take the option that it was given")
+        record.booked = record.rescue = None
         state.ledger.release(key)
         start(state, run, key, record, state.now_s - running_s, is_overdraft=_is_short(state, run, key, record))
     note_alive(state, key, record)
@@ -88,6 +93,16 @@ def finish(
         return _close_cluster(state, run, owner)
     keep_cluster(state, run, owner)
     return None
+
+
+def note_late_report(state: DispatchState, run: DagRun, attempt: Attempt, report: Report) -> None:
+    """A retry has asked before its failure was reported. If it is still held, that may yet bear on its size."""
+    if record := state.record(attempt.instance):
+        record.earlier = tuple(
+            replace(each, report=report) if each.try_number == attempt.try_number and not each.report else each
+            for each in record.earlier
+        )
+        state.unsaved.add(run.key)
 
 
 def take_states(state: DispatchState, run: DagRun, states: Iterable[TaskState]) -> None:
@@ -152,6 +167,8 @@ def stop(state: DispatchState, run: DagRun, key: InstanceKey, record: AttemptRec
     record.held, record.outcome = False, outcome
     if record.end_s is None:
         record.end_s = state.now_s
+    if outcome == "failed" or _has_overrun(run, key.task_id, record, record.end_s):
+        stop_trials_after(state, run, key)
     is_mapped = run.traits_of(key.task_id).mapped and key.map_index >= 0
     if _all_instances_are_final(run, key.task_id) if is_mapped else record.is_final:
         _end_task(state, run, key.task_id, joint_outcome(its.outcome for its in run.records(key.task_id)))
@@ -161,6 +178,21 @@ def stop(state: DispatchState, run: DagRun, key: InstanceKey, record: AttemptRec
         if outcome == "failed":
             state.want_plan(run)
     state.sync_instance(run, key)
+
+
+def overrun_s(expected_s: float) -> float:
+    """The runtime from which a try counts as having overrun."""
+    return _OVERRUN_FACTOR * expected_s + _OVERRUN_SLACK_S
+
+
+def stop_trials_after(state: DispatchState, run: DagRun, key: InstanceKey) -> None:
+    """A try has failed or overrun. If it or its cluster was a trial, its run starts no more."""
+    owner = run.graph.cluster_of.get(key.task_id)
+    record = run.record(owner) if owner else run.record(key.task_id, key.map_index)
+    if record and record.is_trial and not run.trials_stopped:
+        run.trials_stopped = True
+        state.unsaved.add(run.key)
+        state.want_plan(run)
 
 
 def end_silent_tasks(state: DispatchState, run: DagRun, task_ids: Iterable[str]) -> None:
@@ -220,7 +252,8 @@ def observation(attempt: Attempt, report: Report, now_s: float, run: DagRun | No
     if run is None or run.prepared is None:
         return seen
     traits, record = run.traits_of(attempt.task_id), run.attempts[attempt.task_id][attempt.map_index]
-    seen = replace(seen, written=record.ask.written or traits.written, sizing=traits.sizing, run_is_known=True)
+    written = record.ask.written or traits.written
+    seen = replace(seen, written=written, sizing=traits.sizing, run_is_known=True, last_try=record.ask.last_try)
     if not traits.managed or unexpected_setting(run, attempt.task_id, record) is not None:
         return seen
     option = run.graph.option(attempt.task_id, report.option)
@@ -234,7 +267,15 @@ def observation(attempt: Attempt, report: Report, now_s: float, run: DagRun | No
         low_s=option.low_s if traits.is_predicted else None,
         high_s=option.high_s if traits.is_predicted else None,
         cost_unit=run.prepared.cost_unit,
+        trial=record.is_trial,
     )
+
+
+def _has_overrun(run: DagRun, task_id: str, record: AttemptRecord, end_s: float) -> bool:
+    if not record.is_trial or record.start_s is None:
+        return False
+    runtime_s = max(end_s - record.start_s, (record.report and record.report.runtime_s) or 0.0)
+    return runtime_s >= overrun_s(run.booked_option(task_id, record).duration_s)
 
 
 def _end_task(state: DispatchState, run: DagRun, task_id: str, outcome: Outcome) -> None:
@@ -281,7 +322,7 @@ def _close_cluster(state: DispatchState, run: DagRun, owner: str) -> Observation
 
 
 def _is_short(state: DispatchState, run: DagRun, key: InstanceKey, record: AttemptRecord) -> bool:
-    return run.is_dispatched(key.task_id) and bool(state.ledger.short_of(run.graph.option(key.task_id, record.booked)))
+    return run.is_dispatched(key.task_id) and bool(state.ledger.short_of(run.booked_option(key.task_id, record)))
 
 
 def _take_task_states(state: DispatchState, run: DagRun, task_id: str, instances: _States) -> None:

@@ -9,7 +9,7 @@ from agora_service.dispatch.ledger import Amounts
 from agora_service.dispatch.messages import RunKey
 from agora_service.dispatch.planning import RunPlan, Snapshot, steps_of
 from agora_service.dispatch.progress import end_silent_tasks, keep_cluster, outlives_its_task
-from agora_service.dispatch.residual_dag import ResidualDag
+from agora_service.dispatch.residual_dag import ResidualDag, costs_more
 from agora_service.dispatch.state import Backlog, DispatchState
 from agora_service.model import Option, Plan
 
@@ -30,6 +30,8 @@ def adopt_prepared(state: DispatchState, run: DagRun, prepared: PreparedRun) -> 
         residual = ResidualDag(run, dag_id, state.ledger.capacity, state.now_s)
         run.steps, run.used_cached_plan = steps_of(plan, {dag_id: residual}, state.now_s)[dag_id], True
         run.baseline_end_s = run.usual_end_s = state.now_s + plan.baseline.makespan_s if plan.baseline else None
+        planned = plan.dags[0].runs[0]
+        run.chance, run.buffer_s = None if prepared.deadline_s is None else planned.chance, planned.buffer_s
         state.unsettle(run)
     else:
         state.want_plan(run)
@@ -55,7 +57,7 @@ def adopt_part(state: DispatchState, run: DagRun, part: RunPlan) -> None:
         run.steps, run.no_plan_reason = None, part.failure
     if run.baseline_end_s is None:
         run.baseline_end_s, run.usual_end_s = part.baseline_end_s, part.usual_end_s
-    run.misses_deadline = part.misses_deadline
+    run.misses_deadline, run.chance, run.buffer_s = part.misses_deadline, part.chance, part.buffer_s
     run.plan_warnings = tuple(dict.fromkeys(run.plan_warnings + part.warnings))
     if run.key not in state.backlog.runs:
         run.unsettled_until_s = 0.0
@@ -94,17 +96,21 @@ def _is_open(run: DagRun) -> bool:
 
 
 def _suits(plan: Plan, run: DagRun, prepared: PreparedRun, now_s: float) -> bool:
-    """It was made for an earlier run, which may have had more time."""
+    """It was made for an earlier run, which may have had more time, or less. Its buffer has to fit too."""
     if plan.makespan_s is None or plan.baseline is None or {t.task for t in plan.tasks} != run.graph.tasks.keys():
         return False
-    if any(run.graph.tasks[task.task].option(task.option) is None for task in plan.tasks):
+    options = {task.task: run.graph.tasks[task.task].option(task.option) for task in plan.tasks}
+    if any(option is None or option.name in run.barred_options(task_id) for task_id, option in options.items()):
         return False
-    end_s, is_slower = now_s + plan.makespan_s, plan.makespan_s > plan.baseline.makespan_s
-    if is_slower and not prepared.has_goal and prepared.deadline_s is None:
+    if prepared.only_saves and costs_more(prepared.dag, {task.task: task.option for task in plan.tasks}):
         return False
-    return end_s <= (prepared.deadline_s or math.inf) and not (
-        is_slower and end_s > (prepared.latest_end_s or math.inf)
-    )
+    planned, length_s = plan.dags[0].runs[0], plan.baseline.makespan_s
+    end_s, allowed_s = now_s + planned.end_s, prepared.allowed_end_s(now_s + length_s, length_s)
+    if end_s + planned.buffer_s > (prepared.deadline_s or math.inf) or end_s > max(allowed_s, now_s + length_s):
+        return False
+    # The usual end moves with a run's start, so a plan that was made for that has the same chance in every run.
+    limit_s = (prepared.latest_end_s or math.inf) if planned.deadline_s is None else allowed_s
+    return end_s + planned.buffer_s <= limit_s or not plan.dags[0].changes
 
 
 def _in_contention(state: DispatchState, changed: Collection[RunKey], runs: Sequence[DagRun]) -> list[DagRun]:
@@ -153,5 +159,6 @@ def _possible(run: DagRun, task_id: str) -> Sequence[Option]:
 
 
 def _planned(run: DagRun, task_id: str) -> Sequence[Option]:
-    step, booked = run.step(task_id), {record.booked for record in run.records(task_id) if record.running}
-    return [run.graph.option(task_id, name) for name in (step.option if step else None, *booked)]
+    step, running = run.step(task_id), (record for record in run.records(task_id) if record.running)
+    booked = (run.booked_option(task_id, record) for record in running)
+    return [run.graph.option(task_id, step.option if step else None), *booked]

@@ -1,23 +1,22 @@
-"""What is left of one run, as a DAG of the joint problem, and how late it may end.
+"""What is left of one run, as a DAG of the joint problem.
 
 Its clock starts now, and its costs are in seconds.
 """
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from graphlib import TopologicalSorter
-from typing import NamedTuple
 
 from agora_service.dispatch.choice import choose
 from agora_service.dispatch.dag_run import AttemptRecord, DagRun, ReferencePoint, option_of
+from agora_service.dispatch.intervals import Interval, in_waves, left_of, without_interval
 from agora_service.dispatch.ledger import Amounts, demand_within
-from agora_service.model import Dag, Option, Started, Task, TaskRef
+from agora_service.dispatch.rescue import RESCUE
+from agora_service.model import Dag, Option, Started, Task, TaskRef, longest_chains_s
+from agora_service.model.goals import LEAST_WEIGHT
 from agora_service.model.quantities import TOLERANCE
 
-# Even the cheapest goal breaks ties by time, and the fastest by cost.
-_LEAST_WEIGHT = 1e-3
 _HIGHEST_COST_S = 1e12
 _OVERRUN_SHARE_LEFT = 0.25
 _SAVED_PREFERENCE = 100
@@ -36,8 +35,41 @@ class ResidualDag:
         left = (task for task in self.prepared.dag.tasks if task.id not in self.run.ended)
         return tuple(self._pinned(task) if self._is_pinned(task.id) else self._open(task) for task in left)
 
-    def dag(self, deadline_s: float | None) -> Dag:
-        return Dag(self.id, self.tasks, deadline_s=deadline_s)
+    def dag(self, *, keeps_promises: bool = False, may_spend: bool = True) -> Dag:
+        """Without its limits. The solver's baseline is on the `current` options, and no latest end is before that.
+
+        Unless it `may_spend`, a run that only saves gets no option that costs more than the current one.
+        """
+        promised = self._promised if keeps_promises else {}
+        tasks = [replace(task, current=promised[task.id]) if task.id in promised else task for task in self.tasks]
+        if self.prepared.only_saves:
+            tasks = _self_financed(tasks) if may_spend else [_at_most(task, 0.0) for task in tasks]
+        return Dag(self.id, tuple(tasks), confidence=self.prepared.confidence, correlation=self.prepared.correlation)
+
+    @cached_property
+    def _promised(self) -> dict[str, str]:
+        """The faster options that were planned to win back the time of tasks which have started on slower ones.
+
+        The baseline of what is left would forget them. A run that only saves keeps as many as it has saved for.
+        """
+        run, option = self.run, self.prepared.option
+        started = [
+            (option(task_id, record.booked), option(task_id))
+            for task_id in run.attempts.keys() & self.prepared.tasks.keys()
+            for record in run.records(task_id)
+            if record.outcome != "failed"
+        ]
+        if not self.prepared.keeps_usual_end or all(taken.duration_s <= own.duration_s for taken, own in started):
+            return {}
+        spare = math.fsum(_cost(own) - _cost(taken) for taken, own in started) if self.prepared.only_saves else math.inf
+        promised = {}
+        for task in self.tasks:
+            if (step := run.step(task.id)) and task.option(step.option) and not task.started:
+                planned, own = option(task.id, step.option), option(task.id)
+                extra = (_cost(planned) - _cost(own)) * run.instances(task.id)
+                if planned.duration_s < own.duration_s and extra <= spare:
+                    promised[task.id], spare = planned.name, spare - extra
+        return promised
 
     def width(self, task_id: str, option: Option, count: int) -> int:
         """How many of `count` instances can run at once."""
@@ -48,14 +80,11 @@ class ResidualDag:
         limits = (self.run.traits_of(task_id).max_active, self.prepared.max_active_tasks)
         return max(1, min(count, *fitting, *(limit or count for limit in limits)))
 
-    def shortest_s(self, pick: Callable[[Task], Iterable[Option]]) -> float:
-        """No plan ends sooner, if each task takes one of the options picked."""
-        upstream = {task.id: [ref.task for ref in task.upstream] for task in self.tasks}
-        return _shortest_s({task.id: list(pick(task)) for task in self.tasks}, upstream, self._capacity)
-
     def cannot_end_by(self, end_s: float) -> bool:
         """Whether it would end later even with the cluster to itself."""
-        return self.shortest_s(lambda task: task.options) > end_s + TOLERANCE
+        options = {task.id: task.options for task in self.tasks}
+        upstream = {task.id: [ref.task for ref in task.upstream] for task in self.tasks}
+        return _shortest_s(options, upstream, self._capacity) > end_s + TOLERANCE
 
     def own_reference(self) -> ReferencePoint:
         """The whole run as written, with the cluster to itself."""
@@ -70,7 +99,7 @@ class ResidualDag:
     def _seconds_per_cost(self) -> float:
         """The seconds that one unit of cost is worth by equation 1, which also does away with the run's own unit."""
         weight = 1.0 if self.run.misses_deadline else self.prepared.weight
-        weight = min(max(weight, _LEAST_WEIGHT), 1 - _LEAST_WEIGHT)
+        weight = min(max(weight, LEAST_WEIGHT), 1 - LEAST_WEIGHT)
         time_s, cost = self.run.reference or self.own_reference()
         return (1 - weight) / weight * max(time_s, 1.0) / cost if cost else 0.0
 
@@ -78,12 +107,17 @@ class ResidualDag:
         width = self.width(task_id, option, count)
         is_here = self.run.traits_of(task_id).managed and task_id not in self.run.absent
         demand = demand_within(self._capacity, option) if is_here else {}
-        return Option(
-            option.name,
-            option.duration_s * math.ceil(count / width),
-            min((option.cost or 0.0) * count * per_cost, _HIGHEST_COST_S),
-            demand if width == 1 else {name: amount * width for name, amount in demand.items()},
+        return replace(
+            in_waves(self._trusted(task_id, option), math.ceil(count / width), width, self._scatter(task_id)),
+            cost=min(_cost(option) * count * per_cost, _HIGHEST_COST_S),
+            demand=demand if width == 1 else {name: amount * width for name, amount in demand.items()},
         )
+
+    def _trusted(self, task_id: str, option: Option) -> Option:
+        return option if self.run.traits_of(task_id).is_predicted else without_interval(option)
+
+    def _scatter(self, task_id: str) -> float | None:
+        return self.prepared.tasks[task_id].scatter
 
     def _is_pinned(self, task_id: str) -> bool:
         return self.run.has_begun(task_id) and task_id not in self.run.absent
@@ -91,7 +125,7 @@ class ResidualDag:
     def _pinned(self, task: Task) -> Task:
         run, step = self.run, self.run.step(task.id)
         records = run.records(task.id)
-        running = [(record, run.graph.option(task.id, record.booked)) for record in records if record.running]
+        running = [(record, run.booked_option(task.id, record)) for record in records if record.running]
         to_start = run.instances(task.id) - len(running) - sum(record.is_final for record in records)
         planned = run.graph.option(task.id, step.option if step else None)
         rest = self._in_waves(task.id, planned, max(to_start, 0), 0.0)
@@ -101,13 +135,21 @@ class ResidualDag:
                 demand[name] = demand.get(name, 0.0) + amount
         for name, amount in rest.demand.items() if to_start > 0 else ():
             demand[name] = max(demand.get(name, 0.0), amount)
-        left_s = max((self._left_s(*pair) for pair in running), default=0.0) + rest.duration_s
-        return Task(task.id, (Option(planned.name, left_s, 0.0, demand),), started=Started(planned.name, 0.0))
+        lefts = [self._left(record, self._trusted(task.id, option)) for record, option in running]
+        left_s, low_s, high_s = (
+            max((left[at] for left in lefts), default=0.0) + rest_s
+            for at, rest_s in enumerate((rest.duration_s, *Interval.of(rest)))
+        )
+        left = Option(planned.name, left_s, 0.0, demand)
+        left = replace(left, low_s=low_s, high_s=high_s) if low_s < high_s else left
+        return Task(task.id, (left,), started=Started(planned.name, 0.0))
 
-    def _left_s(self, record: AttemptRecord, option: Option) -> float:
+    def _left(self, record: AttemptRecord, option: Option) -> tuple[float, float, float]:
+        """The time that is planned for, and its interval."""
         elapsed_s = self._now_s - (self._now_s if record.start_s is None else record.start_s)
         left_s = option.duration_s - elapsed_s
-        return max(math.ceil(left_s if left_s > 0 else _OVERRUN_SHARE_LEFT * elapsed_s), 1)
+        left_s = max(math.ceil(left_s if left_s > 0 else _OVERRUN_SHARE_LEFT * elapsed_s), 1)
+        return left_s, *left_of(option, elapsed_s, left_s, self.prepared.confidence)
 
     def _open(self, task: Task) -> Task:
         run = self.run
@@ -119,17 +161,31 @@ class ResidualDag:
         current = run.graph.option(task.id)
         if all(option is not current for option in options):
             current = max(options, key=lambda option: sum(option.demand.values()))
-        return Task(
-            task.id, self._priced(task.id, options), tuple(TaskRef(self.id, other) for other in upstream), current.name
-        )
+        refs = tuple(TaskRef(self.id, other) for other in upstream)
+        return Task(task.id, self._priced(task.id, options), refs, current.name, scatter=task.scatter)
 
     def _priced(self, task_id: str, options: list[Option]) -> tuple[Option, ...]:
         run, count, rate = self.run, self.run.instances(task_id), self._seconds_per_cost
-        key = (task_id, count, rate, task_id in run.absent, run.misses_deadline, *(option.name for option in options))
+        state = (task_id in run.absent, run.misses_deadline, self._is_last_try(task_id))
+        key = (task_id, count, rate, *state, *(option.name for option in options))
         if key not in run.priced_options:
-            in_waves = [self._in_waves(task_id, option, count, rate) for option in options]
-            run.priced_options[key] = self._favouring_saved(task_id, in_waves)
+            priced = [self._in_waves(task_id, option, count, rate) for option in self._surcharged(task_id, options)]
+            run.priced_options[key] = self._favouring_saved(task_id, priced)
         return run.priced_options[key]
+
+    def _surcharged(self, task_id: str, options: list[Option]) -> list[Option]:
+        """Only differences count, so all are raised alike if that keeps one from being negative."""
+        traits = self.run.traits_of(task_id)
+        if traits.search is None or traits.saved_option:
+            return options
+        surcharges, offered = traits.search.surcharges, self.prepared.tasks[task_id].options
+        costs = {option.name: _cost(option) + surcharges.get(option.name, 0.0) for option in offered}
+        if self._is_last_try(task_id) and self.run.may_start_trials:
+            for name, trial in traits.trials.items():
+                if name in costs and trial.on_last_try in costs:
+                    costs[trial.on_last_try] = min(costs[trial.on_last_try], costs[name])
+        lift = max(-min(costs.values()), 0.0)
+        return [replace(option, cost=costs[option.name] + lift) for option in options]
 
     def _favouring_saved(self, task_id: str, options: list[Option]) -> tuple[Option, ...]:
         """Every other option is made too expensive to choose, but stays open to a run that could not end in time."""
@@ -144,69 +200,60 @@ class ResidualDag:
         for record in run.records(task.id):
             if not record.held:
                 return run.graph.option(task.id, step.option if step and run.traits_of(task.id).mapped else None)
-            if (step or record.try_number > 1) and not (choice := choose(run, task.id, record)).is_applied:
-                return choice.option
+            if step or record.try_number > 1:
+                choice = choose(run, task.id, record)
+                if choice.option.name == RESCUE:  # A plan names only the task's own options.
+                    return run.graph.option(task.id)
+                if not choice.is_applied or record.try_number > 1:
+                    return choice.option
         return run.graph.option(task.id, step.option) if step and task.id in run.absent else None
 
     def _fitting(self, task: Task) -> list[Option]:
-        is_last_try = any(record.ask.last_try for record in self.run.records(task.id))
-        risky = self.run.traits_of(task.id).cuts_memory if is_last_try else ()
-        fitting = [option for option in task.options if option.name not in risky]
+        traits, barred = self.run.traits_of(task.id), self.run.barred_options(task.id)
+        if self._is_last_try(task.id):
+            barred.update(option.name for option in task.options if traits.needs_retry_for(option.name))
+            barred.update(name for name, trial in traits.trials.items() if trial.on_last_try != name)
+        fitting = [option for option in task.options if option.name not in barred]
         for name, limit in self._capacity.items():
             fitting = [option for option in fitting if option.demand.get(name, 0) <= limit or not option.duration_s]
         if not fitting:
             self.warnings.append(f"No option of {task.id!r} fits the capacity, so it gets the cluster to itself.")
         return fitting or [self.run.graph.option(task.id)]
 
-
-class LatestEnd(NamedTuple):
-    """The baseline meets every run's `safe_s` at once. `wanted_s` may be sooner, and then may prove impossible."""
-
-    safe_s: float
-    wanted_s: float
-    is_deadline: bool = False
+    def _is_last_try(self, task_id: str) -> bool:
+        return any(record.ask.last_try for record in self.run.records(task_id))
 
 
-def latest_end(residual: ResidualDag, baseline_s: float, now_s: float) -> LatestEnd:
-    prepared = residual.prepared
-    deadline_s = math.inf if prepared.deadline_s is None else prepared.deadline_s - now_s
-    if deadline_s < baseline_s - TOLERANCE:
-        return LatestEnd(baseline_s, baseline_s if residual.run.misses_deadline else deadline_s, is_deadline=True)
-    wants_speed = prepared.has_goal and prepared.weight == 1
-    if wants_speed or not (prepared.has_goal or prepared.deadline_s is not None):
-        allowed_s = _whole_baseline_s(residual, baseline_s, now_s)
-    else:
-        allowed_s = math.inf if prepared.latest_end_s is None else max(prepared.latest_end_s - now_s, baseline_s)
-    allowed_s = min(allowed_s, deadline_s)
-    return LatestEnd(max(allowed_s, baseline_s), allowed_s)
+def costs_more(dag: Dag, chosen: Mapping[str, str]) -> bool:
+    """Whether these options, by task, cost more in all than the current ones."""
+    return math.fsum(_cost(option_of(task, chosen[task.id])) - _cost(option_of(task)) for task in dag.tasks) > TOLERANCE
 
 
-def _shortest_s(options: Mapping[str, list[Option]], upstream: Mapping[str, Iterable[str]], capacity: Amounts) -> float:
+def _self_financed(tasks: Sequence[Task]) -> list[Task]:
+    """Leave out each option that costs more than all the other tasks could save."""
+    savings = [_cost(option_of(task)) - min(map(_cost, task.options)) for task in tasks]
+    total = math.fsum(savings)
+    return [_at_most(task, total - saving) for task, saving in zip(tasks, savings, strict=True)]
+
+
+def _at_most(task: Task, extra: float) -> Task:
+    limit = _cost(option_of(task)) + extra + TOLERANCE
+    return replace(task, options=tuple(option for option in task.options if _cost(option) <= limit))
+
+
+def _cost(option: Option) -> float:
+    return option.cost or 0.0
+
+
+def _shortest_s(
+    options: Mapping[str, Sequence[Option]], upstream: Mapping[str, Iterable[str]], capacity: Amounts
+) -> float:
     """The longest chain, or the time that the scarcest resource needs."""
-    end_s: dict[str, float] = {}
-    for task_id in TopologicalSorter(upstream).static_order():
-        start_s = max((end_s[other] for other in upstream[task_id]), default=0.0)
-        end_s[task_id] = start_s + min(option.duration_s for option in options[task_id])
+    least_s = {task_id: min(option.duration_s for option in its) for task_id, its in options.items()}
+    ends_s = (start_s + least_s[task_id] for task_id, start_s in longest_chains_s(upstream, least_s).items())
     busy_s = (
         sum(min(o.duration_s * o.demand.get(name, 0) for o in its) for its in options.values()) / limit
         for name, limit in capacity.items()
         if limit > 0
     )
-    return max([0.0, *end_s.values(), *busy_s])
-
-
-def _whole_baseline_s(residual: ResidualDag, baseline_s: float, now_s: float) -> float:
-    """The baseline of what is left forgets that started tasks were slowed, on the promise that later ones be faster.
-
-    So the run's first baseline stands, as far as the options that are planned explain the difference.
-    """
-    run = residual.run
-    if run.baseline_end_s is None:
-        return baseline_s
-
-    def planned(task: Task) -> list[Option]:
-        step = run.step(task.id)
-        return [(step and task.option(step.option)) or option_of(task)]
-
-    on_plan_s = baseline_s + residual.shortest_s(planned) - residual.shortest_s(lambda task: [option_of(task)])
-    return sorted((baseline_s, on_plan_s, run.baseline_end_s - now_s))[1]
+    return max([0.0, *ends_s, *busy_s])

@@ -172,7 +172,7 @@ class DispatchState:
     def _index_instance(self, run: DagRun, key: InstanceKey) -> None:
         record = run.attempts[key.task_id][key.map_index]
         if record.start_s is not None and record.running and run.is_dispatched(key.task_id):
-            self.ledger.grant(key, run.graph.option(key.task_id, record.booked), record.start_s)
+            self.ledger.grant(key, run.booked_option(key.task_id, record), record.start_s)
         else:
             self.ledger.release(key)
             self.suspected.pop(key, None)

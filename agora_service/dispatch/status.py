@@ -8,6 +8,7 @@ from typing import Literal
 from agora_service.dispatch.admission import awaited_by
 from agora_service.dispatch.dag_run import AttemptRecord, DagRun, outcome_of_run, outcome_of_task
 from agora_service.dispatch.messages import Config, Mode, Outcome, RunOutcome, TaskKey
+from agora_service.dispatch.rescue import RESCUE
 from agora_service.dispatch.state import DispatchState
 
 _MISSED_DEADLINE = (
@@ -38,6 +39,9 @@ class AttemptStatus:
     option: str | None
     reason: str | None
     overdraft: bool
+    trial: bool = False
+    rescue: bool = False
+    """Whether it was given more memory than is written, since the task has run out."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +64,8 @@ class TaskStatus:
     attempts: list[AttemptStatus]
     earlier_attempts: list[AttemptStatus] = field(default_factory=list)
     outcome: Outcome | None = None
+    trial: bool = False
+    """Whether one of its tries was a trial or, until it starts, is planned as one."""
 
     @property
     def effective_option(self) -> str | None:
@@ -77,7 +83,7 @@ class TaskStatus:
     @property
     def failed_resizes(self) -> list[str]:
         """The options on which earlier tries failed."""
-        failed = (each.option for each in self.earlier_attempts if each.outcome == "failed")
+        failed = (each.option for each in self.earlier_attempts if each.outcome == "failed" and not each.rescue)
         return list(dict.fromkeys(option for option in failed if option and option != self.baseline_option))
 
     @property
@@ -121,6 +127,8 @@ class RunSummary:
     failed_tasks: list[str] = field(default_factory=list, kw_only=True)
     """Those that have failed for good, or that a failure has kept from running."""
     failed_resizes: int = field(default=0, kw_only=True)
+    chance: float | None = field(default=None, kw_only=True)
+    """Of meeting its deadline, by its latest plan."""
 
     def predicted_end_s(self, now_s: float) -> float | None:
         """Of a run that is only observed, the baseline's: no plan is applied to it. None once it is overdue."""
@@ -160,6 +168,7 @@ def summary_of(run: DagRun, now_s: float) -> RunSummary:
         late=deadline_s is not None and (ended_s or now_s) > deadline_s,
         submitted_s=run.submitted_s,
         deadline_s=deadline_s,
+        chance=run.chance if run.mode == "apply" else None,
         baseline_end_s=run.baseline_end_s,
         planned_end_s=max((step.end_s for step in steps.values()), default=None),
         expected_end_s=ended_s or max((_expected_end_s(run, task_id, now_s) for task_id in steps), default=None),
@@ -172,9 +181,20 @@ def summary_of(run: DagRun, now_s: float) -> RunSummary:
         warnings=[
             *(prepared.warnings if prepared else ()),
             *run.plan_warnings,
-            *([_MISSED_DEADLINE] if run.misses_deadline else ()),
+            *_deadline_warnings(run),
         ],
     )
+
+
+def _deadline_warnings(run: DagRun) -> list[str]:
+    if run.misses_deadline:
+        return [_MISSED_DEADLINE]
+    chance, confidence = run.chance, run.graph.confidence
+    if chance is None or run.is_finished or round(chance, 2) >= round(confidence, 2):
+        return []
+    return [
+        f"No plan was found that meets its deadline with a chance of {100 * confidence:g}%. This one has {chance:.0%}."
+    ]
 
 
 def status_of(state: DispatchState, run: DagRun) -> RunStatus:
@@ -192,7 +212,7 @@ def _expected_end_s(run: DagRun, task_id: str, now_s: float) -> float:
     if (step := run.step(task_id)) is None or task_id in run.ended:
         return now_s
     running = [record for record in run.records(task_id) if record.running]
-    ends_s = [(its.start_s or now_s) + run.graph.option(task_id, its.booked).duration_s for its in running]
+    ends_s = [(its.start_s or now_s) + run.booked_option(task_id, its).duration_s for its in running]
     if not running:
         ends_s = [max(step.end_s, now_s + step.end_s - step.start_s)]
     elif run.instances(task_id) > 1:
@@ -208,7 +228,7 @@ def _costs(run: DagRun, task_id: str) -> tuple[float, float]:
     last = [record for record in tried if has_ended or record.outcome != "failed"]
     options = [planned if run.mode == "observe" else _option_of(record) for record in last]
     if not has_ended:
-        options += [None] * (len(tried) - len(last))  # A retry runs as written.
+        options += [None] * (len(tried) - len(last))  # Most retries run as written.
         options += [planned] * (run.instances(task_id) - len(tried))
     wasted = [_option_of(record) for record in _failed_resizes(run, task_id) if record not in last]
     cost = math.fsum(run.graph.option(task_id, name).cost or 0.0 for name in options + wasted)
@@ -218,7 +238,7 @@ def _costs(run: DagRun, task_id: str) -> tuple[float, float]:
 def _failed_resizes(run: DagRun, task_id: str) -> list[AttemptRecord]:
     tries = (each for record in run.records(task_id) for each in (*record.earlier, record))
     current = run.graph.tasks[task_id].current if task_id in run.graph.tasks else None
-    return [each for each in tries if each.outcome == "failed" and _option_of(each) not in (None, current)]
+    return [each for each in tries if each.outcome == "failed" and _option_of(each) not in (None, current, RESCUE)]
 
 
 def _option_of(record: AttemptRecord) -> str | None:
@@ -243,7 +263,16 @@ def _task_status(state: DispatchState, run: DagRun, task_id: str) -> TaskStatus:
         attempts=[_attempt_status(*pair) for pair in records],
         earlier_attempts=[_attempt_status(index, each) for index, record in records for each in record.earlier],
         outcome=outcome_of_task(run, task_id),
+        trial=_has_trial(run, task_id),
     )
+
+
+def _has_trial(run: DagRun, task_id: str) -> bool:
+    records, step = run.records(task_id), run.step(task_id)
+    if task_id in run.ended or any(record.start_s is not None or record.earlier for record in records):
+        return any(each.is_trial for record in records for each in (*record.earlier, record))
+    may_try = run.may_start_trials and not any(record.ask.last_try for record in records)
+    return may_try and step is not None and step.option in run.traits_of(task_id).trials
 
 
 def _state_of(run: DagRun, task_id: str) -> Literal["pending", "held", "running", "absent", "ended"]:
@@ -271,4 +300,6 @@ def _attempt_status(map_index: int, record: AttemptRecord) -> AttemptStatus:
         option=_option_of(record),
         reason=admission.reason if admission else None,
         overdraft=record.overdraft,
+        trial=record.is_trial,
+        rescue=record.rescue is not None,
     )

@@ -42,14 +42,13 @@ class CachedPlans:
         return timed(prepared, submission, submitted_s) if prepared and prepared.cached_plan else None
 
     def keep(self, submission: Submission, prepared: PreparedRun) -> None:
-        """It replaces the last plan of this DAG and structure."""
-        if not (prepared.assumptions and prepared.cached_plan):
-            return
+        """It replaces the last plan of this DAG and structure, which is dropped even if this one cannot be kept."""
         packed, slot = Packed.of(_PREPARED.dump_json(prepared)), _slot(submission)
         row = {"id": uuid4().hex, "assumptions": prepared.assumptions, "created_at": time.time(), **slot}
         with self._database.transaction() as connection:
             connection.execute(delete(dag_plans).filter_by(**slot))
-            connection.execute(insert(dag_plans), {**row, "format": packed.format, "content": packed.content})
+            if prepared.assumptions and prepared.cached_plan:
+                connection.execute(insert(dag_plans), {**row, "format": packed.format, "content": packed.content})
 
 
 def assumptions_of(submission: Submission, settings: Settings, database: Database) -> str:
@@ -61,7 +60,8 @@ def assumptions_of(submission: Submission, settings: Settings, database: Databas
     written = [
         submission.model_dump(include={"params", "timeout_s", "max_active_tasks"}),
         [task.model_dump(exclude={"upstream"}) for task in tasks],
-        settings.model_dump(include={"capacity", "prices", "goal", "balanced_weight", "sizing"}),
+        settings.model_dump(include={"capacity", "prices", "goal", "balanced_weight", "confidence", "sizing"}),
+        settings.rescue_max_factor,
     ]
     return key_of(
         installed_version(),

@@ -10,13 +10,14 @@ from agora_service.live.submission import Submission
 from agora_service.model import ProblemError
 from agora_service.model.errors import suggestion
 from agora_service.model.goals import GOAL_WEIGHTS, Goal
+from agora_service.model.quantities import parse_confidence
 from agora_service.sizing import SizingSettings
 from agora_service.text.errors import quoted
 from agora_service.text.times import Deadline, TimeOfDay, parse_deadline
 from agora_service.text.validation import parse_as
 from agora_service.tuning.options import SHARE_OF_TIMEOUT
 
-_KEYS = ("goal", "deadline", "sizing", "timeout_s")  # The plugin sends the last as the run's timeout.
+_KEYS = ("goal", "deadline", "confidence", "sizing", "timeout_s")  # The plugin sends the last as the run's timeout.
 _BACKFILL = "The deadline is a time of day, which does not apply to a backfill."
 _PAST = "The deadline had passed before the run was submitted, so it is planned to end as early as it would have."
 _NO_ZONE = "The deadline names no time zone, so it is taken as UTC. Add one, as in '06:30 Europe/Berlin'."
@@ -30,6 +31,7 @@ class DagParams:
 
     goal: Goal | None = None
     deadline: Deadline | None = None
+    confidence: float | None = None
     sizing: SizingSettings | None = None
     mistakes: list[str] = field(default_factory=list)
     """With any, nothing is resized: the owner may have meant to forbid what the defaults allow."""
@@ -50,6 +52,7 @@ def dag_params_of(submission: Submission) -> DagParams:
             return None
 
     params.goal, params.deadline = read("goal", _parse_goal), read("deadline", parse_deadline)
+    params.confidence = read("confidence", _parse_confidence)
     params.sizing = read("sizing", lambda sizing: parse_as(SizingSettings, sizing))
     for key in (key for key in written if key not in _KEYS):
         fix = suggestion(key[:50], _KEYS) or f" Use {', '.join(_KEYS)}."
@@ -72,14 +75,22 @@ def timed(prepared: PreparedRun, submission: Submission, submitted_s: float) -> 
     timeout = None if submission.timeout_s is None else Timeout(started_s, submission.timeout_s)
     # A task that was never timed may need any part of the timeout.
     share = SHARE_OF_TIMEOUT if all(traits.is_timed for traits in prepared.traits.values()) else 0
+    latest_end_s = None if timeout is None else started_s + share * timeout.limit_s
     return replace(
         prepared,
         has_goal=params.goal is not None and warning != _PAST,
         deadline_s=deadline_s,
-        latest_end_s=None if timeout is None else started_s + share * timeout.limit_s,
+        latest_end_s=started_s if warning == _PAST else latest_end_s,
         timeout=timeout,
         warnings=(*(each for each in prepared.warnings if each not in (_BACKFILL, _PAST)), *filter(None, [warning])),
     )
+
+
+def _parse_confidence(written: object) -> float:
+    try:
+        return parse_confidence(written)
+    except ValueError as error:
+        raise ProblemError(f"It is {quoted(written)}; {error}.") from None
 
 
 def _parse_goal(written: object) -> Goal:

@@ -26,7 +26,7 @@ def learn(observation: Observation, settings: Settings, database: Database) -> N
     """Record an attempt once, however often it is reported. Raises `DatabaseUnavailableError`."""
     if observation.outcome == "skipped":
         return
-    history, attempt = StoredHistory(database), observation.attempt
+    history, attempt = StoredHistory(database, settings.sizing, settings.prices), observation.attempt
     sizing = LiveSizing(settings, history)
     history_id = history_id_of(TaskRef(attempt.dag_id, attempt.task_id))
     key = observation.key
@@ -43,7 +43,8 @@ def learn(observation: Observation, settings: Settings, database: Database) -> N
     if record.resized:
         record = _with_baseline(record, observation, sizing)
     if history.add_attempt(history_id, key, facts, record):
-        history.review(history_id, key, sizing.known_types)
+        history.review(history_id, key)
+        history.lessons.update(history_id)
 
 
 def _type_of(observation: Observation) -> dict[str, str]:
@@ -78,8 +79,11 @@ def _record_of(observation: Observation) -> StoredAttempt:
         written=written if resized else config,
         resized=resized,
         option=observation.option if resized else None,
+        trial=observation.trial and resized,
+        last_try=observation.last_try,
         sized_itself=observation.sized_itself,
         out_of_memory=observation.out_of_memory,
+        memory_failure=observation.memory_failure,
         predicted_s=observation.predicted_s if is_predicted else None,
         low_s=observation.low_s,
         high_s=observation.high_s,

@@ -4,13 +4,16 @@ Run as a program, this is that process.
 """
 
 import logging
+import math
 import threading
 import traceback
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from typing import NoReturn, TypeVar, cast
 
 from agora_service.dispatch import JointPlan, Planner, PreparedRun, Snapshot, plan_alone, plan_together
+from agora_service.history.ids import is_calibration
 from agora_service.jobs.solver_process import (
     PULSE_S,
     Pulse,
@@ -20,8 +23,9 @@ from agora_service.jobs.solver_process import (
     Watchdog,
     join_parent,
 )
+from agora_service.live.calibration import Proposal, as_registered, propose
 from agora_service.live.prepare import prepare_run
-from agora_service.live.submission import Submission
+from agora_service.live.submission import LatestSubmissions, Submission
 from agora_service.model import Plan, ProblemError, SolverSettings
 from agora_service.service_log import start_logging
 from agora_service.settings import Settings
@@ -33,6 +37,7 @@ _PLANNER = Planner(plan_problem, SolverSettings(time_limit_s=1.5))
 
 _PROGRAM = "agora_service.live.planner"
 _STOPPING = "The service is stopping."
+_DAY_S = 86_400
 
 _Result = TypeVar("_Result")
 
@@ -44,8 +49,26 @@ Order = Callable[[Settings, Database], _Result]
 
 
 def prepared_run(submission: Submission, submitted_s: float, settings: Settings, database: Database) -> PreparedRun:
-    """Named here, so that sizing is loaded before the process says that it is warm."""
-    return prepare_run(submission, submitted_s, settings, database)
+    prepared = prepare_run(submission, submitted_s, settings, database)
+    if is_calibration(submission.run_id):
+        return as_registered(prepared, submission.key, submitted_s, database)
+    return prepared
+
+
+def next_run(dag_id: str, now_s: float, settings: Settings, database: Database) -> PreparedRun | None:
+    """It is taken to start at the same time of day as the latest, so that a deadline leaves it as much time."""
+    if (latest := LatestSubmissions(database).of(dag_id)) is None:
+        return None
+    days = math.ceil((now_s - latest.submitted_s) / _DAY_S)
+    return prepare_run(latest.submission, latest.submitted_s + days * _DAY_S, settings, database)
+
+
+def calibration_proposal(dag_id: str, max_cost: float | None, settings: Settings, database: Database) -> Proposal:
+    """As of the latest run, whose data a calibration works on, and whose slack decides which sizes are of use."""
+    if (latest := LatestSubmissions(database).of(dag_id)) is None:
+        return Proposal(dag_id=dag_id)
+    plan = partial(plan_alone, capacity=settings.capacity, now_s=latest.submitted_s, planner=_PLANNER)
+    return propose(latest.submission, prepare_run(*latest, settings, database), max_cost, plan)
 
 
 def joint_plan(snapshot: Snapshot, settings: Settings, database: Database) -> JointPlan:
@@ -149,8 +172,10 @@ def _carry_out(order: Order[object], settings: Settings, database: Database) -> 
     """An error goes back as its text, since not every one can be pickled."""
     try:
         return order(settings, database)
-    except (ProblemError, DatabaseUnavailableError) as error:
+    except ProblemError as error:
         return ProblemError(str(error))
+    except DatabaseUnavailableError as error:
+        return DatabaseUnavailableError(str(error))
     except Exception:
         return RuntimeError(traceback.format_exc())
 

@@ -8,16 +8,20 @@ from pydantic import BaseModel, Field
 
 from agora_service.dispatch import PreparedRun, TaskTraits
 from agora_service.history.queries import usual_map_count
+from agora_service.history.records import StoredRun
 from agora_service.history.store import StoredHistory
 from agora_service.live.cached_plans import assumptions_of
 from agora_service.live.dag_params import dag_params_of, timed
+from agora_service.live.rescue import with_memory_limits
 from agora_service.live.saved_options import SavedChoice, SavedOptions
 from agora_service.live.saved_plans import SavedPlans
+from agora_service.live.searches import with_searches
 from agora_service.live.submission import Submission, SubmittedTask, collapse
 from agora_service.live.tasks import LiveTask, read_params, runs_of, stated_options
 from agora_service.model import Dag, Option, Problem, ProblemError, Task, TaskRef, validate_problem
 from agora_service.model.goals import GOAL_WEIGHTS, Goal
 from agora_service.settings import Settings
+from agora_service.solve.correlation import Repeat, correlation_between
 from agora_service.storage.database import Database, DatabaseUnavailableError
 from agora_service.text.errors import shortened
 from agora_service.tuning.options import UNMEASURED, LiveTaskOptions, cutting_memory, within_timeout, without_banned
@@ -58,8 +62,7 @@ def prepare_run(submission: Submission, submitted_s: float, settings: Settings, 
     except DatabaseUnavailableError as error:
         _log.warning("Run %r of DAG %r is prepared without history. %s", submission.run_id, submission.dag_id, error)
         prepared = _Preparer(submission, submitted_s, settings, database, has_history=False).prepare()
-    validate_problem(Problem((prepared.dag,)))
-    return timed(prepared, submission, submitted_s)
+    return prepared
 
 
 def check_run(submission: Submission, settings: Settings, database: Database) -> Findings:
@@ -92,7 +95,7 @@ class _Preparer:
         has_history: bool = True,
     ) -> None:
         self._submission, self._settings, self._database = submission, settings, database
-        self._has_history = has_history
+        self._submitted_s, self._has_history = submitted_s, has_history
         self._history = StoredHistory(database)
         self._sizing = LiveSizing(settings, self._history, submission.due_at(submitted_s))
         self._params = dag_params_of(submission)
@@ -106,17 +109,20 @@ class _Preparer:
             self._warnings.append(self._unfollowed)
 
     def prepare(self, assumptions: str = "") -> PreparedRun:
+        runs = {task_id: self._runs_of(self._tasks[task_id]) for task_id in self._shape.upstream}
         by_task, traits = {}, {}
         for task_id in self._shape.upstream:
-            by_task[task_id], traits[task_id] = self._prepare(self._tasks[task_id])
+            by_task[task_id], traits[task_id] = self._prepare(self._tasks[task_id], runs[task_id])
         units = {offered.cost_unit for offered in by_task.values()}
         cost_unit = next((unit for unit in ("USD", "core-hours") if unit in units), self._sizing.cost_unit)
         by_task = {task_id: _in_unit(offered, cost_unit) for task_id, offered in by_task.items()}
-        traits = {task_id: replace(traits[task_id], as_written=offered.reason) for task_id, offered in by_task.items()}
-        return PreparedRun(
+        traits = {task_id: replace(traits[task_id], as_written=offered.note) for task_id, offered in by_task.items()}
+        prepared = PreparedRun(
             Dag(self._submission.dag_id, tuple(self._task(task_id, offered) for task_id, offered in by_task.items())),
             traits,
             weight=_weight_of(self._params.goal or self._settings.goal, self._settings),
+            confidence=self._params.confidence or self._settings.confidence,
+            correlation=correlation_between(map(_repeats, runs.values())),
             max_active_tasks=self._submission.max_active_tasks,
             cost_unit=cost_unit,
             saved_plan=self._saved.number if self._saved else None,
@@ -124,12 +130,18 @@ class _Preparer:
             # Without them its plan is not kept for the next run.
             assumptions="" if any(offered.varies for offered in by_task.values()) else assumptions,
         )
+        validate_problem(Problem((prepared.dag,)))
+        prepared = with_memory_limits(prepared, self._submission, runs, self._settings, self._sizing)
+        prepared = timed(prepared, self._submission, self._submitted_s)
+        return with_searches(prepared, by_task, runs, self._submission, self._submitted_s)
 
-    def _prepare(self, task: SubmittedTask) -> tuple[LiveTaskOptions, TaskTraits]:
+    def _runs_of(self, task: SubmittedTask) -> list[StoredRun]:
+        return runs_of(self._submission, task, self._history) if self._has_history else []
+
+    def _prepare(self, task: SubmittedTask, runs: Sequence[StoredRun]) -> tuple[LiveTaskOptions, TaskTraits]:
         if task.id in self._shape.tangled:
             offered = LiveTaskOptions((Option(UNMEASURED, 0),), UNMEASURED, warnings=(_TANGLED,))
             return offered, self._traits(task, offered)
-        runs = runs_of(self._submission, task, self._history) if self._has_history else []
         live = LiveTask(self._submission.dag_id, task, runs, self._sizing, self._params.sizing, self._settings.capacity)
         offered = self._saved.with_evidence(live, live.options()) if self._saved else live.options()
         if not task.gated:
@@ -144,9 +156,16 @@ class _Preparer:
         if len(offered.options) > 1 or not offered.today_is_written:
             offered = without_banned(offered, self._history.bans.of(self._submission.history_id(task)), sizes, types)
             offered = within_timeout(offered, self._timeout_s(task))
+        if task.id in self._shape.members:
+            # A job on its cluster is retried on that same cluster, so no retry would mend a lack of memory.
+            offered = offered.without(offered.risky & cutting_memory(offered, sizes, types))
         saved = self._saved.choose(live, offered) if self._saved else SavedChoice()
+        if saved.option:  # A saved plan leaves nothing to search for.
+            offered = offered.without(offered.risky - offered.tried.keys() - {saved.option})
         if saved.warning:
             offered = replace(offered, warnings=(*offered.warnings, saved.warning))
+        if task.gated and not self._params.mistakes:
+            offered = live.with_rescued_memory(offered)
         return offered, replace(
             self._traits(task, offered),
             saved_option=saved.option,
@@ -183,7 +202,13 @@ class _Preparer:
 
     def _task(self, task_id: str, offered: LiveTaskOptions) -> Task:
         upstream = tuple(TaskRef(self._submission.dag_id, other) for other in self._shape.upstream[task_id])
-        return Task(task_id, offered.options, upstream, offered.current)
+        return Task(task_id, offered.options, upstream, offered.current, scatter=offered.scatter)
+
+
+def _repeats(runs: Sequence[StoredRun]) -> Iterator[Repeat]:
+    for run in runs:
+        if run.is_good and run.attempt and run.work_s:
+            yield Repeat(run.attempt.dag_run_id, frozenset(run.attempt.config.items()), run.work_s)
 
 
 def _in_unit(offered: LiveTaskOptions, cost_unit: str) -> LiveTaskOptions:

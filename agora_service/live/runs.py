@@ -1,4 +1,4 @@
-"""The service's side of live runs. No call waits for the solver or the database."""
+"""The service's side of live runs. No call from Airflow waits for the solver or the database."""
 
 import logging
 import threading
@@ -8,7 +8,9 @@ from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future
 from dataclasses import replace
 from functools import partial
+from typing import TypeVar
 
+from agora_predictor import EventLog
 from agora_service.dispatch import (
     LIVE,
     Admission,
@@ -16,6 +18,7 @@ from agora_service.dispatch import (
     Attempt,
     ClusterLoad,
     Dispatcher,
+    PreparedRun,
     Report,
     RunKey,
     RunOutcome,
@@ -24,18 +27,25 @@ from agora_service.dispatch import (
     TaskState,
 )
 from agora_service.history.live_runs import LiveRunStore
+from agora_service.history.store import StoredHistory
 from agora_service.live.cached_plans import CachedPlans
+from agora_service.live.calibration import Measurement, Proposal, Registration, Registrations, measure
 from agora_service.live.learning import learn
-from agora_service.live.planner import LivePlanner
+from agora_service.live.planner import LivePlanner, Order, calibration_proposal, next_run
 from agora_service.live.planning import PlanningLoop
+from agora_service.live.rescue import AwaitedLogs
 from agora_service.live.shared_dispatcher import SharedDispatcher
-from agora_service.live.submission import Submission
+from agora_service.live.submission import LatestSubmissions, Submission
+from agora_service.model import TaskRef
 from agora_service.settings import Settings
 from agora_service.storage.database import Database, DatabaseUnavailableError
 
 _OUTAGE_PAUSE_S = 2.0
 _STOP_S = 3.0
 _MOST_WRITES_WAITING = 100_000
+_CATCH_UP_S = 5.0
+
+_Result = TypeVar("_Result")
 
 _log = logging.getLogger(__name__)
 
@@ -46,12 +56,18 @@ class LiveRuns:
     ) -> None:
         self.capacity, self.timing = settings.capacity, LIVE
         self._learn = partial(learn, settings=settings, database=database)
-        self._store = LiveRunStore(database)
+        self._store, self._submissions = LiveRunStore(database), LatestSubmissions(database)
+        self._database, self._registrations = database, Registrations(database)
+        self._planner, self._clock, self._previewing = planner, clock, threading.Lock()
         dispatcher = Dispatcher(self.capacity, self.timing, goal_scope=settings.goal_scope)
         self._shared = SharedDispatcher(dispatcher, self._store, clock)
         self._writes: deque[Callable[[], None]] = deque()
+        self._is_learnt: dict[str, threading.Event] = {}
+        """By DAG, whether its latest outcome is in the database."""
         self._planning = PlanningLoop(self._shared, planner, CachedPlans(database, settings), self._write_behind)
+        self._awaited_logs = AwaitedLogs(StoredHistory(database), self.note_log)
         self._routines = (
+            _Routine("logs", lambda: self._awaited_logs.look(clock()), pause_s=2.0),
             _Routine("clock", self._shared.tick, pause_s=1.0),
             _Routine("saver", self._shared.save, pause_s=0.25),
             _Routine("learner", self._do_writes, pause_s=0.05),
@@ -68,7 +84,30 @@ class LiveRuns:
         """Start planning a run, unless it is known. The future is done once its cached plan, if any, is in force."""
         with self._shared.hearing() as (dispatcher, now_s):
             is_new = dispatcher.submit(submission.key, submission.mode, now_s)
-        return self._planning.take(submission, now_s) if is_new else None
+        if not is_new:
+            return None
+        self._write_behind(partial(self._submissions.keep, submission, now_s))
+        return self._planning.take(submission, now_s, self._is_learnt.get(submission.dag_id))
+
+    def next_run(self, dag_id: str) -> PreparedRun | None:
+        """The DAG's latest run, prepared afresh. None if it has had none. It blocks, and stores nothing.
+
+        Raises `ProblemError` and `DatabaseUnavailableError`.
+        """
+        return self._preview(partial(next_run, dag_id, self._clock()))
+
+    def propose_calibration(self, dag_id: str, max_cost: float | None) -> Proposal:
+        return self._preview(partial(calibration_proposal, dag_id, max_cost))
+
+    def register_calibration(self, registration: Registration) -> None:
+        self._registrations.add(registration, self._clock())
+
+    def withdraw_calibration(self, key: RunKey) -> None:
+        self._registrations.remove(key)
+
+    def measure(self, run: RunStatus) -> Measurement:
+        self._catch_up()
+        return measure(run, self._database)
 
     def admit(self, attempt: Attempt, ask: Ask, states: Mapping[RunKey, Iterable[TaskState]]) -> Admission:
         with self._shared.hearing() as (dispatcher, now_s):
@@ -85,6 +124,14 @@ class LiveRuns:
             observation = dispatcher.finish(attempt, report, now_s)
         if observation is not None:
             self._write_behind(partial(self._learn, observation))
+            self._is_learnt[attempt.dag_id] = self._mark_writes()
+            self._awaited_logs.add(observation)
+
+    def note_log(self, task: TaskRef, key: str, log: EventLog) -> None:
+        """It may tell why a try failed, in time for its retry."""
+        if log.out_of_memory:
+            with self._shared.reading() as dispatcher:
+                dispatcher.note_memory_failure(task, key, log.memory_failure or "heap")
 
     def end_run(self, key: RunKey, outcome: RunOutcome, age_s: float) -> None:
         with self._shared.hearing() as (dispatcher, now_s):
@@ -116,6 +163,22 @@ class LiveRuns:
         self._planning_routine.stop(wait_s=0)
         for routine in self._routines:
             routine.stop(_STOP_S)
+
+    def _preview(self, order: Order[_Result]) -> _Result:
+        """Previews take turns, so that a live run's plan waits for one at most."""
+        self._catch_up()
+        with self._previewing:
+            return self._planner.carry_out(order)
+
+    def _catch_up(self) -> None:
+        """Wait until all that Airflow has said so far is in the database."""
+        self._mark_writes().wait(_CATCH_UP_S)
+
+    def _mark_writes(self) -> threading.Event:
+        """It is set once the writes so far are done."""
+        is_written = threading.Event()
+        self._write_behind(is_written.set)
+        return is_written
 
     def _write_behind(self, write: Callable[[], None]) -> None:
         if len(self._writes) < _MOST_WRITES_WAITING:

@@ -1,16 +1,20 @@
-"""A DAG run as the plugin submits it, and its DAG with each cluster, from creation to deletion, as one task."""
+"""A DAG run as the plugin submits it, each DAG's latest, and a DAG with each cluster's whole life as one task."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import BaseModel, Field, model_validator
+from sqlalchemy import select
 
 from agora_service.dispatch import Mode, RunKey
 from agora_service.history.ids import history_id_of
 from agora_service.model import TaskRef, structure_of
 from agora_service.model.quantities import Name, Seconds
+from agora_service.storage.database import Database
+from agora_service.storage.documents import Packed
+from agora_service.storage.tables import key_of, submissions
 
 _Count = Annotated[int, Field(ge=0, le=2**31)]
 
@@ -46,6 +50,13 @@ class SubmittedTask(_Message):
     written: dict[str, Any] = Field(default_factory=dict, description="Its size as its author wrote it.")
     tiers: dict[Name, dict[str, Any]] = Field(default_factory=dict, description="The only sizes that it can take.")
     pinned: list[str] = Field(default_factory=list, description="Sizing's pins, for what the plugin cannot change.")
+    tunable: list[str] = Field(
+        default_factory=list,
+        description="The Spark properties that the plugin can set, beside counts and cores.",
+    )
+    max_memory_mb: dict[str, _Count] = Field(
+        default_factory=dict, description="By Spark property, the most that its service or its worker allows."
+    )
     min_workers: _Count | None = Field(default=None, description="The fewest nodes, or else executors, that it takes.")
     as_written: str | None = Field(
         default=None, max_length=2000, description="Why no size may be worked out for it, and what would change that."
@@ -77,15 +88,49 @@ class Submission(_Message):
     def structure(self) -> str:
         return structure_of({task.id: task.upstream for task in self.tasks})
 
+    @property
+    def is_scheduled(self) -> bool:
+        return self.run_type in (None, "scheduled")
+
     def due_at(self, submitted_s: float) -> tuple[datetime, ...]:
         """The times that tell which kind of day its work is of. A backfill or a manual run may be of any."""
-        if self.run_type not in (None, "scheduled"):
+        if not self.is_scheduled:
             return ()
         ages_s = {self.age_s, self.age_s if self.scheduled_age_s is None else self.scheduled_age_s}
         return tuple(datetime.fromtimestamp(submitted_s - age_s, UTC) for age_s in ages_s)
 
     def history_id(self, task: SubmittedTask) -> str:
         return history_id_of(TaskRef(self.dag_id, task.id))
+
+
+class Submitted(NamedTuple):
+    submission: Submission
+    submitted_s: float
+
+
+class LatestSubmissions:
+    """All that the service knows of a DAG between its runs. Both methods raise `DatabaseUnavailableError`."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def keep(self, submission: Submission, submitted_s: float) -> None:
+        """Any other run takes over the times of the last scheduled one, which say how much slack the DAG has."""
+        if not submission.is_scheduled and (last := self.of(submission.dag_id)) and last.submission.is_scheduled:
+            times = last.submission.model_dump(include={"run_type", "age_s", "scheduled_age_s"})
+            submission, submitted_s = submission.model_copy(update=times), last.submitted_s
+        packed = Packed.of(submission.model_dump_json(exclude_defaults=True).encode())
+        row = {"submitted_at": submitted_s, "format": packed.format, "content": packed.content}
+        upsert = self._database.insert(submissions).on_conflict_do_update(index_elements=["dag_key"], set_=row)
+        with self._database.transaction() as connection:
+            connection.execute(upsert, {"dag_key": key_of(submission.dag_id), **row})
+
+    def of(self, dag_id: str) -> Submitted | None:
+        with self._database.reading() as connection:
+            row = connection.execute(select(submissions).filter_by(dag_key=key_of(dag_id))).first()
+        if row is None:
+            return None
+        return Submitted(Submission.model_validate_json(Packed(row.format, row.content).unpack()), row.submitted_at)
 
 
 @dataclass

@@ -8,10 +8,11 @@ from functools import cached_property
 
 from agora_predictor import PredictorError
 from agora_service.history.evidence import can_size, measurements_of, startup_in
+from agora_service.history.ids import history_id_of
 from agora_service.history.records import StoredRun
 from agora_service.history.store import StoredHistory
 from agora_service.live.submission import Submission, SubmittedTask
-from agora_service.model import Option, ProblemError
+from agora_service.model import Option, ProblemError, TaskRef
 from agora_service.model.errors import StorageError
 from agora_service.problems.building import build_problem
 from agora_service.problems.document import DagDocument, ProblemDocument, TaskDocument
@@ -31,7 +32,7 @@ from agora_service.sizing.size import (
 )
 from agora_service.text.errors import quoted, shortened
 from agora_service.text.validation import parse_as
-from agora_service.tuning.baseline import Baseline, BaselineReader
+from agora_service.tuning.baseline import PIN_OF, Baseline, BaselineReader
 from agora_service.tuning.options import LiveTaskOptions, fixed_options, sized_options, tier_options
 from agora_service.tuning.sizer import BaselineSizer, HourlyRate, LiveSizing
 
@@ -40,7 +41,7 @@ _log = logging.getLogger(__name__)
 _RUNTIME_KEYS = frozenset({"options", "profile", "runs", "duration_s"})
 
 _GROUPED = "It is in an 'option_group', which a live plan cannot keep to, so take it out to have it resized."
-
+_RESCUED = "It ran out of memory and then succeeded with {needed}, so it gets that. Write it in the DAG to keep it."
 
 _SIZE_KEYS = frozenset(
     {"instance_type", "nodes", MAX_NODES, TOTAL_CORES, MIN_EXECUTORS, MAX_EXECUTORS, INSTANCES, EXECUTOR_CORES, HEAP}
@@ -111,11 +112,11 @@ class LiveTask:
 
     def config_of(self, option: Option) -> Config:
         """All of its settings once it takes this option."""
-        return {**self._on_tier(option.config.get("tier")), **option.config}
+        return {**self._on_tier(option.config.get("tier")), **self._rescued, **option.config}
 
     def size_of(self, option: Option) -> Size | None:
         config = self.config_of(option)
-        return size_in(config, self.task.platform, self._size, is_resized=config != self.written)
+        return size_in(config, self.task.platform, self._size, is_resized=config != self._baseline.config)
 
     def _options(self, document: TaskDocument) -> LiveTaskOptions:
         if document.options is not None or document.duration_s is not None:
@@ -124,9 +125,18 @@ class LiveTask:
                 offered = replace(offered, options=(replace(offered.today, demand=rate.demand),))
         elif document.profile and (self._size or MAX_NODES not in self.written):
             offered = self._predicted(self._sizer(document.sizing), document.profile.read(self.sizing.open_log))
+            offered = offered.without(offered.risky)  # Nothing would be learnt from a trial.
         else:
             offered = self._learnt(document.sizing)
         return offered.as_written(reason) if (reason := self.obstacle(document)) else offered
+
+    def with_rescued_memory(self, offered: LiveTaskOptions) -> LiveTaskOptions:
+        """Every option gets what it has needed, its own included, unless its author stated them."""
+        if not self._rescued or offered.is_stated:
+            return offered
+        options = tuple(replace(option, config={**self._rescued, **option.config}) for option in offered.options)
+        needed = ", ".join(f"{key}={value}" for key, value in self._rescued.items())
+        return replace(offered, options=options, rescue_note=_RESCUED.format(needed=needed))
 
     def _learnt(self, own: SizingSettings | None) -> LiveTaskOptions:
         sizer, runs = self._sizer(own), self._comparable_runs()
@@ -134,8 +144,13 @@ class LiveTask:
             return self.fixed_options(own)
         settings = sizer.settings
         startup_s = startup_in(runs, settings.rules.startup_s if settings.startup_s is None else settings.startup_s)
-        sizer = replace(sizer, settings=settings.model_copy(update={"startup_s": startup_s}))
-        return self._predicted(sizer, measurements_of(runs, self.sizing.open_log, startup_s))
+        # A job that fails on a cluster which another task created is retried on that same cluster.
+        may_try = bool(self.task.tiers) or self.task.cluster_end in (None, self.task.id)
+        own_ids = filter(None, (history_id_of(TaskRef(self.dag_id, self.task.id)), shared_history_id(self.task)))
+        settings = settings.model_copy(update={"startup_s": startup_s})
+        sizer = replace(sizer, settings=settings, prior=self.sizing.prior(*own_ids), may_try=may_try)
+        measured = measurements_of(runs, self.sizing.open_log, startup_s, sizer.catalogue)
+        return replace(self._predicted(sizer, measured), is_learnt=True)
 
     def _comparable_runs(self) -> list[StoredRun]:
         log = self._baseline.log
@@ -151,7 +166,14 @@ class LiveTask:
         if self.task.tiers:
             tiers = {name: self._baselines.of(self._on_tier(name)) for name in self.task.tiers}
             return tier_options(sizer, measured, tiers, self.written.get("tier"))
-        return sized_options(sizer, measured, self._baseline, self.capacity)
+        if self._size and self._size.nodes:
+            return sized_options(sizer, measured, self._baseline, self.capacity)
+        kept = {PIN_OF[key] for key in (*self._baselines.set_by_its_code(), *self._rescued)}
+        settings = sizer.settings.model_copy(update={"pinned": [*sizer.settings.pinned, *sorted(kept)]})
+        baseline = replace(
+            self._baseline, resized=self._baselines.resized(), tunable=frozenset(self.task.tunable or ())
+        )
+        return sized_options(replace(sizer, settings=settings), measured, baseline, self.capacity)
 
     def _sizer(self, own: SizingSettings | None) -> BaselineSizer:
         sizer = self.sizing.sizer(self.task.platform, self._size, self.task.pinned, self.dag_sizing, own)
@@ -193,7 +215,7 @@ class LiveTask:
     @property
     def unwritten(self) -> frozenset[str]:
         """Any of these may yet be in a template that no try has shown."""
-        return _SIZE_KEYS.difference(self.written)
+        return _SIZE_KEYS.union(self.task.tunable or ()).difference(self.written)
 
     @cached_property
     def _baselines(self) -> BaselineReader:
@@ -201,7 +223,17 @@ class LiveTask:
 
     @cached_property
     def _baseline(self) -> Baseline:
-        return self._baselines.of(self.written)
+        return self._baselines.of({**self.written, **self._rescued})
+
+    @cached_property
+    def _rescued(self) -> dict[str, str]:
+        may_change = self.task.resizable and not (self.task.tiers or self.task.as_written)
+        if may_change and (needed := self._baselines.rescued_memory(self.written)):
+            with suppress(ProblemError):  # With a mistake in its params it runs as written.
+                own = read_params(self.dag_id, self.task).sizing
+                pinned = self.sizing.sizer(None, None, self.task.pinned, self.dag_sizing, own).settings.pinned
+                return {key: value for key, value in needed.items() if PIN_OF[key] not in pinned}
+        return {}
 
     @property
     def _size(self) -> Size | None:

@@ -14,6 +14,7 @@ from pydantic import ValidationError
 from agora_predictor import mask_url
 from agora_service.model import ProblemError
 from agora_service.scanning.replies import Reply
+from agora_service.text.errors import shortened
 
 TOKEN, USERNAME, PASSWORD = "AGORA_AIRFLOW_TOKEN", "AGORA_AIRFLOW_USERNAME", "AGORA_AIRFLOW_PASSWORD"
 HOW_TO_LOG_IN = f"Set {USERNAME} and {PASSWORD}, or {TOKEN}."
@@ -40,7 +41,7 @@ _ApiReply = TypeVar("_ApiReply", bound=Reply)
 
 
 class AirflowError(Exception):
-    """Airflow cannot be read. The message names the cause and the fix, and never holds a credential."""
+    """Airflow cannot be used. The message names the cause and the fix, and never holds a credential."""
 
 
 class RefusedError(AirflowError):
@@ -140,6 +141,14 @@ class Session:
         if not reply.is_success:
             raise self._error(reply, path)
         return _body(reply)
+
+    def post(self, path: str, body: Mapping[str, object]) -> None:
+        """It may be sent twice, so it must name what it creates."""
+        reply = self._send("POST", f"/api/v{self.api_version}{path}", json=body)
+        if reply.status_code in (400, 404, 422) and (detail := _body(reply).get("detail")):
+            raise RefusedError(f"Airflow refused {path}: {shortened(str(detail)).rstrip('.')}.", reply.status_code)
+        if not reply.is_success:
+            raise self._error(reply, path)
 
     def _send(self, method: str, path: str, **content: Any) -> httpx.Response:
         """Try again after trouble that may pass."""

@@ -156,6 +156,7 @@ class ApiTask(Reply):
     operator_name: str = ""
     downstream_task_ids: tuple[str, ...] = ()
     is_mapped: bool = False
+    depends_on_past: bool = False
     params: _AgoraParams = Field(default_factory=dict)
 
 

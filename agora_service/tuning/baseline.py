@@ -3,18 +3,32 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 
 from agora_predictor import EventLog
+from agora_service.dispatch import RESCUE
 from agora_service.history.records import StoredAttempt, StoredRun
 from agora_service.sizing import Size
+from agora_service.sizing.settings import Pin
 from agora_service.sizing.size import (
+    ADVISORY_SIZE,
+    ALLOCATION_RATIO,
+    DRIVER_HEAP,
     DYNAMIC,
+    EXECUTOR_CORES,
+    HEAP,
+    INITIAL_EXECUTORS,
     INSTANCES,
     MAX_EXECUTORS,
     MAX_NODES,
+    MIN_EXECUTORS,
+    OVERHEAD,
+    PARTITIONS,
     TOTAL_CORES,
     Config,
     autoscales,
+    is_same_setting,
+    memory_mb_in,
     size_in,
     size_keys_of,
 )
@@ -22,8 +36,22 @@ from agora_service.sizing.size import (
 _RECENT_LOGS = 5
 _RECENT_TRIES = 10
 _COUNTS = frozenset({INSTANCES, TOTAL_CORES, MAX_EXECUTORS})
+_NOT_OF_SIZE = frozenset({PARTITIONS, ADVISORY_SIZE, ALLOCATION_RATIO})
 # An executor may come just before the one that it replaces goes.
 _MOST_SURPLUS = 1.25
+
+PIN_OF: Mapping[str, Pin] = {
+    EXECUTOR_CORES: "executor_cores",
+    HEAP: "executor_memory",
+    OVERHEAD: "executor_overhead",
+    DRIVER_HEAP: "driver_memory",
+    PARTITIONS: "partitions",
+    ADVISORY_SIZE: "partitions",
+    ALLOCATION_RATIO: "dynamic_allocation",
+    MIN_EXECUTORS: "dynamic_allocation",
+    INITIAL_EXECUTORS: "dynamic_allocation",
+}
+"""The pin that keeps each property which is tuned."""
 
 _SEND_LOGS = "Turn on spark.eventLog.enabled, and have the plugin or 'agora ingest' send the logs."
 _DYNAMIC_UNSEEN = f"Dynamic allocation sets its size, which only an event log shows. {_SEND_LOGS}"
@@ -51,6 +79,10 @@ class Baseline:
     """Of a run on this config. It shows the cluster's defaults, and how far the job scales."""
     cluster_logs: tuple[EventLog, ...] = ()
     """Of recent jobs on the cluster that it rents, at any size."""
+    resized: Mapping[datetime, Mapping[str, str]] = field(default_factory=dict)
+    """What each run that AGORA resized ran on, by its end."""
+    tunable: frozenset[str] = frozenset()
+    """The properties besides the count and the shape that its plugin can set."""
 
 
 @dataclass(frozen=True)
@@ -89,6 +121,34 @@ class BaselineReader:
             return _NOT_WRITTEN if self.platform or _COUNTS & baseline.config.keys() else None
         return _OVERRIDDEN if not baseline.size.nodes and self._overrides_its_count(baseline.config) else None
 
+    def resized(self) -> dict[datetime, Mapping[str, str]]:
+        return {run.ended_at: run.attempt.config for run in self.runs if run.attempt and run.attempt.resized}
+
+    def set_by_its_code(self) -> set[str]:
+        """The properties for which a log shows another value than was submitted.
+
+        Its code may set just what its author wrote, so the latest try on which AGORA changed one counts first.
+        """
+        tries = [(run.log_id, run.attempt) for run in reversed(self.runs) if run.log_id and run.attempt]
+        found = set()
+        for key in PIN_OF:
+            with_it = [(log_id, tried) for log_id, tried in tries if key in tried.config]
+            changed = (each for each in with_it if each[1].config[key] != each[1].written.get(key))
+            if latest := next(changed, None) or next(iter(with_it), None):
+                submitted = latest[1].config[key]
+                if not is_same_setting(key, self.open_log(latest[0]).properties.get(key, submitted), submitted):
+                    found.add(key)
+        return found
+
+    def rescued_memory(self, written: Config) -> dict[str, str]:
+        """What it has needed beyond its author's memory to succeed after running out, while that was as it is now."""
+        own, needed = memory_mb_in(written), dict[str, str]()
+        for tried in (run.attempt for run in self.runs if run.attempt and not run.failed):
+            if tried.option == RESCUE and memory_mb_in(tried.written) == own:
+                had, so_far = memory_mb_in(tried.config), memory_mb_in({**tried.written, **needed})
+                needed |= {key: tried.config[key] for key in own if key in tried.config and had[key] > so_far[key]}
+        return needed
+
     @property
     def _own_size(self) -> Config | None:
         """What its operator last submitted, if it has lately chosen that itself."""
@@ -121,9 +181,10 @@ class BaselineReader:
 
     def _overrides_its_count(self, config: Config) -> bool:
         """Judged by the latest logged try of this config that submitted a count, its author's or AGORA's."""
-        settings = size_keys_of(config)
+        settings = _without_memory(size_keys_of(config))
         for run in reversed(self.runs):
-            if run.log_id and (tried := run.attempt) and tried.written == settings and _COUNTS & tried.config.keys():
+            tried = run.attempt
+            if run.log_id and tried and _without_memory(tried.written) == settings and _COUNTS & tried.config.keys():
                 return self._is_disobeyed(tried, run, self.open_log(run.log_id))
         return False
 
@@ -147,9 +208,16 @@ class BaselineReader:
 
 def _ran_on(run: StoredRun, written: Mapping[str, str]) -> bool:
     if run.attempt:
-        return not run.attempt.resized and written.items() <= run.attempt.config.items()
+        config = run.attempt.config
+        # A rescued try ran on what is now taken as written. An older plugin reported fewer properties.
+        reported = {key: value for key, value in written.items() if key in config or key not in _NOT_OF_SIZE}
+        return written == config or (not run.attempt.resized and reported.items() <= config.items())
     # A log that waits for its outcome may be of a resized run. Any other is from before the plugin.
     return not (run.log_id and run.run_id)
+
+
+def _without_memory(settings: Mapping[str, str]) -> dict[str, str]:
+    return {key: value for key, value in settings.items() if key not in (HEAP, OVERHEAD, DRIVER_HEAP)}
 
 
 def _took_more(run: StoredRun, asked: Size | None) -> bool:

@@ -1,27 +1,27 @@
 """Sizes and prices a task that Airflow runs. What its author wrote is today's size, whatever it last ran on."""
 
-import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property, lru_cache
 from typing import get_args
 
-from agora_predictor import Environment
+from agora_predictor import Environment, Prior
 from agora_service.history.store import StoredHistory
 from agora_service.model import ProblemError
+from agora_service.model.problem import FIXED_OPTION
 from agora_service.model.quantities import HOUR_S
 from agora_service.settings import Settings
 from agora_service.sizing.catalogue import Catalogue, catalogue, catalogue_for
 from agora_service.sizing.deployment import Deployment, deploy, settings_in_effect
 from agora_service.sizing.fit import executors_per_node
-from agora_service.sizing.guard_rails import least_heap_mb
 from agora_service.sizing.options import SizedTask, size_deployment
 from agora_service.sizing.platforms import platforms
 from agora_service.sizing.profile import Measurements
 from agora_service.sizing.settings import Pin, SizingSettings
-from agora_service.sizing.size import ClusterLayout, Size, cluster_of, size_keys_of
+from agora_service.sizing.size import Size, cluster_of, size_keys_of
 from agora_service.sizing.spark_job import SparkJob, job_of
+from agora_service.sizing.tiers import require_comparable, size_tiers
 from agora_service.tuning.baseline import Baseline
 
 _LOGS_KEPT_OPEN = 16
@@ -43,36 +43,41 @@ class BaselineSizer:
     settings: SizingSettings
     catalogue: Catalogue
     due_at: Sequence[datetime] = ()
+    prior: Prior | None = None
+    may_try: bool = False
+    """Whether a size that could fail may be offered, since a retry on a known one would mend that."""
 
     def size(self, measured: Measurements, baseline: Baseline) -> SizedTask:
-        return size_deployment(self._deploy(self._job(measured, baseline), baseline))
+        job = replace(self._job(measured, baseline), resized=baseline.resized, tunable=baseline.tunable)
+        return size_deployment(self._deploy(job, baseline))
 
-    def size_tiers(self, measured: Measurements, tiers: Mapping[str, Baseline], current: str) -> dict[str, SizedTask]:
-        """Each tier that the guard rails allow, sized as a task that stays on it."""
+    def size_tiers(self, measured: Measurements, tiers: Mapping[str, Baseline], current: str) -> SizedTask:
+        """An option for each tier that the guard rails allow. Its only warnings are of tiers that cannot be billed."""
         job = self._job(measured, tiers[current])
         today = self._deploy(job, tiers[current])
-        sized = {name: self._alone(job, tier) for name, tier in tiers.items()}
-        layouts = {name: one.layouts[one.current] for name, one in sized.items()}
-        allowed = (name for name in tiers if name == current or _allows(today, layouts[current], layouts[name]))
-        return {name: sized[name] for name in allowed}
+        require_comparable(today, today)
+        # Where the platform is inferred, it is today's that all tiers run on.
+        alike, deployments, warnings = replace(self, settings=today.settings), {}, []
+        for name, tier in tiers.items():
+            try:
+                require_comparable(deployment := today if name == current else alike._deploy(job, tier), today)
+                deployments[name] = deployment
+            except ProblemError as error:
+                warnings.append(f"Tier {name!r} is not offered. {error}")
+        return replace(size_tiers(deployments, current), warnings=tuple(warnings))
 
     def rate(self, baseline: Baseline) -> HourlyRate | None:
         """This needs no history."""
         if baseline.size is None:
             return None
-        measured = Measurements.of_one_run(baseline.size, HOUR_S)
-        sized = self._alone(self._job(measured, baseline), baseline)
+        sized = self.size_tiers(Measurements.of_one_run(baseline.size, HOUR_S), {FIXED_OPTION: baseline}, FIXED_OPTION)
         today = sized.today
         return HourlyRate(today.demand, (today.cost or 0) * HOUR_S / today.duration_s, sized.cost_unit)
 
     def _job(self, measured: Measurements, baseline: Baseline) -> SparkJob:
         if baseline.size and not measured.instance_type:
             measured = replace(measured, instance_type=baseline.size.instance_type)
-        return job_of(measured, self.settings, self.catalogue, due_at=self.due_at)
-
-    def _alone(self, job: SparkJob, baseline: Baseline) -> SizedTask:
-        pinned = replace(self, settings=self.settings.model_copy(update={"pinned": list(get_args(Pin))}))
-        return size_deployment(pinned._deploy(job, baseline))
+        return job_of(measured, self.settings, self.catalogue, due_at=self.due_at, prior=self.prior)
 
     def _deploy(self, job: SparkJob, baseline: Baseline) -> Deployment:
         # The log of any other try may hold AGORA's own settings, which must not pass for the cluster's defaults.
@@ -84,7 +89,7 @@ class BaselineSizer:
             raise ProblemError("Its runs are counted in nodes, but it rents none. Give runs in 'executors'.")
         elif baseline.size:
             job = _on_executors(job, baseline.size, self.catalogue)
-        return deploy(job, self.settings, self.catalogue)
+        return deploy(job, self.settings, self.catalogue, may_try=self.may_try)
 
 
 class LiveSizing:
@@ -93,6 +98,7 @@ class LiveSizing:
     def __init__(self, settings: Settings, history: StoredHistory, due_at: Sequence[datetime] = ()) -> None:
         self._settings = settings
         self.open_log = lru_cache(_LOGS_KEPT_OPEN)(history.open_log)
+        self.prior = history.prior
         self.due_at = due_at
 
     @cached_property
@@ -148,22 +154,8 @@ def _on_nodes(job: SparkJob, size: Size, types: Catalogue) -> SparkJob:
 def _on_executors(job: SparkJob, size: Size, types: Catalogue) -> SparkJob:
     executors, log = cluster_of(size, types), job.latest_log
     in_effect = Environment(settings_in_effect(job), vendor=log.vendor if log else None)
+    if job.history and any(run.cluster.partitions for run in job.history.runs):
+        # A try's log has the last word, as the job's code may set them.
+        partitions = log.partitions if log and log.attempt_key else in_effect.partitions
+        executors = replace(executors, partitions=partitions)
     return job.moved_to(executors, in_effect.executor(executors.cores_per_worker))
-
-
-def _allows(today: Deployment, own: ClusterLayout, other: ClusterLayout) -> bool:
-    settings, (fewest, most) = today.settings, today.job.seen_cores
-    differs = {
-        "instance_type": other.node != own.node,
-        "nodes": other.nodes != own.nodes,
-        "executors": other.executors != own.executors,
-        "executor_cores": other.executor.cores != own.executor.cores,
-        "executor_memory": other.executor.heap_mb != own.executor.heap_mb,
-    }
-    return (
-        not any(differs[pin] for pin in settings.pinned)
-        and fewest / settings.max_scale <= other.executors * other.executor.cores <= most * settings.max_scale
-        and (settings.min_executors or 0) <= other.executors <= (settings.max_executors or math.inf)
-        and (not other.node or (settings.min_nodes or 0) <= other.nodes <= (settings.max_nodes or math.inf))
-        and other.executor.heap_mb >= least_heap_mb(today, other.executor.cores)
-    )

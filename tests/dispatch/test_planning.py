@@ -14,7 +14,8 @@ LONG, SHORT = task("job", option(seconds=100)), task("job", option(seconds=10))
 @pytest.mark.parametrize(
     ("params", "chosen"),
     [
-        ({}, "today"),  # `cheap` scores 0.65 against 1, but it ends later, which only the DAG's owner can allow.
+        ({}, "today"),  # `cheap` ends over a tenth later, which only the DAG's owner can allow.
+        ({"weight": 0.5}, "today"),
         ({"goal": 0}, "cheap"),
         ({"goal": 0.5}, "cheap"),
         ({"goal": 1}, "fast"),
@@ -43,10 +44,19 @@ def test_each_run_keeps_its_own_goal_whatever_the_unit_of_its_costs():
     assert (bench.status("b").cost, bench.status("b").baseline_cost) == (30e6, 10e6)
 
 
-@pytest.mark.parametrize(("goal", "ends"), [(0.5, (110, 10)), (None, (100, 110)), (1, (100, 110))])
-def test_a_short_run_passes_a_long_one_only_if_that_may_be_late(goal, ends):
+@pytest.mark.parametrize(
+    ("params", "long_s", "ends"),
+    [
+        ({"goal": 0.5}, 100, (110, 10)),
+        ({"goal": 1}, 100, (100, 110)),
+        ({"weight": 0.5}, 100, (100, 110)),
+        ({}, 100, (110, 10)),
+        ({}, 99, (99, 109)),
+    ],
+)
+def test_a_short_run_passes_a_long_one_only_if_that_may_be_late(params, long_s, ends):
     bench = Bench()
-    bench.plan(long=prepared(LONG, goal=goal), short=prepared(SHORT))
+    bench.plan(long=prepared(task("job", option(seconds=long_s)), **params), short=prepared(SHORT))
     assert (bench.end_of("long"), bench.end_of("short")) == ends
 
 
@@ -84,11 +94,13 @@ def test_a_later_run_is_planned_around_the_running_task():
     assert [(other.run_id, other.task_id) for other in bench.task("a.second").waits_for] == [("b", "job")]
 
 
-def test_a_replan_keeps_the_promise_that_paid_for_a_slower_task():
-    # 120 + 50 is within the baseline of 200. Later, the baseline of what is left would allow 120 + 100.
+@pytest.mark.parametrize("weight", [0, 0.5])
+def test_a_replan_keeps_the_promise_that_paid_for_a_slower_task(weight):
+    # 140 + 50 is within the baseline of 200. Later, the baseline of what is left would allow 140 + 100.
     bench = Bench()
     second = task("second", option(seconds=100, cost=1), option("fast", 50, cost=5), upstream=["first"])
-    bench.plan(a=prepared(task("first", option(seconds=100, cost=20), option("cheap", 120, cost=1)), second))
+    first = task("first", option(seconds=100, cost=20), option("cheap", 140, cost=1))
+    bench.plan(a=prepared(first, second, weight=weight))
     assert (bench.ask("a.first").option, bench.task("a.second").option) == ("cheap", "fast")
     bench.wait(10, beating=["a.first"])
     bench.plan(b=prepared(task("job", option(vcpus=1)), goal=0))

@@ -7,7 +7,9 @@ from agora_service.model import Plan
 from tests.support.live_site import NOW_S, Site, executors, submission
 
 DAY_S = 86_400
-JOB, MAIL = {"id": "job", "written": executors(4)}, {"id": "mail", "upstream": ["job"]}
+# With nothing to try, its search has settled.
+JOB = {"id": "job", "written": executors(4), "pinned": ["executors"]}
+MAIL = {"id": "mail", "upstream": ["job"]}
 PARAMS = {"deadline": "06:30 UTC"}
 
 
@@ -64,5 +66,5 @@ CHANGES = {
 
 @pytest.mark.parametrize("change", CHANGES)
 def test_a_plan_goes_stale_even_if_the_change_comes_while_it_is_made(site, change):
-    keep(site, meanwhile=lambda: CHANGES[change](site))
+    assert keep(site, meanwhile=lambda: CHANGES[change](site)).assumptions
     assert find(site) is None

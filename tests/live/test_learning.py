@@ -155,9 +155,15 @@ def test_a_ban_from_a_log_can_be_seen_and_lifted_for_good(site, call, log_is_fir
     assert call("GET", "/history", params=whose).json()["bans"] == []
 
 
+def test_an_option_that_has_never_worked_is_banned_by_one_failure(site):
+    site.logged(log_events())
+    site.ran(executors(1), 50, outcome="failed", option="1 executor")
+    assert [ban.reason for ban in site.history.bans.of("nightly/job")] == ["failures"]
+
+
 def test_an_option_that_fails_two_runs_in_a_row_is_banned(site):
     site.logged(log_events())
-    for run_id, outcome in (("a", "failed"), ("b", "success"), ("c", "failed")):
+    for run_id, outcome in (("first", "success"), ("a", "failed"), ("b", "success"), ("c", "failed")):
         for index in range(2):
             site.ran(executors(1), 50, outcome=outcome, option="1 executor", run_id=run_id, map_index=index)
     assert site.history.bans.of("nightly/job") == []

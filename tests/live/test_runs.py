@@ -1,12 +1,16 @@
 import threading
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import partial
 
 import pytest
 
 from agora_service.dispatch import Ask, Attempt, Dispatcher, Report, RunKey
 from agora_service.history.live_runs import LiveRunStore
-from agora_service.live.cached_plans import CachedPlans
-from agora_service.live.planner import joint_plan
+from agora_service.live.cached_plans import CachedPlans, assumptions_of
+from agora_service.live.learning import learn
+from agora_service.live.planner import joint_plan, plan_to_cache
+from agora_service.live.prepare import prepare_run
 from agora_service.live.runs import LiveRuns
 from agora_service.live.shared_dispatcher import SharedDispatcher
 from agora_service.live.submission import Submission
@@ -115,6 +119,29 @@ def test_a_later_run_has_its_plan_at_once_even_after_a_restart(site):
     assert ask(after, "b").option == "fast"
 
 
+def test_a_calibration_run_neither_takes_nor_replaces_the_cached_plan(site):
+    live, cached = site.start(), CachedPlans(site.database, SETTINGS)
+    site.planned(live, "a")
+    live.finish(Attempt("dag", "a", "job"), Report("skipped"))
+    before = eventually(lambda: cached.find(submission("b"), 0.0))
+    site.planned(live, "agora_calibrate__1")
+    assert ask(live, "agora_calibrate__1").option == "today"
+    live.close()
+    assert cached.find(submission("b"), 0.0) == before
+
+
+def test_a_dags_next_run_has_the_tasks_of_its_latest_and_the_hour_of_its_schedule(site):
+    before, started_s = site.start(), site.now_s
+    assert before.next_run("dag") is None
+    before.submit(Submission(dag_id="dag", run_id="a", tasks=[{"id": "old"}]))
+    site.now_s += 600
+    before.submit(submission("b").model_copy(update={"params": {"deadline": "1h"}, "run_type": "manual"}))
+    before.close()
+    site.now_s += 30 * 3600
+    prepared = site.start().next_run("dag")
+    assert (list(prepared.tasks), prepared.deadline_s) == (["job"], started_s + 49 * 3600)
+
+
 def test_no_answer_waits_for_a_database_that_hangs_or_is_away_and_nothing_is_lost(site, monkeypatch):
     live, transaction = site.start(), site.database.transaction
     hanging, released, is_back = threading.Event(), threading.Event(), threading.Event()
@@ -153,3 +180,43 @@ def test_a_saved_run_that_cannot_be_read_is_asked_for_again(site, version, state
     put_row(site.database, "a", version, state)
     live = site.start()
     assert (ask(live, "a").decision, live.load().unreadable_runs) == ("submit", 1)
+
+
+def test_a_run_is_planned_with_the_outcome_that_came_just_before_it(site, monkeypatch):
+    may_learn = threading.Event()
+    monkeypatch.setattr("agora_service.live.planning._LEARNING_S", 600)
+    monkeypatch.setattr("agora_service.live.runs.learn", lambda *a, **k: may_learn.wait(60) and learn(*a, **k))
+    live, size = site.start(), {"spark.executor.instances": "4", "spark.executor.cores": "1"}
+    live.finish(Attempt("nightly", "first", "job"), Report("success", 300, size))
+    live.submit(second := Submission(dag_id="nightly", run_id="second", tasks=[{"id": "job", "written": size}]))
+    site.planned(live, "of another DAG")
+    assert live.status(second.key).state == "planning"
+    may_learn.set()
+
+    def answer():
+        site.now_s += 0.25
+        return live.admit(Attempt("nightly", "second", "job"), Ask(written=size), {})
+
+    eventually(lambda: answer().decision == "go")
+    assert "predicted to take" in answer().reason
+
+
+def test_a_cached_plan_is_dropped_once_a_search_has_more_to_try(site):
+    live, size = site.start(), {"spark.executor.instances": "4", "spark.executor.cores": "1"}
+    live.finish(Attempt("nightly", "first", "job"), Report("success", 300, size))
+    job = {"id": "job", "written": size, "params": {"sizing": {"min_executors": 1}}}
+    second = Submission(dag_id="nightly", run_id="second", params={"goal": "cost"}, tasks=[job])
+    live.next_run("nightly")  # It waits for the outcome to be learnt.
+    searching, cached = prepare_run(second, site.now_s, SETTINGS, site.database), CachedPlans(site.database, SETTINGS)
+    assert not searching.traits["job"].search.is_settled
+    as_if_settled = replace(searching, assumptions=assumptions_of(second, SETTINGS, site.database))
+    cached.keep(
+        second, replace(as_if_settled, cached_plan=site.carry_out(partial(plan_to_cache, searching, site.now_s)))
+    )
+    assert live.submit(second).result()
+
+    def is_dropped():
+        site.now_s += 0.25
+        return cached.find(second, site.now_s) is None
+
+    eventually(is_dropped)

@@ -27,6 +27,8 @@ class StubDag:
     fields: dict
     tasks: list = field(default_factory=list)
     tries: list = field(default_factory=list)
+    dag_runs: list = field(default_factory=list)
+    """Whole runs, oldest first, besides those that the tries imply."""
 
     def task(self, task_id, operator="PythonOperator", then=(), took_s=(), rendered=None, agora=None, **fields):
         """It has a good run of each length in `took_s`, a day apart."""
@@ -48,7 +50,15 @@ class StubDag:
     def runs(self):
         """Newest first."""
         days = sorted({each["dag_run_id"] for each in self.tries}, reverse=True)
-        return [{"dag_run_id": day, "start_date": at(int(day[4:]) * DAY_S)} for day in days]
+        return self.dag_runs[::-1] + [{"dag_run_id": day, "start_date": at(int(day[4:]) * DAY_S)} for day in days]
+
+    def trigger(self, run):
+        """Run ids and logical dates are unique, though on Airflow 3 a date may be null."""
+        unique = [key for key in ("dag_run_id", "logical_date") if run[key]]
+        if any(run[key] == other[key] for other in self.dag_runs for key in unique):
+            return 409, {"detail": "It already exists."}, {}
+        self.dag_runs.append(run | {"state": "queued", "run_type": "manual"})
+        return 200, self.dag_runs[-1], {}
 
     def instances(self, since):
         latest = {(each["task_id"], each["dag_run_id"], each["map_index"]): each for each in self.tries}
@@ -64,6 +74,8 @@ class StubAirflow:
         self.cap = 100
         self.dags, self.assets, self.requests, self.replies = {}, [], [], {}
         self.on_page = lambda rows, offset: rows
+        self.on_read_run = lambda dag_id, run: None
+        self.may_trigger = False
 
     def dag(self, dag_id, schedule="@daily", tags=(), agora=None, **fields):
         if self.version == 3:
@@ -91,7 +103,7 @@ class StubAirflow:
             is_right = json.loads(body) == {"username": USER, "password": PASSWORD}
             return (201, {"access_token": TOKEN}, {}) if is_right else (401, {}, {})
         root = f"{self.prefix}/api/v{self.version - 1}/"
-        if method != "GET" or not url.path.startswith(root):
+        if method not in ("GET", "POST") or not url.path.startswith(root):
             return 404, "<h1>Not found</h1>", {}
         if url.path == f"{root}version":
             return 200, {"version": f"{self.version}.11.0"}, {}
@@ -99,7 +111,11 @@ class StubAirflow:
         if not authorization or authorization not in (f"Bearer {TOKEN}", basic):
             return 401, {}, {}
         query = {name: values[0] for name, values in parse_qs(url.query).items()}
-        return 200, self._read([unquote(part) for part in url.path.removeprefix(root).split("/")], query), {}
+        parts = [unquote(part) for part in url.path.removeprefix(root).split("/")]
+        if method == "POST":
+            return self.dags[parts[1]].trigger(json.loads(body)) if self.may_trigger else (403, {}, {})
+        found = self._read(parts, query)
+        return (404, {"detail": "Not found."}, {}) if found is None else (200, found, {})
 
     def _read(self, parts, query):
         match parts:
@@ -107,12 +123,16 @@ class StubAirflow:
                 return self._page("dags", [dag.fields for dag in self.dags.values()], query)
             case [name] if name == ("assets" if self.version == 3 else "datasets"):
                 return self._page(name, self.assets, query)
-            case ["dags", dag_id, "details"]:
+            case ["dags", dag_id] | ["dags", dag_id, "details"] if dag_id in self.dags:
                 return self.dags[dag_id].fields
             case ["dags", dag_id, "tasks"]:
                 return {"tasks": self.dags[dag_id].tasks}
             case ["dags", dag_id, "dagRuns"]:
                 return self._page("dag_runs", self.dags[dag_id].runs(), query)
+            case ["dags", dag_id, "dagRuns", run_id]:
+                if run := next((run for run in self.dags[dag_id].dag_runs if run["dag_run_id"] == run_id), None):
+                    self.on_read_run(dag_id, run)
+                return run
             case ["dags", dag_id, "dagRuns", "~", "taskInstances"]:
                 return self._page("task_instances", self.dags[dag_id].instances(query.get("start_date_gte")), query)
             case ["dags", dag_id, "dagRuns", run_id, "taskInstances", task_id, "tries"]:

@@ -1,5 +1,7 @@
 """A dispatcher with a fake clock and the real solver, and short ways to write its runs."""
 
+from dataclasses import replace
+
 from agora_service.dispatch import (
     Ask,
     Attempt,
@@ -9,6 +11,7 @@ from agora_service.dispatch import (
     Report,
     RunKey,
     TaskState,
+    TaskTraits,
     plan_together,
 )
 from agora_service.model import Dag, Option, SolverSettings, Task, TaskRef
@@ -22,6 +25,11 @@ def option(name="today", seconds=100, vcpus=4, cost=1.0, **config):
     return Option(name, seconds, cost, {"vcpus": vcpus} if vcpus else {}, config=config)
 
 
+def doubted(sure, factor):
+    """One run in ten takes over `factor` times as long."""
+    return replace(sure, low_s=sure.duration_s / factor, high_s=sure.duration_s * factor)
+
+
 def task(task_id, *options, upstream=()):
     """The first option is the current one."""
     options = options or (option(),)
@@ -30,6 +38,11 @@ def task(task_id, *options, upstream=()):
 
 def prepared(*tasks, goal=None, **fields):
     return PreparedRun(Dag("dag", tasks), **({} if goal is None else {"weight": goal, "has_goal": True}), **fields)
+
+
+def predicted(*tasks, **fields):
+    """A run whose intervals are the predictor's."""
+    return prepared(*tasks, traits={each.id: TaskTraits(is_predicted=True) for each in tasks}, **fields)
 
 
 def attempt(name, index=-1, try_number=1):

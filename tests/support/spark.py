@@ -29,11 +29,16 @@ class SparkCluster:
 
 
 @contextmanager
-def running_spark_cluster(folder: Path, cores: int = 2, env: Mapping[str, str] | None = None) -> Iterator[SparkCluster]:
-    """Start a cluster that keeps all its files in `folder`, and yield once its worker has registered."""
+def running_spark_cluster(
+    folder: Path, cores: int = 2, env: Mapping[str, str] | None = None, defaults: Mapping[str, str] | None = None
+) -> Iterator[SparkCluster]:
+    """Start a cluster that keeps all its files in `folder`, and yield once its worker has registered.
+
+    `defaults` are further properties for every job.
+    """
     require_program("java")
     port, status_port = free_port(), free_port()
-    cluster = _configure(folder.resolve(), port, env or {})
+    cluster = _configure(folder.resolve(), port, env or {}, defaults or {})
     status_url = f"http://{LOOPBACK}:{status_port}/json/"
     master = _daemon(cluster, "master.Master", f"--port {port} --webui-port {status_port}")
     size = f"--cores {cores} --memory {cores * MEMORY_PER_CORE_GB}g"
@@ -45,13 +50,13 @@ def running_spark_cluster(folder: Path, cores: int = 2, env: Mapping[str, str] |
             yield cluster
 
 
-def _configure(folder: Path, port: int, extra_env: Mapping[str, str]) -> SparkCluster:
+def _configure(folder: Path, port: int, extra_env: Mapping[str, str], defaults: Mapping[str, str]) -> SparkCluster:
     python = require_program(SPARK_BIN / "python")
-    home = _spark_home(python)
+    home = spark_home()
     conf_dir, event_log_dir = folder / "conf", folder / "event-logs"
     for needed in (conf_dir, event_log_dir):
         needed.mkdir(parents=True, exist_ok=True)
-    (conf_dir / "spark-defaults.conf").write_text(_defaults(folder, event_log_dir))
+    (conf_dir / "spark-defaults.conf").write_text(_defaults(folder, event_log_dir, defaults))
     env = os.environ | {
         "PATH": f"{home / 'bin'}{os.pathsep}{os.environ['PATH']}",
         "PYSPARK_PYTHON": str(python),
@@ -67,12 +72,13 @@ def _configure(folder: Path, port: int, extra_env: Mapping[str, str]) -> SparkCl
     return SparkCluster(f"spark://{LOOPBACK}:{port}", home / "bin" / "spark-submit", env, event_log_dir)
 
 
-def _spark_home(python: Path) -> Path:
+def spark_home() -> Path:
+    python = require_program(SPARK_BIN / "python")
     ask = "import sysconfig; print(sysconfig.get_path('purelib'))"
     return Path(subprocess.check_output([python, "-c", ask], text=True).strip()) / "pyspark"
 
 
-def _defaults(folder: Path, event_log_dir: Path) -> str:
+def _defaults(folder: Path, event_log_dir: Path, extra: Mapping[str, str]) -> str:
     properties = {
         "spark.master.rest.enabled": "false",
         "spark.ui.enabled": "false",
@@ -81,6 +87,7 @@ def _defaults(folder: Path, event_log_dir: Path) -> str:
         "spark.eventLog.enabled": "true",
         "spark.eventLog.dir": event_log_dir.as_uri(),
         "spark.sql.warehouse.dir": (folder / "warehouse").as_uri(),
+        **extra,
     }
     return "".join(f"{name} {value}\n" for name, value in properties.items())
 

@@ -86,7 +86,7 @@ def test_prices_that_need_a_region_stop_only_what_is_rented(site):
     assert "'sizing.region'" in prepared.warnings[-1]
 
 
-def test_a_smaller_heap_needs_evidence_and_scarce_memory(site):
+def test_a_smaller_heap_needs_evidence(site):
     def heaps(**task):
         prepared = site.prepare({"id": "job", "written": executors(2), **task})
         options = prepared.dag.tasks[0].options
@@ -94,16 +94,13 @@ def test_a_smaller_heap_needs_evidence_and_scarce_memory(site):
         assert prepared.traits["job"].cuts_memory == reshaped.keys()
         return set(reshaped.values())
 
-    site.settings.capacity.update(vcpus=64, memory_gb=64)
     site.ran(executors(2), 100, key="nightly/job#1")
     assert heaps() == set()
     events = keyed_events("nightly/job#1")
-    next(each for each in events if "Task Info" in each)["Task Executor Metrics"] = {"JVMHeapMemory": 2**30}
+    next(each for each in events if "Task Info" in each)["Task Executor Metrics"] = {"JVMHeapMemory": 2**29}
     site.logged(events)
-    assert heaps() == {"1536m"}
+    assert heaps() == {"2g"}
     assert heaps(pinned=["executor_memory", "a pin of tomorrow"]) == set()
-    site.settings.capacity.update(memory_gb=256)
-    assert heaps() == set()
 
 
 @pytest.mark.parametrize("task", [{"pinned": ["executors"]}, {"resizable": False}, {"params": {"option_group": "a"}}])
