@@ -53,6 +53,12 @@ class Admission:
     heartbeat_s: float = 15.0
     check: tuple[tuple[str, str], ...] = ()
     """The DAG and run ids of the runs whose task states the service would like to hear of."""
+    for_retry: bool = False
+    """Whether the service means the option for a retry."""
+    proven: bool = False
+    """Whether the task has already succeeded on it."""
+    rescue: bool = False
+    """Whether it is more memory than is written, given because the task has run out."""
 
 
 @dataclass(frozen=True)
@@ -150,7 +156,9 @@ def _read_admission(answer: object) -> Admission:
     if not isinstance(heartbeat_s, int | float) or not _SHORTEST_HEARTBEAT_S <= heartbeat_s <= _LONGEST_HEARTBEAT_S:
         heartbeat_s = Admission.heartbeat_s
     reason = str(answer.get("reason") or "the service gave no reason").rstrip(".")
-    return Admission(answer["decision"], reason, option, config, heartbeat_s, _runs_to_check(answer.get("check")))
+    check = _runs_to_check(answer.get("check"))
+    flags = {name: answer.get(name) is True for name in ("for_retry", "proven", "rescue")}
+    return Admission(answer["decision"], reason, option, config, heartbeat_s, check, **flags)
 
 
 def _runs_to_check(check: object) -> tuple[tuple[str, str], ...]:

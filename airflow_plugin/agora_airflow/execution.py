@@ -1,6 +1,5 @@
 """Follows a task while it runs in this process: sends its heartbeats, and keeps what its outcome will need."""
 
-import re
 import threading
 import time
 from collections.abc import Callable
@@ -13,18 +12,10 @@ from agora_airflow import compat
 from agora_airflow.adapters import adapter_for, is_resized, submit_method
 from agora_airflow.client import Admission, Attempt, Client
 from agora_airflow.compat import Context, Operator, running_task
+from agora_airflow.job_output import JobOutput
 from agora_airflow.safety import task_log, tolerated
 
 _XCOM_KEY = "agora"
-
-_OUT_OF_MEMORY = re.compile(
-    r"\bOutOfMemoryError\b"  # Not -XX:OnOutOfMemoryError, which is in many a command line.
-    r"|\bSparkOutOfMemoryError\b|\bMemoryError\b|\bOOMKilled\b(?!\W+false)"
-    r"|exceeding (?:physical )?memory limits|beyond (?:physical|the 'PHYSICAL') memory limit"
-    # 52 is Spark's own code for it. 137 is any kill, though Kubernetes calls each a "possible container OOM".
-    r"|(?i:\b(?:exit (?:code|status)|exited with code|error code)(?: is)?:? 52\b)"
-)
-_MOST_CAUSES = 10
 
 _executions: dict[Attempt, "Execution"] = {}
 
@@ -53,6 +44,8 @@ class Marker:
     platform: str | None = None
     key: str | None = None
     heartbeat_s: float = Admission.heartbeat_s
+    may_not_fit: bool = False
+    """Whether it is rescued with more memory than it has ever been scheduled with."""
 
     def write(self, context: Context) -> None:
         context["ti"].xcom_push(key=_XCOM_KEY, value=asdict(self))
@@ -67,29 +60,14 @@ class Marker:
         return cls(**{each.name: saved[each.name] for each in fields(cls) if each.name in saved})
 
 
-class MemoryWatch:
-    """Recognises a job that ran out of memory. spark-submit's error gives only an exit code, so its log is read too."""
-
-    def __init__(self) -> None:
-        self._seen = False
-
-    def read_line(self, line: str) -> None:
-        self._seen = self._seen or _OUT_OF_MEMORY.search(line) is not None
-
-    def explains(self, error: object) -> bool:
-        for _ in range(_MOST_CAUSES):
-            self.read_line(f"{type(error).__name__}: {error}")
-            error = getattr(error, "__cause__", None) or getattr(error, "__context__", None)
-        return self._seen
-
-
 class Execution:
     def __init__(self, context: Context, client: Client, marker: Marker) -> None:
         task = running_task(context)
         self.attempt = Attempt.of(context["ti"])
         self.client = client
         self.marker = marker
-        self.memory = MemoryWatch()
+        self.output = JobOutput()
+        self.got_no_executors = False
         self._context, self._task = context, task
         self._adapter = adapter = adapter_for(task)
         self.event_log_dir = adapter.event_log_dir(task) if adapter else None
@@ -114,7 +92,7 @@ class Execution:
         threading.Thread(target=self._keep_beating, name="agora-heartbeat", daemon=True).start()
         if self._adapter:
             with tolerated("running out of memory may go unnoticed"):
-                self._watches.callback(compat.airflow().watch_log(self.memory.read_line))
+                self._watches.callback(compat.airflow().watch_log(self.output.read_line))
             with tolerated("a size that this task gives itself is noticed only at its end"):
                 if method := submit_method(self._task):
                     self._watches.callback(_call_before(self._task, *method, self._on_submit))
@@ -149,6 +127,20 @@ class Execution:
     def _keep_beating(self) -> None:
         while not self._stopped.wait(self.marker.heartbeat_s):
             self.beat()
+            self._stop_hopeless_rescue()
+
+    def _stop_hopeless_rescue(self) -> None:
+        """Spark waits for ever for an executor that no node has room for."""
+        waited_s, longest_s = self.output.waited_for_executors_s, self.client.settings.max_rescue_wait_s
+        if self.marker.may_not_fit and not self.got_no_executors and waited_s > longest_s:
+            self.got_no_executors = True
+            with tolerated("the job could not be stopped"):
+                task_log.warning(
+                    "AGORA: this try is stopped, since no executor with its larger memory has started in %.0f s. "
+                    "Give the size of the cluster's nodes in sizing.node, so that a rescue fits them.",
+                    waited_s,
+                )
+                self._task.on_kill()
 
     def _on_submit(self) -> None:
         self.yield_to_own_size()
@@ -156,7 +148,9 @@ class Execution:
 
     def _take_as_own(self, size: dict[str, str]) -> None:
         self._size = size
-        self.marker = replace(self.marker, config=size, option=None, option_config={}, sized_itself=True)
+        self.marker = replace(
+            self.marker, config=size, option=None, option_config={}, sized_itself=True, may_not_fit=False
+        )
 
 
 def _call_before(task: Operator, kind: type, name: str, call: Callable[[], None]) -> Callable[[], None]:

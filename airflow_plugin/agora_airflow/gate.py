@@ -90,7 +90,7 @@ def _start(context: Context, declared: Declared, settings: Settings, admission: 
     task, marker = running_task(context), Marker(context["ti"].try_number)
     if admission is not None:
         marker = _apply_admission(context, admission, declared, settings.mode_for(context["dag"].tags))
-        marker = replace(marker, key=_tag(task), heartbeat_s=admission.heartbeat_s)
+        marker = replace(marker, key=_tag(task, settings), heartbeat_s=admission.heartbeat_s)
     with tolerated("this try may not be learnt from"):
         compat.airflow().restart_clock(context)
         if adapter := adapter_for(task):
@@ -104,12 +104,14 @@ def _start(context: Context, declared: Declared, settings: Settings, admission: 
             execution.beat()  # The wrong size is booked, and a task that defers may never send another.
 
 
-def _tag(task: Operator) -> str | None:
-    """Give the job a key by which its event log can be found."""
+def _tag(task: Operator, settings: Settings) -> str | None:
+    """Give the job a key by which its event log can be found, and have that log show its memory peaks."""
     key = _INSIDE_HIDDEN_WORD.sub("~", f"{task.dag_id}/{task.task_id}#{uuid.uuid4().hex}")
     with tolerated("this try's event log will not be found"):
         if (adapter := adapter_for(task)) and adapter.tag(task, key):
             task_log.info("AGORA: spark.agora.key is %s, to find the job's event log.", key)
+            for change in adapter.turn_on_metrics(task) if settings.memory_metrics else ():
+                task_log.info("AGORA: %s, to log the job's memory peaks.", change)
             return key
     return None
 
@@ -121,6 +123,8 @@ def _continue_after_own_deferral(context: Context, marker: Marker) -> None:
     if marker.key and (adapter := adapter_for(task)):
         adapter.tag(task, marker.key)
     if (settings := load_settings()).mode != OFF:
+        if marker.key and adapter and settings.memory_metrics:
+            adapter.turn_on_metrics(task)
         Execution(context, Client(settings), marker).start()
 
 
@@ -136,11 +140,15 @@ def _apply_admission(context: Context, admission: Admission, declared: Declared,
     else:
         with tolerated(f"this task runs as written, and not on option {admission.option!r}"):
             written = adapter.read(task) if (adapter := adapter_for(task)) else {}
-            changes = _apply(context, admission.config, is_authors=admission.config in stated_configs(declared.task))
-            task_log.info("AGORA: the plan gives this task option %r, %s.", admission.option, admission.reason)
+            changes = _apply(context, admission, is_authors=admission.config in stated_configs(declared.task))
+            if admission.rescue:
+                task_log.warning("AGORA: this task is rescued, since %s.", admission.reason)
+            else:
+                task_log.info("AGORA: the plan gives this task option %r, %s.", admission.option, admission.reason)
             for change in changes:  # Airflow's rendered fields do not show them.
                 task_log.info("AGORA: %s", change)
-            return Marker(try_number, option=admission.option, option_config=dict(admission.config), written=written)
+            taken = Marker(try_number, option=admission.option, option_config=dict(admission.config), written=written)
+            return replace(taken, may_not_fit=admission.rescue and not admission.proven)
     return Marker(try_number)
 
 
@@ -156,19 +164,20 @@ def _say_why_as_written(task: Operator, admission: Admission) -> None:
             task_log.info("AGORA: no other size is worked out for this task. %s", reason)
 
 
-def _apply(context: Context, config: Mapping[str, object], *, is_authors: bool) -> list[str]:
+def _apply(context: Context, admission: Admission, *, is_authors: bool) -> list[str]:
     """The service keeps these rules too. They are kept here as well because it may be of any version."""
-    if not config:
+    if not (config := admission.config):
         return []
     task = running_task(context)
     adapter = _adapter_of(task)
-    if context["ti"].try_number > 1:
+    if context["ti"].try_number > 1 and not admission.for_retry:
         raise RefusedError("A retry uses its author's settings.")
-    if not is_authors and (reason := adapter.why_as_written(task)):
+    # A rescue needs no runtime to be measured.
+    if not (is_authors or admission.rescue) and (reason := adapter.why_as_written(task)):
         raise RefusedError(reason)
     tiers, written = adapter.tiers(task), adapter.read(task)
     before, after = ({**tiers.get(str(size.get("tier")), {}), **size} for size in (written, config))
-    if is_last_try(context) and cuts_memory(before, after):
+    if is_last_try(context) and cuts_memory(before, after) and not admission.proven:
         raise RefusedError(
             "It has less memory per core, and no retry would follow a failure. Set retries to 1 or more."
         )

@@ -19,6 +19,11 @@ def get_provider_info() -> dict[str, Any]:
             "The longest spent on a task's event log. 0 sends none.", Settings.upload_timeout_s
         ),
         "event_log_dir": _option("Where a worker sees the event logs of tasks that name no folder of their own."),
+        "memory_metrics": _option("Whether jobs are made to log their memory peaks.", Settings.memory_metrics),
+        "max_rescue_wait_s": _option(
+            "The longest that a job which was given more memory waits for its first executor.",
+            Settings.max_rescue_wait_s,
+        ),
         "operators": _option("Where in-house operators keep their size, as JSON by full class name."),
     }
     return {
@@ -34,7 +39,7 @@ def get_provider_info() -> dict[str, Any]:
 def _option(description: str, default: str | float | None = None, *, example: str | None = None) -> dict[str, Any]:
     return {
         "description": description,
-        "type": "float" if isinstance(default, int | float) else "string",
+        "type": {bool: "boolean", int: "float", float: "float"}.get(type(default), "string"),
         "default": None if default is None else str(default),
         "example": example,
         "version_added": None,

@@ -124,11 +124,15 @@ def _has_ended_as(outcome: str, context: Context) -> bool:
 def _report_from_worker(context: Context, execution: Execution, outcome: str) -> None:
     execution.notice_own_size()
     execution.stop()
+    output, has_failed = execution.output, outcome == "failed"
+    output.read_error(context.get("exception"))
     execution.client.report(
         execution.attempt,
         outcome=outcome,
         runtime_s=execution.running_s,
-        out_of_memory=outcome == "failed" and execution.memory.explains(context.get("exception")),
+        out_of_memory=has_failed and output.out_of_memory,
+        memory_failure=output.memory_failure if has_failed else None,
+        got_no_executors=execution.got_no_executors,
         **_ran_on(execution.marker),
     )
 

@@ -26,6 +26,8 @@ class Settings:
     # Airflow ends a task's process 20 s after its success.
     upload_timeout_s: float = 10
     event_log_dir: str = ""
+    memory_metrics: bool = True
+    max_rescue_wait_s: float = 600
 
     def mode_for(self, tags: Iterable[str]) -> str:
         """The more careful of the installation's mode and the DAG's."""
@@ -57,6 +59,8 @@ def load_settings() -> Settings:
         request_timeout_s=_seconds("request_timeout_s", Settings.request_timeout_s),
         upload_timeout_s=_seconds("upload_timeout_s", Settings.upload_timeout_s),
         event_log_dir=_text("event_log_dir"),
+        memory_metrics=_switch("memory_metrics", Settings.memory_metrics),
+        max_rescue_wait_s=_seconds("max_rescue_wait_s", Settings.max_rescue_wait_s),
     )
 
 
@@ -90,6 +94,13 @@ def _checked_token(token: str) -> str:
 
 def _text(name: str, default: str = "") -> str:
     return compat.config_value("agora", name, default).strip()
+
+
+def _switch(name: str, default: bool) -> bool:
+    text = _text(name) or str(default)
+    if text.lower() not in ("true", "t", "1", "false", "f", "0"):  # Airflow's own spellings.
+        raise ValueError(f"[agora] {name} is {text!r}. Set it to True or False.")
+    return text.lower() in ("true", "t", "1")
 
 
 def _seconds(name: str, default: float) -> float:

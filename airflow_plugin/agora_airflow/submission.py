@@ -113,6 +113,8 @@ def _describe_size(task: Operator) -> dict[str, object]:
         "written": adapter.read(task),
         "tiers": adapter.tiers(task),
         "pinned": adapter.pinned(task),
+        "tunable": adapter.tunable(task),
+        "max_memory_mb": adapter.max_memory_mb(task),
         "min_workers": adapter.min_workers(task),
         "driver_instance_type": adapter.driver_instance_type(task),
         "disk_gb": adapter.disk_gb(task),

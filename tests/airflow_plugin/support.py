@@ -40,6 +40,7 @@ __all__ = [
 
 WRITTEN = {"spark.executor.memory": "8g"}
 PLANNED = {"spark.executor.memory": "4g"}
+METRICS = {"spark.eventLog.logStageExecutorMetrics": "true", "spark.executor.metrics.pollingInterval": "200ms"}
 GO = {"decision": "go", "reason": "it is faster", "option": "lean", "config": PLANNED, "from_a_later_version": 1}
 WAIT = {"decision": "wait", "reason": "it is planned after other"}
 SUBMIT = {"decision": "submit", "reason": "the service does not know this run"}
@@ -92,4 +93,4 @@ def run_job(dag=None, **arguments):
 def size_of(worker):
     """What a task that succeeded ran on."""
     assert worker.state == "success", worker.error
-    return {name: value for name, value in worker.task.conf.items() if name != "spark.agora.key"}
+    return {name: value for name, value in worker.task.conf.items() if name not in {"spark.agora.key", *METRICS}}

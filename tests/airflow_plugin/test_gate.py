@@ -117,16 +117,35 @@ def test_an_observed_task_is_never_held_or_resized(service, monkeypatch, answer,
     assert service.bodies("outcomes")[0]["option"] is None
 
 
-def test_a_retry_or_a_cleared_task_uses_its_authors_settings_whatever_the_service_says(service, said):
-    service.answers = [GO]
+@pytest.mark.parametrize("fields", [{}, {"for_retry": False, "proven": True}, {"for_retry": "no"}])
+def test_a_retry_or_a_cleared_task_takes_no_option_that_is_not_meant_for_it(service, said, fields):
+    service.answers = [GO | fields]
     assert size_of(Worker(new_job(retries=5), try_number=2).start()) == WRITTEN
     assert "A retry uses its author's settings" in said()
     assert service.bodies("outcomes")[0]["option"] is None
 
 
-@pytest.mark.parametrize(("memory", "ran_on"), [("4g", "8g"), ("16g", "16g")])
-def test_memory_is_never_cut_on_a_last_try(service, memory, ran_on):
-    service.answers = [GO | {"config": {"spark.executor.memory": memory}}]
+@pytest.mark.parametrize(
+    ("retries", "proven", "ran_on"), [(5, False, PLANNED), (1, True, PLANNED), (1, False, WRITTEN)]
+)
+def test_a_retry_takes_an_option_that_is_meant_for_it_under_a_last_trys_rule(service, retries, proven, ran_on):
+    service.answers = [GO | {"for_retry": True, "proven": proven}]
+    assert size_of(Worker(new_job(retries=retries), try_number=2).start()) == ran_on
+    assert service.bodies("outcomes")[0]["option"] == ("lean" if ran_on == PLANNED else None)
+
+
+def test_a_trial_says_so_in_the_tasks_log(service, said):
+    service.answers = [GO | {"trial": True, "reason": "as a trial, predicted to take 9 s. It may be cheaper"}]
+    assert size_of(run_job()) == PLANNED
+    assert "option 'lean', as a trial, predicted to take 9 s. It may be cheaper." in said()
+
+
+@pytest.mark.parametrize(
+    ("memory", "fields", "ran_on"),
+    [("4g", {}, "8g"), ("4g", {"proven": "no"}, "8g"), ("4g", {"proven": True}, "4g"), ("16g", {}, "16g")],
+)
+def test_memory_is_cut_on_a_last_try_only_where_that_has_succeeded(service, memory, fields, ran_on):
+    service.answers = [GO | {"config": {"spark.executor.memory": memory}, **fields}]
     assert size_of(run_job(retries=0)) == {"spark.executor.memory": ran_on}
     assert service.bodies("admissions")[0]["last_try"] is True
 

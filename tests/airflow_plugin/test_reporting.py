@@ -15,7 +15,7 @@ from airflow.providers.apache.spark.operators.spark_submit import SparkSubmitOpe
 from agora_airflow import execution, gate, reporting
 from agora_airflow.adapters.spark_submit import default_event_log_dir
 from agora_airflow.client import Admission
-from agora_airflow.execution import MemoryWatch
+from agora_airflow.job_output import JobOutput
 from tests.airflow_plugin.support import (
     ATTEMPT,
     GO,
@@ -144,7 +144,9 @@ def test_running_out_of_memory_is_seen_in_spark_submits_output(service, monkeypa
 def test_it_is_also_seen_in_an_errors_cause(text, out_of_memory):
     error = RuntimeError("the job failed")
     error.__cause__ = RuntimeError(text)
-    assert MemoryWatch().explains(error) is out_of_memory
+    output = JobOutput()
+    output.read_error(error)
+    assert output.out_of_memory is out_of_memory
 
 
 def end_run(dag, name, **context):

@@ -108,6 +108,7 @@ def test_our_ceiling_is_taken_off_a_step_that_its_operator_has_widened(service, 
 
     submitted = []
     monkeypatch.setattr(EmrAddStepsOperator, "execute", lambda operator, context: submitted.extend(operator.steps))
+    monkeypatch.setenv("AIRFLOW__AGORA__MEMORY_METRICS", "False")
     service.answers = go({MAX: 3})
     steps = [{"HadoopJarStep": {"Args": ["spark-submit", "job.py"]}}]
     Worker(Widening(task_id="job", dag=new_dag(), job_flow_id="flow", steps=steps, wait_for_completion=True)).start()

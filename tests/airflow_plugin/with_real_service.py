@@ -96,7 +96,10 @@ def test_the_tag_alone_is_enough_also_with_a_token_in_a_name(site, said):
     worker = site.run(new_job(site.dag(), conf=FOUR))
     status = site.status()
     assert (status["state"], status["finished"], worker.state) == ("planned", True, "success")
-    assert status["planned_end_s"] <= status["baseline_end_s"] + 1e-3
+    assert status["planned_end_s"] <= status["baseline_end_s"] + 0.1 * (
+        status["baseline_end_s"] - status["submitted_s"]
+    )
+    assert status["cost"] <= status["baseline_cost"] or "as a trial" in said()
     assert "predicted to take" in said()
     key = worker.task.conf["spark.agora.key"]
     assert "token" not in key

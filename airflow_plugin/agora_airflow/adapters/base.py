@@ -6,11 +6,15 @@ from typing import ClassVar, TypeVar
 
 from agora_airflow.adapters.config import (
     CORES,
+    DRIVER_MEMORY,
     INSTANCE_TYPE,
     MEMORY,
+    OVERHEAD,
+    PARTITIONS,
     PINS,
     TIER,
     TOTAL_CORES,
+    TUNABLE_KEYS,
     Changes,
     Config,
     NotKnownYetError,
@@ -21,7 +25,7 @@ from agora_airflow.adapters.config import (
     text,
 )
 from agora_airflow.adapters.draft import Draft, Parsers
-from agora_airflow.adapters.spark_properties import check_limits, floor_in, planned_properties
+from agora_airflow.adapters.spark_properties import check_limits, floor_in, missing_metrics, planned_properties
 from agora_airflow.compat import Operator
 from agora_airflow.safety import task_log
 
@@ -37,6 +41,8 @@ class Adapter(ABC):
 
     _parsers: ClassVar[Parsers] = {}
     _platform: str | None = None
+    _sees_defaults = False
+    """Whether memory that `_settings` lacks is Spark's own default."""
 
     def read(self, task: Operator) -> dict[str, str]:
         """The size that is in effect, as a config, without the values that are not known yet."""
@@ -84,6 +90,19 @@ class Adapter(ABC):
             return False
         return True
 
+    def turn_on_metrics(self, task: Operator) -> list[str]:
+        """Have the job log its memory peaks, and describe each change. One that cannot be made is left out."""
+        try:
+            draft = Draft(task, self._parsers, is_rendered=True)
+            if MEMORY in self._fixed(draft) or not (changes := missing_metrics(self._settings(draft))):
+                return []
+            self._write(draft, changes)
+            draft.commit()
+        except Exception as error:
+            task_log.debug("AGORA: the job's memory peaks are not logged. %s", error)
+            return []
+        return _in_words(changes, {}, unused=())
+
     def resizable(self, task: Operator) -> bool:
         return self._ask(task, lambda draft: not refusal(self._check_editable, draft), False)
 
@@ -105,6 +124,15 @@ class Adapter(ABC):
             return list(PINS.values())
         fixed: Collection[str] = self._ask(task, self._fixed, (INSTANCE_TYPE, CORES, MEMORY))
         return [pin for key, pin in PINS.items() if key in fixed]
+
+    def tunable(self, task: Operator) -> list[str]:
+        """Those of `TUNABLE_KEYS` that would take effect."""
+        return sorted(self._ask(task, self._tunable, set[str]())) if self.resizable(task) else []
+
+    def max_memory_mb(self, task: Operator) -> dict[str, int]:
+        """By tunable property, the most that the task's service allows, where it has a rule."""
+        limits: dict[str, int] = self._ask(task, self._max_memory_mb, {})
+        return {key: limits[key] for key in self.tunable(task) if key in limits}
 
     def min_workers(self, task: Operator) -> int:
         """The fewest nodes that the task takes or, if it rents none, the fewest executors."""
@@ -173,6 +201,17 @@ class Adapter(ABC):
     def _fixed(self, draft: Draft) -> Collection[str]:
         """Which keys of `PINS` cannot be changed."""
         return ()
+
+    def _tunable(self, draft: Draft) -> set[str]:
+        settings = self._settings(draft)
+        # More than Spark's default may be less than the cluster's, which cannot be seen from here.
+        unseen = set() if self._sees_defaults else {MEMORY, DRIVER_MEMORY} - settings.keys()
+        if MEMORY in unseen:
+            unseen.add(OVERHEAD)
+        return set(TUNABLE_KEYS - unseen - ({PARTITIONS} if settings.get(PARTITIONS) == "auto" else set()))
+
+    def _max_memory_mb(self, draft: Draft) -> dict[str, int]:
+        return {}
 
     def _min_workers(self, draft: Draft) -> int:
         return 1

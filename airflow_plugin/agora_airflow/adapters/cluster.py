@@ -136,6 +136,10 @@ class ClusterAdapter(Adapter):
             return INSTANCE_TYPE, CORES, MEMORY
         return [INSTANCE_TYPE] if refusal(self._check_type_is_free, draft) else []
 
+    def _tunable(self, draft: Draft) -> set[str]:
+        """What suits one of several jobs may harm the others."""
+        return super()._tunable(draft) if self._runs_one_job(draft) else set()
+
     def _min_workers(self, draft: Draft) -> int:
         groups = self._groups(draft)
         return _lowest_ceiling(groups) if autoscales(groups) else fewest_workers(groups)

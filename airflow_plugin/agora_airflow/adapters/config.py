@@ -31,6 +31,9 @@ DYNAMIC = "spark.dynamicAllocation.enabled"
 DYNAMIC_MIN = "spark.dynamicAllocation.minExecutors"
 DYNAMIC_INITIAL = "spark.dynamicAllocation.initialExecutors"
 DYNAMIC_MAX = "spark.dynamicAllocation.maxExecutors"
+DYNAMIC_RATIO = "spark.dynamicAllocation.executorAllocationRatio"
+PARTITIONS = "spark.sql.shuffle.partitions"
+PARTITION_SIZE = "spark.sql.adaptive.advisoryPartitionSizeInBytes"
 
 COUNT_KEYS = frozenset({INSTANCES, TOTAL_CORES, DYNAMIC, DYNAMIC_MIN, DYNAMIC_INITIAL, DYNAMIC_MAX})
 SHAPE_KEYS = frozenset(
@@ -40,6 +43,12 @@ SHAPE_KEYS = frozenset(
 )
 MACHINE_KEYS = frozenset({INSTANCE_TYPE, NODES, MIN_NODES, MAX_NODES})
 SIZE_KEYS = COUNT_KEYS | SHAPE_KEYS | MACHINE_KEYS | {TIER}
+CONFIG_KEYS = SIZE_KEYS | {PARTITIONS, PARTITION_SIZE, DYNAMIC_RATIO}
+
+MEMORY_KEYS = frozenset({MEMORY, OVERHEAD, DRIVER_MEMORY})
+DYNAMIC_KEYS = frozenset({DYNAMIC_INITIAL, DYNAMIC_MAX, DYNAMIC_RATIO})
+TUNABLE_KEYS = MEMORY_KEYS | DYNAMIC_KEYS | {PARTITIONS, PARTITION_SIZE}
+"""What the service may ask for beside counts and cores, on an operator that has a place for it. A floor stays."""
 
 # The service's name for keeping each of these as it is.
 PINS = {
@@ -114,11 +123,11 @@ def machines_in(asked: Mapping[str, str], written: Config) -> dict[str, str]:
 
 def size_in(settings: Config) -> dict[str, str]:
     """Only the size: an operator's other settings may hold secrets."""
-    return {key: text(value) for key, value in settings.items() if key in SIZE_KEYS and is_known(value)}
+    return {key: text(value) for key, value in settings.items() if key in CONFIG_KEYS and is_known(value)}
 
 
 def is_resized(before: Config, after: Config) -> bool:
-    """Whether they differ in anything that AGORA chooses. The driver's memory, for one, is left out."""
+    """Whether they differ in their executors or machines. A task may set the rest itself, and still be resized."""
     return any(before.get(key) != after.get(key) for key in (*COUNT_KEYS, *MACHINE_KEYS, CORES, MEMORY, TIER))
 
 

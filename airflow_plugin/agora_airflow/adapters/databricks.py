@@ -8,7 +8,17 @@ from typing import ClassVar
 
 from agora_airflow.adapters.cluster import ClusterAdapter, WorkerGroup, count_workers
 from agora_airflow.adapters.command_line import properties_in, with_properties
-from agora_airflow.adapters.config import COUNT_KEYS, INSTANCES, NODES, TOTAL_CORES, Changes, Config, RefusedError
+from agora_airflow.adapters.config import (
+    COUNT_KEYS,
+    DYNAMIC_KEYS,
+    INSTANCES,
+    MEMORY_KEYS,
+    NODES,
+    TOTAL_CORES,
+    Changes,
+    Config,
+    RefusedError,
+)
 from agora_airflow.adapters.draft import Draft, Parsers, Place, lineage
 from agora_airflow.adapters.spark_properties import not_waited_for
 from agora_airflow.compat import Operator
@@ -55,6 +65,10 @@ class DatabricksAdapter(ClusterAdapter):
 
     def _ignored(self, draft: Draft) -> Collection[str]:
         return COUNT_KEYS
+
+    def _tunable(self, draft: Draft) -> set[str]:
+        """Its nodes decide its memory, and it scales by its own rules."""
+        return super()._tunable(draft) - MEMORY_KEYS - DYNAMIC_KEYS
 
     def _properties(self, draft: Draft) -> Config:
         words = [word.value for word in _beside_cluster(draft, "spark_submit_task")["parameters"].each()]

@@ -25,7 +25,13 @@ from agora_airflow.adapters.config import (
     whole_number,
 )
 from agora_airflow.adapters.draft import Draft, Place
-from agora_airflow.adapters.spark_properties import container_mb, not_waited_for, planned_properties, reshaped_roles
+from agora_airflow.adapters.spark_properties import (
+    container_mb,
+    most_memory_mb,
+    not_waited_for,
+    planned_properties,
+    reshaped_roles,
+)
 from agora_airflow.compat import Operator
 
 _DELETE = "airflow.providers.google.cloud.operators.dataproc.DataprocDeleteClusterOperator"
@@ -154,7 +160,7 @@ class DataprocBatchAdapter(Adapter):
                     f"A Dataproc batch takes {_FEWEST_EXECUTORS} to {_MOST_EXECUTORS[key]} for {key}, not {value}."
                 )
         for role in reshaped_roles(planned, written):
-            _check_shape(role, {**written, **planned}, is_python=bool(draft["batch"]["pyspark_batch"].value))
+            _check_shape(role, {**written, **planned}, _overhead_factor(draft))
         return planned
 
     def _write(self, draft: Draft, changes: Changes) -> None:
@@ -164,6 +170,14 @@ class DataprocBatchAdapter(Adapter):
 
     def _fixed(self, draft: Draft) -> Collection[str]:
         return CORES, MEMORY
+
+    def _max_memory_mb(self, draft: Draft) -> dict[str, int]:
+        settings, limits = self._settings(draft), dict[str, int]()
+        for role in ("driver", "executor"):
+            if f"spark.{role}.memory" in settings:
+                limit_mb = _cores(role, settings) * _most_mb_per_core(role, settings)
+                limits |= most_memory_mb(role, settings, limit_mb, overhead_factor=_overhead_factor(draft))
+        return limits
 
     def _min_workers(self, draft: Draft) -> int:
         return _FEWEST_EXECUTORS
@@ -238,15 +252,27 @@ def _batch_properties(draft: Draft) -> Place:
     return draft["batch"]["runtime_config"]["properties"]
 
 
-def _check_shape(role: str, properties: Config, *, is_python: bool) -> None:
-    cores = whole_number(f"spark.{role}.cores", properties.get(f"spark.{role}.cores", 4))
+def _overhead_factor(draft: Draft) -> float:
+    return 0.4 if draft["batch"]["pyspark_batch"].value else 0.1
+
+
+def _cores(role: str, properties: Config) -> int:
+    return whole_number(f"spark.{role}.cores", properties.get(f"spark.{role}.cores", 4))
+
+
+def _most_mb_per_core(role: str, properties: Config) -> int:
+    tier = properties.get(f"spark.dataproc.{role}.compute.tier", properties.get("dataproc.tier"))
+    return _MOST_PREMIUM_MB_PER_CORE if text(tier).lower() == "premium" else _MOST_MB_PER_CORE
+
+
+def _check_shape(role: str, properties: Config, overhead_factor: float) -> None:
+    cores = _cores(role, properties)
     if cores not in (4, 8, 16):
         raise RefusedError(f"A Dataproc batch takes 4, 8 or 16 for spark.{role}.cores, not {cores}.")
     if f"spark.{role}.memory" not in properties:
         return  # Dataproc then gives each core its default.
-    tier = properties.get(f"spark.dataproc.{role}.compute.tier", properties.get("dataproc.tier"))
-    most = _MOST_PREMIUM_MB_PER_CORE if text(tier).lower() == "premium" else _MOST_MB_PER_CORE
-    per_core = container_mb(role, properties, overhead_factor=0.4 if is_python else 0.1) / cores
+    most = _most_mb_per_core(role, properties)
+    per_core = container_mb(role, properties, overhead_factor=overhead_factor) / cores
     if not _LEAST_MB_PER_CORE <= per_core <= most:
         raise RefusedError(
             f"A Dataproc batch takes {_LEAST_MB_PER_CORE}m to {most}m for each core, overhead included, "

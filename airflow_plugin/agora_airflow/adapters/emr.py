@@ -182,6 +182,9 @@ class EmrAddStepsAdapter(Adapter):
     def _runs_one_job(self, draft: Draft) -> bool:
         return len(_spark_steps(draft["steps"])) == 1
 
+    def _tunable(self, draft: Draft) -> set[str]:
+        return super()._tunable(draft) if self._runs_one_job(draft) else set()
+
     def _check_measurable(self, draft: Draft) -> None:
         if not _waits(draft):
             raise spark_properties.not_waited_for("Set wait_for_completion=True.")

@@ -8,20 +8,24 @@ from agora_airflow.adapters.base import Adapter
 from agora_airflow.adapters.command_line import properties_in, split, with_properties
 from agora_airflow.adapters.config import (
     CORES,
+    DRIVER_CORES,
+    DRIVER_MEMORY,
     DYNAMIC,
     DYNAMIC_INITIAL,
     INSTANCES,
     MEMORY,
+    OVERHEAD,
     Changes,
     Config,
     NotKnownYetError,
     RefusedError,
+    count_in,
     megabytes,
     whole_number,
 )
 from agora_airflow.adapters.draft import Draft, Place
 from agora_airflow.adapters.emr import waiter_limit_s
-from agora_airflow.adapters.spark_properties import container_mb, not_waited_for, reshaped_roles
+from agora_airflow.adapters.spark_properties import container_mb, most_memory_mb, not_waited_for, reshaped_roles
 
 _DEFAULTS = {DYNAMIC: "true", CORES: "4", MEMORY: "14g"}
 # Spark would refuse to start with these above a new ceiling.
@@ -71,6 +75,19 @@ class EmrServerlessAdapter(Adapter):
 
     def _fixed(self, draft: Draft) -> Collection[str]:
         return CORES, MEMORY
+
+    def _tunable(self, draft: Draft) -> set[str]:
+        """A worker's size follows from its cores and its heap, so both have to be known."""
+        has_driver_cores = DRIVER_CORES in self._settings(draft)
+        return super()._tunable(draft) - ({OVERHEAD} if has_driver_cores else {OVERHEAD, DRIVER_MEMORY})
+
+    def _max_memory_mb(self, draft: Draft) -> dict[str, int]:
+        settings, limits = self._settings(draft), dict[str, int]()
+        for role in ("driver", "executor"):
+            cores = count_in(settings, f"spark.{role}.cores")
+            if cores in _WORKERS_GB and f"spark.{role}.memory" in settings:
+                limits |= most_memory_mb(role, settings, 1024 * _WORKERS_GB[cores][1], overhead_factor=0.1)
+        return limits
 
     def _check_measurable(self, draft: Draft) -> None:
         if draft.is_off("wait_for_completion"):

@@ -18,6 +18,7 @@ from agora_airflow import compat
 from agora_airflow.adapters import pairing, spark_properties
 from agora_airflow.adapters.base import Adapter
 from agora_airflow.adapters.config import (
+    CONFIG_KEYS,
     CORES,
     DYNAMIC,
     DYNAMIC_MAX,
@@ -25,6 +26,7 @@ from agora_airflow.adapters.config import (
     MACHINE_KEYS,
     MAX_NODES,
     NODES,
+    OVERHEAD,
     PINS,
     SHAPE_KEYS,
     SIZE_KEYS,
@@ -161,6 +163,12 @@ class InHouseAdapter(Adapter):
         counts = {NODES: (MAX_NODES,), INSTANCES: (DYNAMIC_MAX, TOTAL_CORES)}
         return [key for key in PINS if not any(map(self._can_set, (key, *counts.get(key, ()))))]
 
+    def _tunable(self, draft: Draft) -> set[str]:
+        if self._declared.tiers or self._declared.deleted_by:
+            return set()
+        ignored = {OVERHEAD} if self._manager(draft) == spark_properties.STANDALONE else set()
+        return set(filter(self._can_set, super()._tunable(draft) - ignored))
+
     def _runs_one_job(self, draft: Draft) -> bool:
         return self._declared.conf is not None and self._declared.deleted_by is None
 
@@ -249,8 +257,8 @@ def _unique(pairs: Sequence[tuple[Any, object]]) -> dict[str, object]:
 
 def _declaration(lines: Mapping[str, object]) -> Declaration:
     for key in lines:
-        _check_choice(key, [*SIZE_KEYS, *_OTHER_KEYS], "A key")
-    attributes = {key: _attribute(key, line) for key, line in lines.items() if key in SIZE_KEYS}
+        _check_choice(key, [*CONFIG_KEYS, *_OTHER_KEYS], "A key")
+    attributes = {key: _attribute(key, line) for key, line in lines.items() if key in CONFIG_KEYS}
     if not attributes and "conf" not in lines:
         raise DeclarationError("It names no attribute. Add a size such as spark.executor.instances, conf or tier.")
     for one, other in ((TIER, "tiers"), ("cluster_name", "deleted_by")):

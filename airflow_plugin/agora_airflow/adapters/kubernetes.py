@@ -47,6 +47,7 @@ def _application(path_or_text: str) -> object:
 class SparkKubernetesAdapter(Adapter):
     _parsers: ClassVar[Parsers] = {_FILE: _application}
     _platform = "kubernetes"
+    _sees_defaults = True
 
     def _check_editable(self, draft: Draft) -> None:
         body = _body(draft)
@@ -75,6 +76,10 @@ class SparkKubernetesAdapter(Adapter):
 
     def _fixed(self, draft: Draft) -> Collection[str]:
         return _tied(_body(draft)["spec"])
+
+    def _tunable(self, draft: Draft) -> set[str]:
+        fixed = set(self._fixed(draft))
+        return super()._tunable(draft) - fixed - ({keys.OVERHEAD} if MEMORY in fixed else set())
 
 
 def _body(draft: Draft) -> Place:

@@ -14,6 +14,7 @@ from agora_airflow.adapters.config import (
     DYNAMIC_INITIAL,
     DYNAMIC_MAX,
     DYNAMIC_MIN,
+    DYNAMIC_RATIO,
     INSTANCE_TYPE,
     INSTANCES,
     MASTER,
@@ -22,6 +23,8 @@ from agora_airflow.adapters.config import (
     MIN_NODES,
     NODES,
     OVERHEAD,
+    PARTITION_SIZE,
+    PARTITIONS,
     SHAPE_KEYS,
     TASK_CORES,
     TOTAL_CORES,
@@ -36,7 +39,7 @@ from agora_airflow.adapters.config import (
 
 _SMALLEST_HEAP_MB = 450
 _SMALLEST_OVERHEAD_MB = 384
-_AT_LEAST_ONE = (INSTANCES, CORES, TOTAL_CORES, TASK_CORES, DRIVER_CORES, DYNAMIC_MAX)
+_AT_LEAST_ONE = (INSTANCES, CORES, TOTAL_CORES, TASK_CORES, DRIVER_CORES, DYNAMIC_MAX, PARTITIONS)
 _STARTING_COUNTS = (DYNAMIC_MIN, DYNAMIC_INITIAL, INSTANCES)
 
 YARN, KUBERNETES, STANDALONE, LOCAL = "yarn", "kubernetes", "standalone", "local"
@@ -50,6 +53,10 @@ _IGNORED: dict[str | None, Collection[str]] = {
 }
 _WAITS = ("spark.yarn.submit.waitAppCompletion", "spark.kubernetes.submission.waitAppCompletion")
 _STANDALONE_WAITS = "spark.standalone.submit.waitAppCompletion"
+
+_POLLING = "spark.executor.metrics.pollingInterval"
+# Unasked, an executor looks at its memory every 10 s, which most tasks do not last. A look reads a few JVM counters.
+_METRICS = {"spark.eventLog.logStageExecutorMetrics": "true", _POLLING: "200ms"}
 
 
 def planned_properties(
@@ -85,6 +92,27 @@ def container_mb(role: str, properties: Config, *, overhead_factor: float) -> fl
     least = f"spark.{role}.minMemoryOverhead"
     least_mb = megabytes(least, properties.get(least, _SMALLEST_OVERHEAD_MB))
     return heap_mb + max(least_mb, heap_mb * float(text(properties.get(factor, overhead_factor))))
+
+
+def most_memory_mb(role: str, properties: Config, limit_mb: float, *, overhead_factor: float) -> dict[str, int]:
+    """How far its heap or its overhead can grow, the other staying as written, in a container of `limit_mb`."""
+    heap, overhead, factor = (f"spark.{role}.memory{suffix}" for suffix in ("", "Overhead", "OverheadFactor"))
+    if overhead in properties:
+        heap_mb = limit_mb - megabytes(overhead, properties[overhead])
+    else:
+        share = float(text(properties.get(factor, overhead_factor)))
+        heap_mb = min(limit_mb / (1 + share), limit_mb - _SMALLEST_OVERHEAD_MB)
+    most = {heap: heap_mb, overhead: limit_mb - megabytes(heap, properties[heap])}
+    return {key: max(int(size_mb), 0) for key, size_mb in most.items()}
+
+
+def missing_metrics(written: Config) -> dict[str, str]:
+    """The properties that put memory peaks in the event log, and that the author has not set either way."""
+    if text(written.get("spark.eventLog.enabled")).lower() == "false":
+        return {}
+    # With this, each look walks /proc, and some versions start a process for it. So it is not turned on either.
+    kept = {_POLLING} if is_on(written.get("spark.executor.processTreeMetrics.enabled")) else set()
+    return {key: value for key, value in _METRICS.items() if key not in written and key not in kept}
 
 
 def manager_in(properties: Config) -> str | None:
@@ -146,6 +174,10 @@ def _check_values(asked: Mapping[str, str]) -> None:
             count_in(asked, key)
         elif key in (OVERHEAD, DRIVER_OVERHEAD):
             megabytes(key, value)
+        elif key == PARTITION_SIZE and not re.fullmatch("[1-9][0-9]{0,14}([kmgt]?b?)", value.lower()):
+            raise RefusedError(f"{key} is {value!r}. Write it as a whole number and a unit, such as 64m.")
+        elif key == DYNAMIC_RATIO and not re.fullmatch(r"0?\.0*[1-9][0-9]*|1(\.0*)?", value):
+            raise RefusedError(f"{key} is {value!r}. Make it a number above 0, up to 1.")
         elif key in (MEMORY, DRIVER_MEMORY) and (value.isdecimal() or megabytes(key, value) < _SMALLEST_HEAP_MB):
             raise RefusedError(f"{key} is {value!r}. Spark needs a unit, and {_SMALLEST_HEAP_MB}m or more.")
 

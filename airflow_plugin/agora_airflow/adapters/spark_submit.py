@@ -19,6 +19,7 @@ from agora_airflow.adapters.config import (
     INSTANCES,
     MASTER,
     MEMORY,
+    OVERHEAD,
     Changes,
     Config,
     RefusedError,
@@ -34,12 +35,15 @@ _TRACKERS = {spark_properties.YARN: "_yarn_track_via_rm_api", spark_properties.K
 _DEFAULTS_FILE = "spark-defaults.conf"
 _PROPERTY = re.compile(r"^[ \t]*(spark\.[^\s=:]+)[ \t]*[=:]?[ \t]*(.*?)[ \t]*$", re.MULTILINE)
 _SPARKS_OWN_LOG_DIR = "/tmp/spark-events"
+_CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+_DRIVERS_SHARE_OF_WORKER = 0.5
 
 
 class SparkSubmitAdapter(Adapter):
     submits_with = "_get_hook"
     _default_conn_id = "spark_default"
     _conf_argument = "conf"
+    _sees_defaults = True
     _flag_keys: Collection[str] = frozenset(FLAGS.values())
 
     def platform(self, task: Operator) -> str | None:
@@ -63,6 +67,20 @@ class SparkSubmitAdapter(Adapter):
         spark_properties.check_has_executors(settings)
         if not self._tracks_driver(draft):
             spark_properties.check_submit_waits(settings)
+
+    def _tunable(self, draft: Draft) -> set[str]:
+        manager = self._manager(draft)
+        if manager == spark_properties.LOCAL:
+            return {DRIVER_MEMORY}
+        # A standalone worker counts only the heap, and limits nothing else.
+        return super()._tunable(draft) - ({OVERHEAD} if manager == spark_properties.STANDALONE else set())
+
+    def _max_memory_mb(self, draft: Draft) -> dict[str, int]:
+        """In client mode the driver runs here, beside Airflow's other tasks."""
+        settings = self._settings(draft)
+        if settings.get(DEPLOY_MODE) == "cluster" or settings.get(MASTER) == "yarn-cluster":
+            return {}
+        return {DRIVER_MEMORY: int(_DRIVERS_SHARE_OF_WORKER * _worker_memory_bytes() / 2**20)}
 
     def _plan(self, draft: Draft, asked: Mapping[str, str], written: Config) -> dict[str, str]:
         return planned_properties(spark_only(asked), written, manager=self._manager(draft))
@@ -153,6 +171,14 @@ def default_event_log_dir(task: Operator) -> str | None:
     properties = _default_properties(getattr(task, "properties_file", None))
     is_on = properties.get("spark.eventLog.enabled", "").lower() == "true"
     return properties.get("spark.eventLog.dir") or (_SPARKS_OWN_LOG_DIR if is_on else None)
+
+
+def _worker_memory_bytes() -> int:
+    limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
+    for file in _CGROUP_LIMITS:
+        with suppress(OSError, ValueError):  # It may say "max".
+            limits.append(int(Path(file).read_text()))
+    return min(limits)
 
 
 def _like(today: object, value: str | None) -> object:

@@ -159,3 +159,10 @@ def test_a_job_that_limits_its_cores_would_not_follow_its_cluster():
     cluster = CLUSTER | {"spark_conf": {"spark.cores.max": "8"}}
     task = DatabricksSubmitRunOperator(task_id="job", new_cluster=cluster, notebook_task=NOTEBOOK)
     assert_as_written(task, "spark.cores.max")
+
+
+@pytest.mark.parametrize(("partitions", "is_tunable"), [("600", True), ("auto", False)])
+def test_memory_and_automatic_partitions_are_left_to_databricks(partitions, is_tunable):
+    conf = {"spark.sql.shuffle.partitions": partitions, "spark.executor.memory": "8g"}
+    task = run(new_cluster={"num_workers": 2, "node_type_id": "m5.xlarge", "spark_conf": conf})
+    assert [key in ask(task, "tunable") for key in conf] == [is_tunable, False]

@@ -305,3 +305,12 @@ def test_what_a_batch_would_reject_changes_nothing(config, reason):
 @pytest.mark.parametrize("ttl", [{"seconds": 90_000}, "90000s", timedelta(hours=25), Duration(seconds=90_000)])
 def test_a_batch_is_limited_by_its_time_to_live(ttl):
     assert ask(batch(environment_config={"execution_config": {"ttl": ttl}}), "timeout_s") == 90_000
+
+
+def test_a_batchs_memory_may_grow_as_far_as_dataproc_takes():
+    assert MEMORY not in ask(batch(), "tunable")
+    most = ask(batch({MEMORY: "8g"}), "max_memory_mb")
+    assert set(most) == {MEMORY, f"{MEMORY}Overhead"}
+    for key, size_mb in most.items():
+        resized(batch({MEMORY: "8g"}), {key: f"{size_mb}m"})
+        assert_refused(batch({MEMORY: "8g"}), {key: f"{size_mb + 8}m"}, "for each core")

@@ -393,3 +393,17 @@ def test_what_serverless_would_reject_changes_nothing(arguments, config, reason)
 def test_a_serverless_job_is_limited_by_its_waiter():
     assert ask(serverless(), "timeout_s") == 25 * 60
     assert ask(serverless(waiter_max_attempts=100, config={"executionTimeoutMinutes": 30}), "timeout_s") == 1800
+
+
+def test_a_serverless_heap_may_grow_as_far_as_its_worker():
+    most_mb = ask(serverless(), "max_memory_mb")[MEMORY]
+    resized(serverless(), {MEMORY: f"{most_mb}m"})
+    assert_refused(serverless(), {MEMORY: f"{most_mb + 8}m"}, "8 to 30 GB")
+
+
+def test_only_one_job_is_tuned_and_only_in_memory_that_is_written():
+    def tunable(*steps):
+        return ask(create(overrides(Steps=list(steps))), "tunable")
+
+    sized = step("--executor-memory", "4g")
+    assert (MEMORY in tunable(sized), MEMORY in tunable(step()), tunable(sized, sized)) == (True, False, [])

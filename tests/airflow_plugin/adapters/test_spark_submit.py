@@ -265,3 +265,13 @@ def test_spark_sql_takes_its_conf_as_a_string_or_a_dict(conf, spark_command):
     execute(resized(task, FOUR_BY_TWO | {"spark.jars": "a.jar,b.jar"}))
     for part in ("--conf spark.x=a=b ", f"--conf {MEMORY}=3g ", "--conf spark.jars=a.jar,b.jar ", "--num-executors 4 "):
         assert part in spark_command()
+
+
+@pytest.mark.parametrize(
+    ("master", "mode", "has_overhead", "limited"),
+    [("yarn", "cluster", True, []), ("spark://127.0.0.1:7077", "client", False, ["spark.driver.memory"])],
+)
+def test_what_is_tunable_follows_the_manager_and_the_deploy_mode(connect, master, mode, has_overhead, limited):
+    connect(master, **{"deploy-mode": mode})
+    assert ("spark.executor.memoryOverhead" in ask(job(), "tunable")) is has_overhead
+    assert list(ask(job(), "max_memory_mb")) == limited
