@@ -12,11 +12,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from agora_service.advising.choosing import Advice
     from agora_service.analysis.explain import Explanation
     from agora_service.analysis.frontier import Frontier
     from agora_service.analysis.predict import PredictResponse
     from agora_service.analysis.savings.accounts import Savings
-    from agora_service.library import explain, frontier, optimize, predict, savings, scan, simulate
+    from agora_service.library import advise, explain, frontier, optimize, predict, savings, scan, simulate
     from agora_service.model import (
         Budgets,
         Option,
@@ -41,6 +42,7 @@ if TYPE_CHECKING:
     from agora_service.sizing import MeasuredRun, Profile, Size, SizingSettings
 
 __all__ = [
+    "Advice",
     "AirflowError",
     "Budgets",
     "Dag",
@@ -68,6 +70,7 @@ __all__ = [
     "TaskRef",
     "Totals",
     "Window",
+    "advise",
     "explain",
     "frontier",
     "optimize",
@@ -78,7 +81,7 @@ __all__ = [
 ]
 
 _HOMES = {
-    "agora_service.library": ("explain", "frontier", "optimize", "predict", "savings", "scan", "simulate"),
+    "agora_service.library": ("advise", "explain", "frontier", "optimize", "predict", "savings", "scan", "simulate"),
     "agora_service.problems.document": ("Dag", "Objective", "Problem", "Task", "Window"),
     "agora_service.model.problem": (
         "Budgets",
@@ -90,6 +93,7 @@ _HOMES = {
     ),
     "agora_service.sizing": ("MeasuredRun", "Profile", "Size", "SizingSettings"),
     "agora_service.model.plan": ("Plan", "PlannedTask", "Totals"),
+    "agora_service.advising.choosing": ("Advice",),
     "agora_service.analysis.explain": ("Explanation",),
     "agora_service.analysis.frontier": ("Frontier",),
     "agora_service.analysis.predict": ("PredictResponse",),

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 from pydantic import BaseModel, Field
 
 from agora_predictor import PredictorError
-from agora_service.analysis.savings import MAX_DAYS
+from agora_service.analysis.savings import DEFAULT_DAYS, MAX_DAYS
 from agora_service.model import GoalScope, Plan, Problem, ProblemError
 from agora_service.model.goals import Goal
 from agora_service.model.plan import Result
@@ -31,6 +31,7 @@ from agora_service.text.validation import parse_as
 from agora_service.text.wording import count
 
 if TYPE_CHECKING:
+    from agora_service.advising.choosing import Advice
     from agora_service.analysis.explain import Explanation
     from agora_service.analysis.frontier import Frontier
     from agora_service.analysis.predict import PredictResponse
@@ -39,7 +40,7 @@ if TYPE_CHECKING:
     from agora_service.simulation.clock import ReplayProgress
     from agora_service.simulation.comparison import Simulation
     from agora_service.simulation.workloads import Workload
-    from agora_service.sizing import MeasuredRun, Size
+    from agora_service.sizing import MeasuredRun, Size, SizingSettings
     from agora_service.solve.run import Progress
     from agora_service.storage.database import Database
 
@@ -53,6 +54,7 @@ def optimize(
     *,
     weight: float | None = None,
     goal: Goal | None = None,
+    confidence: float | str | None = None,
     time_limit_s: float | None = None,
     solver: str | None = None,
     seed: int | None = None,
@@ -70,6 +72,7 @@ def optimize(
             to that file, and others to the working folder.
         weight: How much time counts against cost: from 0, the cheapest plan, to 1, the fastest.
         goal: In place of `weight`: `"cost"` is 0, `"balanced"` 0.5 and `"runtime"` 1.
+        confidence: The chance with which each DAG is to meet its deadline, such as `0.9` or `"90%"`. A DAG's own holds.
         time_limit_s: Seconds to search for.
         solver: `"agora"`; one to compare it with, such as `"cpsat"`; or a learned one.
         seed: The seed of the search.
@@ -90,6 +93,7 @@ def optimize(
         problem,
         weight=weight,
         goal=goal,
+        confidence=confidence,
         time_limit_s=time_limit_s,
         solver=solver,
         seed=seed,
@@ -109,6 +113,7 @@ def frontier(
     time_limit_s: float | None = None,
     weight: float | None = None,
     goal: Goal | None = None,
+    confidence: float | str | None = None,
     solver: str | None = None,
     seed: int | None = None,
     capacity: Mapping[str, float] | None = None,
@@ -137,6 +142,7 @@ def frontier(
         problem,
         weight=weight,
         goal=goal,
+        confidence=confidence,
         time_limit_s=time_limit_s,
         solver=solver,
         seed=seed,
@@ -169,10 +175,11 @@ def explain(
     if_capacity: str | Sequence[str] | Mapping[str, float | str] = (),
     if_deadline: str | Sequence[str] | Mapping[str, str] = (),
     if_data: float | str | None = None,
-    replays: int = 1000,
-    spread: float = 25,
+    replays: int | None = None,
+    spread: float | None = None,
     weight: float | None = None,
     goal: Goal | None = None,
+    confidence: float | str | None = None,
     time_limit_s: float | None = None,
     solver: str | None = None,
     seed: int | None = None,
@@ -191,8 +198,9 @@ def explain(
         if_capacity: Try another capacity: `{"vcpus": 512}`, `"vcpus=+50%"`, or `"2x"` for every resource.
         if_deadline: Try another deadline: `"30m earlier"`, `"06:00"`, or `{"nightly": "2h"}` for one DAG.
         if_data: Try another amount of input for every task: `2`, `"2x"` or `"+50%"`.
-        replays: How many simulated runs the chances rest on.
+        replays: How many simulated runs the chances rest on. By default, as many as the plan's.
         spread: Where a runtime's range is unknown, assume that one run in ten takes this many percent longer.
+            By default 25, for the DAGs whose chance the plan does not state.
 
     Returns:
         The `plan` with its `bottlenecks` and `risk`, or with the `task` that was named; and `what_if`, if asked for.
@@ -204,12 +212,19 @@ def explain(
 
     _check(task=task, dag=dag, replays=replays, spread=spread)
     scale = None if if_data is None else str(if_data)
-    question = Question(task, dag, _texts(if_capacity), _texts(if_deadline), scale, replays, spread / 100)
+    question = Question(task, dag, _texts(if_capacity), _texts(if_deadline), scale, replays, spread and spread / 100)
     named = None if plan is None else _named_plan(plan)
 
     def adjust(written: Problem) -> Problem:
         return override(
-            written, weight=weight, goal=goal, time_limit_s=time_limit_s, solver=solver, seed=seed, capacity=capacity
+            written,
+            weight=weight,
+            goal=goal,
+            confidence=confidence,
+            time_limit_s=time_limit_s,
+            solver=solver,
+            seed=seed,
+            capacity=capacity,
         )
 
     with waiting("Reading the problem", progress):
@@ -248,7 +263,7 @@ def simulate(
         noise: One task in ten runs this much longer: 0.25 unless given; 0 for none.
         goal: Every DAG's goal: `"cost"`, `"balanced"` or `"runtime"`.
         weight: In place of `goal`: from 0, the cheapest, to 1, the fastest.
-        no_goal: Plan without a goal, so that only a deadline lets a DAG be slowed.
+        no_goal: Plan as for a tag alone: cheaper, and at most a tenth later.
         goal_scope: Weigh time and cost for each `"run"`, or over the whole `"cluster"`.
         trigger: Plan on `"arrival"`, or as the `"paper"` does: every 15 minutes, or if overloaded.
         node: What one node has, for a2c and threshold: `{"vcpus": 16}` unless given, or a traced machine's.
@@ -374,7 +389,7 @@ def scan(
         return scan_to_file(request, file, advance, force=force)
 
 
-def savings(*, days: int = 30) -> Savings:
+def savings(*, days: int = DEFAULT_DAYS) -> Savings:
     """Measure what resizing really saved, from the runs in the database that `AGORA_DATABASE_URL` names.
 
     Args:
@@ -416,6 +431,53 @@ def predict(
         return prediction.predict(request)
     except PredictorError as error:
         raise ProblemError(str(error)) from None
+
+
+def advise(
+    locations: str | os.PathLike[str] | Sequence[str | os.PathLike[str]],
+    *,
+    max_slowdown: float = 10,
+    platform: str | None = None,
+    instance_type: str | None = None,
+    prices: str | os.PathLike[str] | None = None,
+    sizing: SizingSettings | Mapping[str, object] | None = None,
+    progress: bool = False,
+) -> Advice:
+    """Say which Spark settings to change, from event logs.
+
+    Args:
+        locations: Event logs, or folders or URLs that hold them.
+        max_slowdown: How many percent longer a job may take on a cheaper size.
+        platform: Where Spark runs, such as `"yarn"` or `"emr"`. By default, as the logs tell.
+        instance_type: The workers' machine type, which few logs name.
+        prices: The path of a price list. By default, `AGORA_PRICES` or the built-in one.
+        sizing: Sizing settings, such as `{"pinned": ["partitions"]}`. They win over those in `AGORA_SIZING`.
+        progress: Show progress on standard error.
+
+    Returns:
+        The `jobs`, largest predicted `saving` first, each with its `changes`; and the logs that were `skipped`.
+
+    Raises:
+        ProblemError: The input cannot be used, or no log can.
+    """
+    from agora_service.advising import choosing
+    from agora_service.settings import load_settings
+    from agora_service.sizing import SizingSettings, catalogue_for
+    from agora_service.sizing.price_list import read_price_list
+
+    _check(max_slowdown=max_slowdown, instance_type=instance_type)
+    service = load_settings()
+    # The service's default platform is for tasks that name their own. Here the logs tell.
+    settings = service.sizing if "sizing" in service.model_fields_set else SizingSettings()
+    for own in (sizing or {}, {"platform": platform} if platform else {}):
+        settings = settings.overridden_by(own if isinstance(own, SizingSettings) else parse_as(SizingSettings, own))
+    listed = prices or settings.prices or service.prices
+    listed = read_price_list(Path(listed)) if isinstance(listed, str | os.PathLike) else listed
+    request = choosing.AdviceRequest(
+        settings, catalogue_for(listed, settings.region), instance_type, max_slowdown / 100
+    )
+    with progress_bar("Reading", progress) as advance:
+        return choosing.advise(_texts(locations), request, advance)
 
 
 def read_problem(
@@ -475,14 +537,16 @@ class _Keywords(BaseModel):
     dag: str | None = None
     url: str = ""
     points: int = Field(default=2, ge=2, le=200, strict=True)
-    replays: int = Field(default=1, ge=1, le=100_000, strict=True)
-    spread: float = Field(default=0, ge=0, le=1000, strict=True)
+    replays: int | None = Field(default=None, ge=1, le=100_000, strict=True)
+    spread: float | None = Field(default=None, ge=0, le=1000, strict=True)
     noise: float | None = Field(default=None, le=10, strict=True)
     goal_scope: GoalScope | None = None
     trigger: Literal["arrival", "paper"] | None = None
     node: dict[Name, Amount] | None = None
     startup_s: float | None = Field(default=None, ge=0, le=3600, strict=True)
     runs: int = Field(default=1, ge=1, le=1000, strict=True)
+    max_slowdown: float = Field(default=0, ge=0, le=1000, strict=True)
+    instance_type: Name | None = None
     days: int = Field(default=1, ge=1, le=MAX_DAYS, strict=True)
 
 

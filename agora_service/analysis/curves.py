@@ -8,16 +8,14 @@ import numpy as np
 
 from agora_predictor import Clusters, Prediction, PredictorError
 from agora_service.history.bans import Ban
-from agora_service.history.evidence import can_size, measurements_of, startup_in
+from agora_service.history.evidence import like_the_latest
 from agora_service.history.records import StoredRun
 from agora_service.history.store import StoredHistory
 from agora_service.model import ProblemError
 from agora_service.settings import Settings
 from agora_service.sizing import Catalogue
-from agora_service.sizing.platforms import platform_named
 from agora_service.sizing.size import Size, cores_of
 from agora_service.sizing.spark_job import job_of
-from agora_service.tuning.sizer import LiveSizing
 
 _MOST_POINTS = 48
 _REACH = 2
@@ -53,21 +51,16 @@ def evidence_of(history_id: str, history: StoredHistory, settings: Settings) -> 
     """None if nothing is stored."""
     if not (runs := history.evidence(history_id)):
         return None
-    task = TaskEvidence(runs, history.bans.of(history_id), LiveSizing(settings, history).known_types)
+    task = TaskEvidence(runs, history.bans.of(history_id), history.known_types)
     try:
-        return replace(task, curve=_curve(task, history, settings))
+        return replace(task, curve=_curve(history_id, task, history, settings))
     except (ProblemError, PredictorError) as error:
         return replace(task, reason=str(error))
 
 
-def _curve(task: TaskEvidence, history: StoredHistory, settings: Settings) -> RuntimeCurve:
-    good = [run for run in task.runs if run.is_good and (run.nodes or run.executors)]
-    startup_s = _startup_s(good, settings)
-    # A log covers one job, and not the life of the cluster that it ran on, so the two are not mixed.
-    alike = [run for run in task.runs if good and bool(run.nodes) == bool(good[-1].nodes)]
-    if not can_size(alike):
-        raise ProblemError("It has no successful run of a known size yet.")
-    job = job_of(measurements_of(alike, history.open_log, startup_s), settings.sizing, task.types)
+def _curve(history_id: str, task: TaskEvidence, history: StoredHistory, settings: Settings) -> RuntimeCurve:
+    measured, startup_s = like_the_latest(task.runs, history.open_log, settings.sizing.startup_s, task.types)
+    job = job_of(measured, settings.sizing, task.types, prior=history.prior(history_id))
     cores, (fewest, most) = job.current.cores_per_worker, job.seen_cores
     span = np.geomspace(max(fewest // _REACH // cores, 1), math.ceil(most * _REACH / cores), _MOST_POINTS)
     counts = sorted({job.current.workers, *span.round().astype(int).tolist()})
@@ -76,12 +69,5 @@ def _curve(task: TaskEvidence, history: StoredHistory, settings: Settings) -> Ru
         count * cores: Prediction(*(seconds + startup_s for seconds in astuple(each)))
         for count, each in zip(counts, predictions, strict=True)
     }
-    return RuntimeCurve(good[-1], points[job.current.cores], list(points.items()), job.warnings)
-
-
-def _startup_s(good: Sequence[StoredRun], settings: Settings) -> float:
-    """A rented cluster is timed over its whole life, of which the start-up does not scale."""
-    if not (good and good[-1].attempt and good[-1].is_clusters_life):
-        return 0.0
-    stated_s = settings.sizing.startup_s
-    return startup_in(good, platform_named(good[-1].attempt.platform).startup_s if stated_s is None else stated_s)
+    latest = next(run for run in reversed(task.runs) if run.is_good and (run.nodes or run.executors))
+    return RuntimeCurve(latest, points[job.current.cores], list(points.items()), job.warnings)

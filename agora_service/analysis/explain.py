@@ -31,8 +31,7 @@ from agora_service.model.errors import suggestion
 from agora_service.model.plan import Result
 from agora_service.model.quantities import TOLERANCE
 from agora_service.problems.building import ProblemSource, SizedProblem, load_sized_problem
-from agora_service.simulation.noise import ASSUMED_SPREAD
-from agora_service.simulation.risk import REPLAYS, Risk, assess_risk
+from agora_service.simulation.risk import Risk, assess_risk
 from agora_service.sizing import Bill, Evidence
 from agora_service.solve.reasons import listed
 from agora_service.solve.registry import warm_up
@@ -47,6 +46,7 @@ Verdict = Literal[
     "later",
     "dearer_and_later",
     "misses_deadline",
+    "too_risky",
     "over_budget",
     "does_not_fit",
     "not_open_to_group",
@@ -131,8 +131,8 @@ class Question:
     if_capacity: Sequence[str] = ()
     if_deadline: Sequence[str] = ()
     if_data: str | None = None
-    replays: int = REPLAYS
-    assumed_spread: float = ASSUMED_SPREAD
+    replays: int | None = None
+    assumed_spread: float | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -189,8 +189,7 @@ def read_case(
 
 def answer(case: Case, question: Question, solve: Callable[[Problem], Plan]) -> Explanation:
     def assess(problem: Problem, plan: Plan) -> Risk:
-        seed, spread = problem.solver.seed, question.assumed_spread
-        return assess_risk(problem, plan, replays=question.replays, seed=seed, assumed_spread=spread)
+        return assess_risk(problem, plan, replays=question.replays, assumed_spread=question.assumed_spread)
 
     problem, plan = case.problem, case.saved or solve(case.problem)
     what_if = _plan_scenario(case.scenario, problem, plan, solve, assess) if case.scenario else None
@@ -329,6 +328,8 @@ def _judged(problem: Problem, plan: Plan, trial: Trial) -> Alternative:
         verdict = "misses_deadline" if trial.late else "over_budget"
     else:
         verdict = _on_merit(trial.objective - (plan.objective or 0.0), extra_cost, extra_time_s)
+    if verdict in ("better", "tie") and trial.too_risky:
+        verdict, excesses = "too_risky", trial.too_risky
     worst_first = sorted(excesses, key=lambda excess: excess.limit - excess.needed)
     return Alternative(trial.option, verdict, extra_cost, extra_time_s, tuple(worst_first))
 

@@ -121,6 +121,7 @@ class FrontierSearch:
         self._weighed: set[tuple[float, float]] = set()
         self._overrun_s = 0.0
         self._is_proved = True
+        self._own_chances: dict[str, float] = {}
         self.undominated: list[Plan] = []
 
     def own_plan(self) -> Plan:
@@ -131,6 +132,7 @@ class FrontierSearch:
     def explore(self, own: Plan) -> bool:
         """Return whether the frontier is proved to be whole."""
         self._add(own)
+        self._own_chances = own.chances()
         # Any positive reference ranks plans alike at these weights, while the baseline's may be zero.
         time_s = max(self._time_s(own), 1.0)
         reference = Reference(time_s, time_s, _cost(own) or 1.0)
@@ -183,9 +185,14 @@ class FrontierSearch:
         # The frontier runs through all weights, so no DAG keeps its own.
         plan = self._solve(replace(problem, dags=tuple(replace(dag, weight=None) for dag in problem.dags)))
         self._is_proved &= plan.status == "optimal"
-        if plan.tasks:
+        if plan.tasks and self._is_safe(plan):
             self._add(plan)
         return bool(plan.tasks)
+
+    def _is_safe(self, plan: Plan) -> bool:
+        """A cost budget is hard, so a plan may keep to it by giving up the chance of a deadline."""
+        runs = (run for dag in plan.dags for run in dag.runs if run.deadline_s is not None and run.confidence)
+        return all((run.chance or 0) >= min(run.confidence or 0, self._own_chances.get(run.id, 1)) for run in runs)
 
     def _solve(self, problem: Problem, share: float | None = None) -> Plan:
         started = time.monotonic()

@@ -18,9 +18,6 @@ from agora_service.simulation.risk import DagRisk, LeastSafe, Risk, assess_risk
 from agora_service.solve.baseline import baseline_timetable
 from agora_service.solve.instance import dependency_order
 
-SAFE_CHANCE = 0.9
-"""A deadline that is less likely to be met is at risk."""
-
 _FRONTIER_POINTS = 7
 
 Levels = list[tuple[float, float]]
@@ -104,6 +101,7 @@ class Deadline:
     end_s: float
     baseline_end_s: float | None
     risk: DagRisk | None
+    planned: PlannedRun | None
 
     @property
     def spare_s(self) -> float:
@@ -115,11 +113,12 @@ class Deadline:
 
     @property
     def chance(self) -> float | None:
-        return self.risk.plan.chance if self.risk else None
+        return self.risk.plan.chance if self.risk else self.planned.chance if self.planned else None
 
     @property
     def is_at_risk(self) -> bool:
-        return self.chance is not None and self.chance < SAFE_CHANCE
+        source = self.risk or self.planned
+        return source is not None and self.chance is not None and self.chance < (source.confidence or 0.0)
 
     @property
     def baseline_spare_s(self) -> float:
@@ -170,10 +169,10 @@ def deadlines(report: PlanReport) -> list[Deadline]:
         baseline_ends_s[task.dag] = max(task.end_s, baseline_ends_s.get(task.dag, 0.0))
     risks = report.risk.by_run() if report.risk else {}
     found = [
-        Deadline(run, due_s, ends_s[run], baseline_ends_s.get(run), risks.get(run))
+        Deadline(run, due_s, ends_s[run], baseline_ends_s.get(run), risks.get(run), report.runs.get(run))
         for run, due_s in report.deadlines_s.items()
     ]
-    return sorted(found, key=lambda one: (one.chance or 0.0, one.spare_s))
+    return sorted(found, key=lambda one: (1.0 if one.chance is None else one.chance, one.spare_s))
 
 
 def worst_runs(report: PlanReport) -> list[WorstRuns]:

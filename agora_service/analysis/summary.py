@@ -94,9 +94,13 @@ def spare_s(run: PlannedRun) -> float:
 
 
 def tightest_runs(plan: Plan) -> list[tuple[PlannedDag, PlannedRun]]:
-    """Each DAG's run that is nearest its deadline, or else longest. The tightest come first, then those moved most."""
-    pairs = ((dag, min(dag.runs, key=lambda run: (spare_s(run), run.release_s - run.end_s))) for dag in plan.dags)
-    return sorted(pairs, key=lambda pair: (spare_s(pair[1]), -abs(pair[1].end_s - pair[1].baseline_end_s)))
+    """Each DAG's run that is nearest to being late, or else longest. The tightest come first, then those moved most."""
+
+    def safety(run: PlannedRun) -> tuple[float, float]:
+        return 1.0 if run.chance is None or run.deadline_s is None else run.chance, spare_s(run)
+
+    pairs = ((dag, min(dag.runs, key=lambda run: (safety(run), run.release_s - run.end_s))) for dag in plan.dags)
+    return sorted(pairs, key=lambda pair: (safety(pair[1]), -abs(pair[1].end_s - pair[1].baseline_end_s)))
 
 
 def delays_s(plan: Plan) -> list[tuple[float, str]]:

@@ -8,7 +8,19 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel
 
 from agora_service.analysis.predict import PredictRequest
-from agora_service.api import docs, history, logs, monitoring, optimize, pages, predict, saved_plans, savings, v1
+from agora_service.api import (
+    calibrations,
+    docs,
+    history,
+    logs,
+    monitoring,
+    optimize,
+    pages,
+    predict,
+    saved_plans,
+    savings,
+    v1,
+)
 from agora_service.api.background import Background
 from agora_service.api.bodies import BodyGuard, BodyRule
 from agora_service.api.errors import report_refusals
@@ -16,6 +28,7 @@ from agora_service.api.guards import HostGuard, OriginGuard, TokenGuard
 from agora_service.api.monitoring import Metrics, RequestLog
 from agora_service.api.pages.login import LOGIN, LOGOUT, Sessions
 from agora_service.jobs.service import Jobs
+from agora_service.live.calibration import Registration
 from agora_service.live.planner import LivePlanner
 from agora_service.live.runs import LiveRuns
 from agora_service.model import Plan
@@ -29,6 +42,7 @@ _BODIES: dict[str, type[BaseModel]] = {
     "/optimize": ProblemDocument,
     "/predict": PredictRequest,
     saved_plans.PATH: Plan,
+    calibrations.PATH: Registration,
     **history.BODIES,
     **v1.BODIES,
 }
@@ -66,9 +80,10 @@ def create_app(settings: Settings) -> FastAPI:
         optimize.make_router(settings, jobs),
         monitoring.make_router(lambda: jobs.is_ready and planner.is_ready, metrics),
         predict.router,
-        logs.make_router(settings, database),
+        logs.make_router(settings, database, live.note_log),
         history.make_router(settings, database),
         saved_plans.make_router(database),
+        calibrations.make_router(live),
         v1.make_router(live, settings, database),
         savings.make_router(background),
         pages.make_router(settings, live, background, sessions),

@@ -80,11 +80,11 @@ BODIES: dict[str, type[BaseModel]] = {"/history": RunReport}
 
 def make_router(settings: Settings, database: Database) -> APIRouter:
     """The history routes. While they are served, the operator's log sources are ingested."""
-    history = StoredHistory(database)
+    history = StoredHistory(database, settings.sizing, settings.prices)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        with ingesting(database, settings.log_sources, settings.ingest_interval_s):
+        with ingesting(database, settings.log_sources, settings.ingest_interval_s, history):
             yield
 
     router = APIRouter(tags=["History"], lifespan=lifespan, responses=refusals(503))
@@ -110,7 +110,7 @@ def make_router(settings: Settings, database: Database) -> APIRouter:
 
     @router.delete("/history", operation_id="forget_history", status_code=204, responses=refusals(422))
     def forget_history(query: Annotated[TaskQuery, Query()]) -> None:
-        """Remove all of a task's runs and bans, as when its job has been rewritten."""
+        """Remove all of a task's runs and bans, and its lesson for other tasks, as when its job has been rewritten."""
         history.forget(query.history())
 
     @router.delete("/history/bans", operation_id="lift_bans", responses=refusals(422))

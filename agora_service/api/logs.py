@@ -1,6 +1,7 @@
 """`POST /logs` and `POST /v1/logs`: event logs, taken in a piece at a time, and read off the event loop."""
 
 import asyncio
+from collections.abc import Callable
 from tempfile import NamedTemporaryFile
 from typing import IO, Annotated, Self
 
@@ -68,8 +69,10 @@ def body_rules(settings: Settings) -> dict[str, BodyRule]:
     return dict.fromkeys((_PATH, _ATTEMPT_PATH), BodyRule(settings.max_upload_bytes, _MEDIA_TYPES))
 
 
-def make_router(settings: Settings, database: Database) -> APIRouter:
-    history, uploads = StoredHistory(database), _Uploads(settings.max_upload_bytes)
+def make_router(
+    settings: Settings, database: Database, on_attempt_log: Callable[[TaskRef, str, EventLog], None] | None = None
+) -> APIRouter:
+    history, uploads = StoredHistory(database, settings.sizing, settings.prices), _Uploads(settings.max_upload_bytes)
     router = APIRouter(responses=refusals(413, 415, 422, 429, 503))
 
     @router.post(_PATH, tags=["History"], operation_id="upload_log", openapi_extra={"requestBody": _BODY})
@@ -86,9 +89,11 @@ def make_router(settings: Settings, database: Database) -> APIRouter:
     )
     async def upload_attempt_log(request: Request, query: Annotated[_AttemptQuery, Query()]) -> UploadedLog:
         """Store an attempt's event log. It and the outcome with the same key are one run, whichever comes first."""
-        history_id = history_id_of(TaskRef(query.dag_id, query.task_id))
-        log = await uploads.read(request)
+        task = TaskRef(query.dag_id, query.task_id)
+        history_id, log = history_id_of(task), await uploads.read(request)
         added = await run_in_threadpool(history.add_attempt_log, log, history_id, query.key)
+        if on_attempt_log and (key := query.key or log.attempt_key):
+            on_attempt_log(task, key, log)
         return UploadedLog.of(log, added, history_id)
 
     return router

@@ -6,15 +6,26 @@ from now.
 
 import asyncio
 from collections.abc import Mapping
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, get_args
 
 from fastapi import APIRouter, HTTPException, Query, Request, status
 from fastapi.concurrency import run_in_threadpool
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, field_validator
 
+from agora_predictor import MemoryFailure
 from agora_service.api.bodies import read_as
 from agora_service.api.errors import refusals
-from agora_service.dispatch import Admission, Ask, Attempt, Outcome, Report, RunKey, RunStatus, RunSummary, TaskState
+from agora_service.dispatch import (
+    Admission,
+    Ask,
+    Attempt,
+    Outcome,
+    Report,
+    RunKey,
+    RunStatus,
+    RunSummary,
+    TaskState,
+)
 from agora_service.live.prepare import Findings, check_run
 from agora_service.live.runs import LiveRuns
 from agora_service.live.submission import Submission
@@ -84,6 +95,10 @@ class AdmissionAnswer(BaseModel):
     reason: str = Field(description="For the task's log.")
     option: str | None
     config: dict[str, object]
+    trial: bool = Field(description="Whether the option is given for what a run on it will teach.")
+    for_retry: bool = Field(description="Whether the option is meant for a retry. The plugin applies no other to one.")
+    proven: bool = Field(description="Whether the task has succeeded on it, so that a last try may have less memory.")
+    rescue: bool = Field(description="Whether it is more memory than is written, since the task has run out.")
     heartbeat_s: float = Field(description="How often to send a heartbeat while it runs.")
     check: list[RunName] = Field(description="The runs whose task states to send with the next call.")
 
@@ -94,6 +109,10 @@ class AdmissionAnswer(BaseModel):
             reason=admission.reason,
             option=admission.option,
             config=dict(admission.config),
+            trial=admission.trial,
+            for_retry=admission.for_retry,
+            proven=admission.proven,
+            rescue=admission.rescue,
             heartbeat_s=heartbeat_s,
             check=[RunName(dag_id=key.dag_id, run_id=key.run_id) for key in admission.check],
         )
@@ -117,12 +136,21 @@ class OutcomeReport(BaseModel):
     platform: str | None = None
     option: str | None = Field(default=None, description="Null if it ran as written.")
     out_of_memory: bool = False
+    memory_failure: MemoryFailure | None = Field(default=None, description="What ran out, if that is known.")
+    got_no_executors: bool = Field(default=False, description="Whether it was a rescue that found no room.")
     sized_itself: bool = Field(default=False, description="Whether its operator set its own size as it ran.")
     key: str | None = Field(default=None, description="The job's `spark.agora.key`, which joins it to its event log.")
 
+    @field_validator("memory_failure", mode="before")
+    @classmethod
+    def _known_or_none(cls, kind: object) -> object:
+        """A newer plugin may tell more kinds apart."""
+        return kind if kind in get_args(MemoryFailure) else None
+
     @property
     def report(self) -> Report:
-        return Report(**self.model_dump(exclude={"attempt", "config"}), config=self.config or {})
+        facts = self.model_dump(exclude={"attempt", "config", "out_of_memory"})
+        return Report(**facts, config=self.config or {}, out_of_memory=self.out_of_memory or bool(self.memory_failure))
 
 
 class RunList(BaseModel):

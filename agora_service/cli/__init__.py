@@ -4,6 +4,8 @@ from typing import Annotated
 
 import typer
 
+from agora_service.cli.advise import advise
+from agora_service.cli.calibrate import calibrate
 from agora_service.cli.explain import explain, frontier
 from agora_service.cli.history import ingest, prune, savings
 from agora_service.cli.logs import backtest, inspect, predict
@@ -29,11 +31,13 @@ for command in (
     frontier,
     explain,
     simulate,
+    advise,
     inspect,
     predict,
     backtest,
     ingest,
     prune,
+    calibrate,
     savings,
     serve,
     worker,

@@ -37,15 +37,19 @@ _IfData = Annotated[
     str | None, typer.Option(metavar="N", help="Try another amount of input for every task: 2x, or +50%.")
 ]
 _Replays = Annotated[
-    int, typer.Option(metavar="N", min=1, max=100_000, help="How many simulated runs the chances rest on.")
+    int | None,
+    typer.Option(
+        metavar="N", min=1, max=100_000, help="How many simulated runs the chances rest on: as many as the plan's."
+    ),
 ]
 _Spread = Annotated[
-    int,
+    int | None,
     typer.Option(
         metavar="PERCENT",
         min=0,
         max=1000,
-        help="Where a runtime's range is unknown, assume that one run in ten takes this much longer.",
+        help="Where a runtime's range is unknown, assume that one run in ten takes this much longer. "
+        "By default 25, for DAGs whose chance the plan does not state.",
     ),
 ]
 
@@ -56,6 +60,7 @@ def frontier(
     time_limit: _TimeLimit = None,
     weight: flag.Weight = None,
     goal: flag.Goal = None,
+    confidence: flag.Confidence = None,
     solver: flag.Solver = None,
     seed: flag.Seed = None,
     capacity: flag.Capacity = None,
@@ -72,7 +77,13 @@ def frontier(
     from agora_service.report.frontier import render_frontier
 
     keywords = flag.keywords(
-        weight=weight, goal=goal, time_limit_s=time_limit, solver=solver, seed=seed, capacity=capacity
+        weight=weight,
+        goal=goal,
+        confidence=confidence,
+        time_limit_s=time_limit,
+        solver=solver,
+        seed=seed,
+        capacity=capacity,
     )
     found = library.frontier(file, points=points, from_=start, until=end, progress=True, **keywords)
     show_result(found, lambda: render_frontier(found), found.warnings, as_json=as_json)
@@ -88,10 +99,11 @@ def explain(
     if_capacity: _IfCapacity = None,
     if_deadline: _IfDeadline = None,
     if_data: _IfData = None,
-    replays: _Replays = 1000,
-    spread: _Spread = 25,
+    replays: _Replays = None,
+    spread: _Spread = None,
     weight: flag.Weight = None,
     goal: flag.Goal = None,
+    confidence: flag.Confidence = None,
     time_limit: flag.TimeLimit = None,
     solver: flag.Solver = None,
     seed: flag.Seed = None,
@@ -112,7 +124,13 @@ def explain(
     from agora_service.report.explanation import render_explanation
 
     keywords = flag.keywords(
-        weight=weight, goal=goal, time_limit_s=time_limit, solver=solver, seed=seed, capacity=capacity
+        weight=weight,
+        goal=goal,
+        confidence=confidence,
+        time_limit_s=time_limit,
+        solver=solver,
+        seed=seed,
+        capacity=capacity,
     )
     explanation = library.explain(
         file,

@@ -19,6 +19,10 @@ Weight = Annotated[
     float | None,
     typer.Option(metavar="W", help="How much time counts against cost: from 0, the cheapest plan, to 1, the fastest."),
 ]
+Confidence = Annotated[
+    str | None,
+    typer.Option(metavar="P", help="The chance with which each DAG is to meet its deadline: 98% unless the file says."),
+]
 TimeLimit = Annotated[float | None, typer.Option(metavar="S", help="Seconds to search for.")]
 Solver = Annotated[
     str | None,

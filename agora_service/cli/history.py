@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, get_args
 
 import typer
 
-from agora_service.analysis.savings import MAX_DAYS
+from agora_service.analysis.savings import DEFAULT_DAYS, MAX_DAYS
 from agora_service.cli.output import EXIT_BAD_INPUT, EXIT_FAILED, AsJson, fail, note, show_json, show_result, warn
 from agora_service.model.quantities import HOUR_S
 from agora_service.text.wording import count, printable
@@ -57,6 +57,7 @@ def ingest(
     or else in your data folder.
     """
     from agora_service.history.ingest import Ingester
+    from agora_service.history.store import StoredHistory
     from agora_service.settings import load_settings
 
     names = {"app_name": app_name, "path": path, "dag": dag, "task": task, "history_id": history_id}
@@ -64,7 +65,9 @@ def ingest(
     settings = load_settings()
     sources = _sources(locations or (), {key: value for key, value in fields.items() if value is not None}, settings)
     with _opened(settings) as database:
-        results = list(_aloud(each for source in sources for each in Ingester(database, source).ingest(reread=reread)))
+        history = StoredHistory(database, settings.sizing, settings.prices)
+        ingesters = [Ingester(database, source, history) for source in sources]
+        results = list(_aloud(each for ingester in ingesters for each in ingester.ingest(reread=reread)))
     _report(results, database.name, as_json=as_json)
     if any(not result.path for result in results):
         raise typer.Exit(EXIT_BAD_INPUT)
@@ -115,7 +118,7 @@ def prune(
 def savings(
     days: Annotated[
         int, typer.Option(metavar="N", min=1, max=MAX_DAYS, help="Count the runs of the last N days.")
-    ] = 30,
+    ] = DEFAULT_DAYS,
     csv: Annotated[Path | None, typer.Option(metavar="OUT.csv", help="Also write a row for each task.")] = None,
     as_json: AsJson = False,
 ) -> None:

@@ -49,7 +49,9 @@ def inspect(log: _LogPath, as_json: AsJson = False) -> None:
         "input_gb": round(summary.input_bytes / 2**30, 3),
         "spilled_gb": round(summary.disk_spilled_bytes / 2**30, 3),
         "gc_share": round(summary.gc_share, 3),
-        "peak_heap_gb": summary.peak_heap_mb and round(summary.peak_heap_mb / 1024, 3),
+        "peak_heap_gb": _gb(summary.peak_heap_mb),
+        "peak_outside_heap_gb": _gb(summary.peak_outside_heap_mb),
+        "peak_driver_heap_gb": _gb(summary.peak_driver_heap_mb),
         "executors": summary.cluster.workers,
         "scales": summary.scales,
         "core_seconds": round(summary.core_seconds, 1),
@@ -57,6 +59,11 @@ def inspect(log: _LogPath, as_json: AsJson = False) -> None:
         "waiting_s": summary.waiting_s,
         "missing_tasks": summary.missing_tasks,
         "out_of_memory": summary.out_of_memory,
+        "memory_failure": summary.memory_failure,
+        "partitions": summary.partitions,
+        "partitions_decide_files": summary.partitions_decide_files,
+        "depends_on_partitioning": summary.depends_on_partitioning,
+        "files_read": summary.files_read,
         "shuffle_disk_gb": round(summary.shuffle_disk_bytes / 2**30, 3),
         "held": [
             {"at_s": at_s, "executors": executors, "cores": cores, "memory_gb": round(memory_mb / 1024, 3)}
@@ -131,6 +138,10 @@ def backtest(
     show_result({"results": [asdict(result) for result in results]}, lambda: _scores_table(results), as_json=as_json)
 
 
+def _gb(size_mb: int | None) -> float | None:
+    return size_mb and round(size_mb / 1024, 3)
+
+
 def _facts_table(log: "EventLog") -> "Table":
     from rich.table import Table
 
@@ -145,7 +156,7 @@ def _facts_table(log: "EventLog") -> "Table":
     table.add_row("Waiting for executors", f"{log.waiting_s:,.1f} s")
     table.add_row("Complete", "yes" if log.complete else "no")
     table.add_row("Failed", "yes" if log.failed else "no")
-    table.add_row("Out of memory", "yes" if log.out_of_memory else "no")
+    table.add_row("Out of memory", ", ".join(filter(None, ("yes" if log.out_of_memory else "no", log.memory_failure))))
     table.add_row("Completed stages", f"{log.completed_stages:,}")
     table.add_row("Successful tasks", f"{log.successful_tasks:,}{missing}")
     table.add_row("Peak executors", f"{log.peak_executors:,}" + (", dynamic" if log.scales else ""))

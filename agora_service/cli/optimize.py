@@ -49,6 +49,7 @@ def optimize(
     file: _FileOrFolder,
     weight: flag.Weight = None,
     goal: flag.Goal = None,
+    confidence: flag.Confidence = None,
     time_limit: flag.TimeLimit = None,
     solver: flag.Solver = None,
     seed: flag.Seed = None,
@@ -74,6 +75,7 @@ def optimize(
     keywords: dict[str, Any] = flag.keywords(
         weight=weight,
         goal=goal,
+        confidence=confidence,
         time_limit_s=time_limit,
         solver=solver,
         seed=seed,

@@ -24,16 +24,17 @@ InFull = Annotated[bool, typer.Option("--all", help="Show long lists in full.")]
 _UNBOUNDED_WIDTH = 10_000
 
 
-def show(result: "RenderableType") -> None:
+def show(result: "RenderableType", *, err: bool = False) -> None:
     """Print a result, in colour and wrapped only on a terminal."""
     from rich.console import Console
 
-    width = None if sys.stdout.isatty() else _UNBOUNDED_WIDTH
-    console = Console(width=width, markup=False, emoji=False, highlight=False)
+    stream = sys.stderr if err else sys.stdout
+    width = None if stream.isatty() else _UNBOUNDED_WIDTH
+    console = Console(stderr=err, width=width, markup=False, emoji=False, highlight=False)
     with console.capture() as captured:
         console.print(result)
     text = "\n".join(line.rstrip() for line in captured.get().splitlines())
-    print(text.encode(console.encoding, errors="backslashreplace").decode(console.encoding), flush=True)
+    print(text.encode(console.encoding, errors="backslashreplace").decode(console.encoding), file=stream, flush=True)
 
 
 def show_json(document: object) -> None:

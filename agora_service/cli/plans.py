@@ -21,7 +21,7 @@ from agora_service.text import wording
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-    from agora_service.cli.plans_client import PlansClient
+    from agora_service.cli.service_client import ServiceClient
     from agora_service.live.saved_plans import SavedPlan
     from agora_service.model import Plan
 
@@ -37,7 +37,7 @@ Url = Annotated[
         "--url",
         metavar="URL",
         envvar="AGORA_URL",
-        help="The service that keeps the saved plans. Put its token, if any, in AGORA_API_TOKEN.",
+        help="The AGORA service. Put its token, if any, in AGORA_API_TOKEN.",
     ),
 ]
 
@@ -54,7 +54,7 @@ def save(
     from agora_service.problems.files import load_whole_plan
 
     plan = load_whole_plan(file)
-    with _client(url) as client:
+    with service_at(url) as client:
         saved = client.save(plan, note)
     show_result(saved, lambda: f"Saved as plan {saved.number}. {_following(saved)}", as_json=as_json)
 
@@ -65,7 +65,7 @@ def list_versions(url: Url = LOCAL_URL, as_json: AsJson = False) -> None:
     """List the saved plans, and which are in force."""
     from agora_service.live.saved_plans import SavedPlanList
 
-    with _client(url) as client:
+    with service_at(url) as client:
         versions = client.versions()
     words = _version_table(versions) if versions else "No plan is saved. Save one with 'agora plans save PLAN.json'."
     show_result(SavedPlanList(plans=versions), lambda: words, as_json=as_json)
@@ -75,7 +75,7 @@ def list_versions(url: Url = LOCAL_URL, as_json: AsJson = False) -> None:
 @reporting_bad_input
 def show_version(number: _Number, url: Url = LOCAL_URL) -> None:
     """Print a saved plan, as JSON."""
-    with _client(url) as client:
+    with service_at(url) as client:
         show_json(client.plan(number))
 
 
@@ -101,7 +101,7 @@ def compare(
 @reporting_bad_input
 def use(number: _Number, url: Url = LOCAL_URL, as_json: AsJson = False) -> None:
     """Put a saved plan back in force, for all of its DAGs."""
-    with _client(url) as client:
+    with service_at(url) as client:
         saved = client.use(number)
     show_result(saved, lambda: f"Plan {number} is in force. {_following(saved)}", as_json=as_json)
 
@@ -110,7 +110,7 @@ def use(number: _Number, url: Url = LOCAL_URL, as_json: AsJson = False) -> None:
 @reporting_bad_input
 def withdraw(number: _Number, url: Url = LOCAL_URL, as_json: AsJson = False) -> None:
     """Stop following a saved plan. It stays in the list."""
-    with _client(url) as client:
+    with service_at(url) as client:
         saved = client.withdraw(number)
     show_result(saved, lambda: f"No DAG follows plan {number} now. Those that did are planned live.", as_json=as_json)
 
@@ -125,7 +125,7 @@ def named_plan(name: str, url: str) -> tuple["Plan", str]:
 
     if not is_plan_number(name):
         return load_whole_plan(Path(name)), name
-    with _client(url) as client:
+    with service_at(url) as client:
         return client.plan(int(name)), f"saved plan {int(name)}"
 
 
@@ -155,11 +155,11 @@ def _version_table(versions: Sequence["SavedPlan"]) -> "RenderableType":
 
 
 @contextmanager
-def _client(url: str) -> Iterator["PlansClient"]:
-    from agora_service.cli.plans_client import PlansClient, ServiceError
+def service_at(url: str) -> Iterator["ServiceClient"]:
+    from agora_service.cli.service_client import ServiceClient, ServiceError
     from agora_service.settings import load_token
 
     try:
-        yield PlansClient(url, load_token())
+        yield ServiceClient(url, load_token())
     except ServiceError as error:
         raise fail(str(error), EXIT_FAILED) from None

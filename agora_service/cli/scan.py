@@ -90,7 +90,7 @@ def scan(
             capacity=parse_capacity(",".join(capacity or ())),
             platform=platform,
             instance_type=instance_type,
-            password=_typed_password(),
+            password=typed_password(),
             progress=True,
         )
     except AirflowError as error:
@@ -103,7 +103,7 @@ def scan(
         raise typer.Exit(EXIT_FAILED)
 
 
-def _typed_password() -> str | None:
+def typed_password() -> str | None:
     from agora_service.scanning.client import Login
 
     login = Login.of()

@@ -40,7 +40,7 @@ _Noise = Annotated[
     typer.Option(metavar="SHARE", max=10, help="One task in ten runs this much longer: 0.25 unless given; 0 for none."),
 ]
 _NoGoal = Annotated[
-    bool, typer.Option("--no-goal", help="Plan without a goal, so that only a deadline lets a DAG be slowed.")
+    bool, typer.Option("--no-goal", help="Plan as for a tag alone: cheaper, and at most a tenth later.")
 ]
 _GoalScope = Annotated[_Scope | None, typer.Option(help="Weigh time and cost for each DAG, or over all of them.")]
 _Trigger = Annotated[

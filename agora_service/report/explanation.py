@@ -12,7 +12,6 @@ from rich.text import Text
 from agora_predictor import Cluster, gigabytes
 from agora_service.analysis.bottlenecks import Bottlenecks, Link
 from agora_service.analysis.explain import Alternative, Explanation, TaskExplanation, WhatIf, changed_options
-from agora_service.analysis.plan_report import SAFE_CHANCE
 from agora_service.model import Option, Plan, Problem
 from agora_service.report.tables import PREDICTED_NOTE, compared, from_to, no_plan, table, text
 from agora_service.simulation.risk import DagRisk, LeastSafe, Risk
@@ -25,6 +24,7 @@ _MOST_NAMED = 5
 _MOST_OTHERS = 5
 _MOST_LINKS = 15
 _MOST_DAGS = 15
+_MOST_RUNS = 8
 _UNSAFE_CHANCE = 0.6
 
 _Item = TypeVar("_Item")
@@ -226,10 +226,11 @@ def _evidence(evidence: Evidence | None) -> Iterator[RenderableType]:
     fewest, most = evidence.seen_cores
     cores = wording.count(most, "core") if fewest == most else f"{fewest:,} to {most:,} cores"
     data = f" The plan is for {gigabytes(evidence.input_gb)} of input." if evidence.input_gb else ""
-    latest = f" The latest {len(evidence.latest_runs)}:" if evidence.runs > len(evidence.latest_runs) else ""
+    shown = evidence.latest_runs[-_MOST_RUNS:]
+    latest = f" The latest {len(shown)}:" if evidence.runs > len(shown) else ""
     yield Text(f"{wording.count(evidence.runs, 'run')} on {cores}, {evidence.logs:,} with an event log.{data}{latest}")
     rows = table(["Ended", "Cluster"], ["Input", "Runtime", "Log"])
-    for run in evidence.latest_runs:
+    for run in shown:
         ended = f"{run.ended_at:%Y-%m-%d %H:%M %Z}" if run.ended_at else "not known"
         figures = gigabytes(run.input_gb) if run.input_gb else "", wording.duration(run.runtime_s), "yes" * run.has_log
         rows.add_row(Text(ended), text(_cluster(run.cluster)), *map(Text, figures))
@@ -287,6 +288,9 @@ def _judgement(words: _Wording, other: Alternative, dag: str) -> str:
         worst, more = other.excesses[0], len(other.excesses) - 1
         if other.verdict == "over_budget":
             return f"But {worst.name} comes to {worst.needed:,.6g}, over its budget of {worst.limit:,.6g}."
+        if other.verdict == "too_risky":
+            chance, least = wording.chance(1 - worst.needed), wording.chance(1 - worst.limit)
+            return f"But {words.run_name(worst.name)} then ends in time with a chance of {chance}, not {least}."
         is_own = worst.limit == words.problem.due_s(words.dags[worst.name])
         limit = "its deadline" if is_own else "the latest end that it is allowed"
         others = f" It also makes {wording.count(more, 'other DAG')} late." if more else ""
@@ -351,7 +355,7 @@ def _deadline_chances(words: _Wording, run: DagRisk, worst: LeastSafe) -> list[T
     chance, baselines = worst.chance, worst.baseline_chance
     if run.deadline_s is None or chance is None or baselines is None:
         return []
-    tone = "green" if chance >= SAFE_CHANCE else "yellow" if chance >= _UNSAFE_CHANCE else "red"
+    tone = "green" if chance >= run.confidence else "yellow" if chance >= _UNSAFE_CHANCE else "red"
     return [Text(words.time(run.deadline_s)), Text(wording.chance(chance), tone), Text(wording.chance(baselines))]
 
 
@@ -361,11 +365,10 @@ def _risk_notes(words: _Wording, risk: Risk) -> Iterator[Text]:
     if risk.all_deadlines is not None and risk.baseline_all_deadlines is not None:
         plans, baselines = wording.chance(risk.all_deadlines), wording.chance(risk.baseline_all_deadlines)
         yield Text(f"Every deadline is met in {plans} of the plan's replays, and in {baselines} of the baseline's.")
-    if any(dag.plan.chance is not None and dag.plan.chance < SAFE_CHANCE for dag in risk.dags):
-        yield Text("For more margin, raise 'sizing.confidence' or plan for an earlier deadline.", "dim")
     if risk.assumed_tasks:
         yield Text(
             f"No interval is known for {risk.assumed_tasks:,} of {words.tasks(len(words.problem.tasks))}. "
-            f"One run in ten is assumed to take over {risk.assumed_spread:.0%} longer (--spread).",
+            f"One run in ten is assumed to take over {risk.assumed_spread:.0%} longer (--spread). "
+            "Plans take such runtimes as exact: give 'low_s' and 'high_s' to plan for their spread.",
             "yellow",
         )

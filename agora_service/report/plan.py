@@ -24,14 +24,14 @@ def render_plan(problem: Problem | None, plan: Plan, *, in_full: bool = False) -
         return no_plan(plan.status, plan.reason)
     details = render_window(problem, plan, plan.window, in_full=in_full) if plan.window else _tasks(plan, in_full)
     totals = _totals(plan, problem.objective.time if problem else None)
-    return Group(*details, Text(), totals, Text(), *_notes(plan))
+    return Group(*details, *([] if plan.window else _deadlines(plan, in_full)), Text(), totals, Text(), *_notes(plan))
 
 
 def quality_words(plan: Plan) -> str:
     if plan.status == "optimal":
         quality = "Proved optimal"
     elif gap := summary.optimality_gap(plan):
-        quality = f"At most {gap:.1%} from optimal"
+        quality = f"At most {gap:.1%} from optimal{', the price of safe deadlines included' * bool(plan.chances())}"
     else:
         quality = "Not proved optimal"
     return f"{quality} (solver {plan.solver}, {plan.solve_time_s:.1f} s)."
@@ -85,6 +85,29 @@ def _task_table(changes: list[summary.TaskChange], plan: Plan) -> Table:
     return rows
 
 
+def _deadlines(plan: Plan, in_full: bool) -> Iterator[RenderableType]:
+    pairs = [pair for pair in summary.tightest_runs(plan) if _has_chance(pair[1])]
+    if not pairs:
+        return
+    rows = table(["DAG"], ["Ends", "Deadline", "Chance"])
+    for dag, run in (shown := pairs if in_full else pairs[:_MOST_ROWS]):
+        times = (Text(wording.duration(time_s or 0.0)) for time_s in (run.end_s, run.deadline_s))
+        rows.add_row(text(dag.id), *times, _chance(run))
+    yield Group(Text(), rows)
+    if len(pairs) > len(shown):
+        yield Text(f"The least safe. For the other {len(pairs) - len(shown):,}, add --all or --json.", "dim")
+
+
+def _has_chance(run: PlannedRun) -> bool:
+    return run.deadline_s is not None and run.chance is not None
+
+
+def _chance(run: PlannedRun) -> Text:
+    if run.deadline_s is None or run.chance is None:
+        return Text()
+    return Text(wording.chance(run.chance), "yellow" if run.chance < (run.confidence or 0.0) else "")
+
+
 def _totals(plan: Plan, measure: TimeMeasure | None) -> Table:
     rows = table(["Predicted"], ["Baseline", "Plan", "Change"])
 
@@ -131,7 +154,9 @@ def _dags(plan: Plan, window: Window, limit: int) -> Iterator[RenderableType]:
     pairs = summary.tightest_runs(plan)
     yield _dag_table(sorted(pairs[:limit], key=lambda pair: pair[1].release_s), window)
     if any(len(dag.runs) > 1 for dag, _ in pairs[:limit]):
-        yield Text("Of several runs, the times are of the one nearest its deadline, or else the longest.", "dim")
+        yield Text(
+            "Of several runs, the times are of the one nearest to missing its deadline, or else the longest.", "dim"
+        )
     yield from _missed_by_baseline(plan)
     if len(pairs) > limit:
         which = f"The {limit} DAGs that are nearest their deadlines, or move most"
@@ -150,7 +175,8 @@ def _missed_by_baseline(plan: Plan) -> Iterator[Text]:
 def _dag_table(pairs: Sequence[tuple[PlannedDag, PlannedRun]], window: Window) -> Table:
     clock = Clock.of(window)
     has_deadlines = any(run.deadline_s is not None for _, run in pairs)
-    rows = table(["DAG"], ["Runs", "Due", "Ends", *(["Deadline", "To spare"] if has_deadlines else [])])
+    has_chances = any(_has_chance(run) for _, run in pairs)
+    rows = table(["DAG"], ["Runs", "Due", "Ends", *["Deadline", "To spare"] * has_deadlines, *["Chance"] * has_chances])
     for dag, run in pairs:
 
         def time(seconds: float, release_s: float = run.release_s) -> str:
@@ -161,7 +187,8 @@ def _dag_table(pairs: Sequence[tuple[PlannedDag, PlannedRun]], window: Window) -
             [] if run.deadline_s is None else [time(run.deadline_s), wording.duration(max(summary.spare_s(run), 0))]
         )
         ends = from_to(run.baseline_end_s, run.end_s, time)
-        rows.add_row(text(dag.id), Text(f"{len(dag.runs):,}"), Text(due), ends, *map(Text, limits))
+        chances = [_chance(run)] if _has_chance(run) else []
+        rows.add_row(text(dag.id), Text(f"{len(dag.runs):,}"), Text(due), ends, *map(Text, limits), *chances)
     return rows
 
 

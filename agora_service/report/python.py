@@ -20,6 +20,7 @@ _FLAGS_HINT, _FIELDS_HINT = "add --all or --json", "read the result's fields"
 
 # By name, so that showing one result does not import every feature.
 _VIEWS = {
+    "Advice": "agora_service.report.advice:render_advice",
     "Frontier": "agora_service.report.frontier:render_frontier",
     "Explanation": "agora_service.report.explanation:render_explanation",
     "Simulation": "agora_service.report.simulation:render_simulation",

@@ -5,25 +5,28 @@ from collections.abc import Iterator
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from agora_service.analysis.savings.accounts import Account, Predicted, Realised, Savings, TaskAccount
+from agora_service.analysis.savings.accounts import Account, Memory, Predicted, Realised, Savings, TaskAccount, Trials
 from agora_service.report import tables
 from agora_service.report.spreadsheets import Cell, csv_text
 from agora_service.text import wording
 
 _MOST_TASKS_SHOWN = 20
 _PARTS = {"realised": Realised.model_fields, "predicted": Predicted.model_fields}
+_LATER_PARTS = {"trials": Trials.model_fields, "memory": Memory.model_fields}
 
 
 def savings_csv(savings: Savings) -> str:
     """A figure that there is none of is an empty cell, never a zero."""
-    figures = [(part, name) for part, names in _PARTS.items() for name in names]
+    figures, more = (
+        [(part, name) for part, names in each.items() for name in names] for each in (_PARTS, _LATER_PARTS)
+    )
 
     def row(task: TaskAccount) -> list[Cell]:
-        values = (getattr(getattr(task, part), name, None) for part, name in figures)
-        return [task.history_id, task.unit, task.resized_runs, *values, task.gaps]
+        values, later = ([getattr(getattr(task, part), name, None) for part, name in each] for each in (figures, more))
+        return [task.history_id, task.unit, task.resized_runs, *values, task.gaps, *later]
 
     header = ["history_id", "unit", "resized_runs", *map("_".join, figures), "not_compared"]
-    return csv_text(header, map(row, savings.tasks))
+    return csv_text([*header, *map("_".join, more)], map(row, savings.tasks))
 
 
 def render_savings(savings: Savings) -> RenderableType:
@@ -36,22 +39,26 @@ def render_savings(savings: Savings) -> RenderableType:
 
 def _in_unit(savings: Savings, total: Account) -> Iterator[RenderableType]:
     tasks = [task for task in savings.tasks if task.unit == total.unit]
-    figures = ["Realised", "Runs compared", "Failures", "Predicted cost"]
+    has_memory = total.memory is not None
+    figures = ["Realised", *(["In GB-hours"] if has_memory else []), "Runs compared", "Failures", "Predicted cost"]
     table = tables.table([f"In {total.unit}"], figures)
     for task in tasks[:_MOST_TASKS_SHOWN]:
-        table.add_row(tables.text(task.history_id), *_cells(task))
+        table.add_row(tables.text(task.history_id), *_cells(task, has_memory))
     if len(tasks) > _MOST_TASKS_SHOWN:
         table.add_row(Text(f"and {len(tasks) - _MOST_TASKS_SHOWN:,} more, in --csv or --json", style="dim"))
-    table.add_row(Text("All"), *_cells(total), style="bold")
+    table.add_row(Text("All"), *_cells(total, has_memory), style="bold")
     yield from (Text(), table)
+    if total.trials:
+        yield Text(f"This is net of {total.trials.tally}: {total.trials.verdict}.")
     if total.not_compared:
         yield Text(f"Runs left out: {total.gaps}.")
 
 
-def _cells(account: Account) -> list[Text]:
+def _cells(account: Account, has_memory: bool) -> list[Text]:
     realised, predicted = account.realised, account.predicted
     return [
         Text(account.verdict),
+        *([Text(account.memory.verdict if account.memory else "no figure")] if has_memory else []),
         Text(f"{realised.runs if realised else 0:,} of {account.resized_runs:,}"),
         Text(f"{realised.failures if realised else 0:,}"),
         Text(f"{wording.amount(predicted.as_written_cost)} -> {wording.amount(predicted.cost)}" if predicted else ""),

@@ -166,9 +166,9 @@ def _set_up(simulation: Simulation) -> Iterator[tuple[str, str]]:
 
 
 def _goal(planning: PlanningSetup) -> str:
-    scope = "over all DAGs together" if planning.goal_scope == "cluster" else "for each DAG by itself"
     if planning.weight is None:
-        return f"none: time and cost count alike {scope}, and only a deadline lets a plan slow a DAG"
+        return "none: each DAG is made cheaper, and planned to end within a tenth of its usual time or by its deadline"
+    scope = "over all DAGs together" if planning.goal_scope == "cluster" else "for each DAG by itself"
     return f"weight {planning.weight:g} {scope}; a DAG may be slowed to cost less"
 
 

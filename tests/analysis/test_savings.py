@@ -2,95 +2,21 @@ import csv
 import io
 import json
 import random
-from datetime import UTC, datetime
-from itertools import count
 
 import pytest
 
 from agora_service.analysis.savings.measuring import measure_savings
-from agora_service.dispatch import Attempt, Observation
+from agora_service.history.ids import CALIBRATION_PREFIX
 from agora_service.history.pruning import prune
-from agora_service.history.store import StoredHistory
-from agora_service.live.learning import learn
-from agora_service.model import Option
 from agora_service.report.savings import savings_csv
-from agora_service.settings import Settings
 from agora_service.storage.database import open_database
 from tests.storage.test_commands import agora
 from tests.support.live_site import Site, executors, keyed_events, nodes
-from tests.support.samples import DAY_S, run, summary_of, worked_events
+from tests.support.reported_nights import HOUR_S, NOW, SMALL, WRITTEN, Nights
+from tests.support.samples import DAY_S, run, summary_of
 
-NOW = datetime.now(UTC)
-HOUR_S = 3600
-WRITTEN, SMALL = executors(8), executors(3)  # 16 cores and 6
 DYNAMIC = {"spark.dynamicAllocation.enabled": "true"}
 CAPPED = DYNAMIC | {"spark.dynamicAllocation.maxExecutors": "3"}
-
-
-class Nights:
-    """Reports runs one after another, as the dispatcher does. A core costs `price` an hour, and a node ten times so."""
-
-    def __init__(self, database):
-        self.database, self.history, self.price = database, StoredHistory(database), 0.05
-        self._numbers = count()
-
-    def ran(self, hours, config=None, *, written=WRITTEN, task="job", days_ago=1, input_gb=None, index=-1, **fields):
-        number, config = next(self._numbers), config or written
-        key, planned = f"nightly/{task}#{number}", self._option(config, written)
-        seen = {
-            "outcome": "success",
-            "planned": planned,
-            "baseline": self._option(written, written),
-            "predicted_s": planned.duration_s,
-            "cost_unit": "USD",
-        }
-        observation = Observation(
-            attempt=Attempt("nightly", fields.pop("run_id", f"night {number}"), task, index),
-            ended_s=NOW.timestamp() - days_ago * DAY_S + number,
-            runtime_s=hours and hours * HOUR_S,
-            config=config,
-            written=written,
-            option=None if config == written else "other",
-            key=key,
-            **seen | fields,
-        )
-        learn(observation, Settings(), self.database)
-        if input_gb:
-            stored = self.history.run(f"nightly/{task}", key)
-            facts = stored.model_dump(include={"executors", "executor_cores", "runtime_s", "ended_at"})
-            self.history.add_runs(f"nightly/{task}", [run(**facts, run_id=key, input_gb=input_gb)])
-        return key
-
-    def all_ran(self, minutes, config=None, **fields):
-        for each in minutes:
-            self.ran(each / 60, config, **fields)
-
-    def logged(self, count, config=None, *, log=None, beyond_s=0, **fields):
-        """A run on `count` executors. Unless `log` says otherwise, it holds 4,800 core-seconds at any size."""
-        runtime_s = summary_of(worked_events("", count, **log or {})).observed_s + beyond_s
-        key = self.ran(runtime_s / HOUR_S, config, **fields)
-        self.history.add_log(summary_of(worked_events(key, count, **log or {})), "nightly/job")
-
-    @property
-    def figures(self):
-        """The saving in core-seconds, and the runs that have none."""
-        account = self.account
-        return account.realised and round(account.realised.saving * HOUR_S), account.not_compared
-
-    def _option(self, config, written):
-        """It is predicted to take an hour as written, and an hour and a half otherwise."""
-        hours = 1 if config == written else 1.5
-        cores = int(config.get("nodes", 0)) * 10 or int(config.get("spark.executor.instances", 1)) * 2
-        changes = {} if config == written else config
-        return Option("other", hours * HOUR_S, hours * cores * self.price, {"vcpus": cores}, config=changes)
-
-    def savings(self, days=30):
-        return measure_savings(self.database, days, NOW)
-
-    @property
-    def account(self):
-        (task,) = self.savings().tasks
-        return task
 
 
 @pytest.fixture
@@ -125,6 +51,54 @@ def test_realised_is_measured_net_of_failures_and_apart_from_what_was_predicted(
     }
     # The plans expected 1 h on 16 cores against 1.5 h on 6, twice.
     assert dict(account.predicted) == {"runs": 2, "as_written_cost": 32, "cost": 18}
+
+
+def test_the_saving_net_of_trials_is_the_difference_in_the_bill(nights):
+    # A node costs 0.50 an hour. As written, a night is 8 nodes for 1 h: 4.00.
+    tries = [
+        ("first", 8, 1, {}),
+        ("cheaper", 4, 1.5, {"trial": True}),
+        ("best", 4, 1.5, {}),
+        ("redone as written", 2, 0.5, {"trial": True, "outcome": "failed"}),
+        ("redone as written", 8, 1, {}),
+        ("best again", 4, 1.5, {}),
+        ("far too slow", 3, 9, {"trial": True}),
+        ("best once more", 4, 1.5, {}),
+        ("redone on the best", 1, 2, {"trial": True, "outcome": "failed"}),
+        ("redone on the best", 4, 1.5, {}),
+        (f"{CALIBRATION_PREFIX}1", 6, 1.25, {}),
+    ]
+    for night, size, hours, fields in tries:
+        nights.ran(hours, nodes(size), written=nodes(8), run_id=night, **fields)
+    bill = sum(size * hours * 0.5 for _, size, hours, _ in tries)
+    assert (bill, nights.account.realised.saving) == (41.75, 8 * 4.00 - bill)
+    # The trials' nights cost 3, 0.5 + 4, 13.5 and 1 + 3 in place of 4 each, and calibration 3.75 in place of nothing.
+    assert dict(nights.account.trials) == {"runs": 5, "failures": 2, "saving": 16 - 25 - 3.75, "not_compared": 0}
+    assert "This is net of 5 trials (2 failed): 12.75 lost." in str(nights.savings())
+    (row,) = csv.DictReader(io.StringIO(savings_csv(nights.savings())))
+    assert (row["trials_runs"], float(row["trials_saving"])) == ("5", -12.75)
+
+
+def test_a_task_that_ran_as_written_in_a_calibration_run_was_paid_for_too(nights):
+    nights.ran(1)
+    nights.ran(1, run_id=f"{CALIBRATION_PREFIX}1")
+    nights.ran(1, written={}, task="sensor", run_id=f"{CALIBRATION_PREFIX}1", planned=None)
+    assert (nights.account.realised.saving, nights.account.trials.saving) == (-16, -16)
+
+
+def test_a_slow_trial_is_a_loss_until_the_next_runs_show_that_the_job_has_changed(nights):
+    nights.ran(1)
+    nights.all_ran([120] * 3, SMALL)
+    nights.ran(20, executors(4), trial=True)
+    assert nights.account.trials.verdict == "144.00 lost"
+    nights.ran(20, SMALL)
+    assert (nights.account.trials.verdict, nights.account.not_compared) == ("no figure", {"job_changed": 2})
+
+
+def test_another_type_of_machine_may_be_faster_than_its_cores_explain(nights):
+    nights.ran(1, written=nodes(4))
+    nights.ran(0.7, nodes(4) | {"instance_type": "c5.2xlarge"}, written=nodes(4))
+    assert nights.account.realised.saving == pytest.approx(2 * 0.3)
 
 
 def test_a_loss_is_a_loss_however_good_the_prediction(nights):
@@ -463,3 +437,22 @@ def test_the_command(nights, tmp_path, monkeypatch):
     assert r"nightly/[bold]\x1b[2J 2.00 lost 1 of 1 0 16.00 -> 9.00" in " ".join(text.split())
     assert "-2.0" in (tmp_path / "out.csv").read_text(encoding="utf-8")
     assert json.loads(agora("savings", "--json").stdout)["totals"][0]["realised"]["saving"] == -2
+
+
+def test_a_size_far_faster_than_its_cores_explain_counts_once_a_run_as_written_bears_it_out(nights):
+    nights.all_ran([60, 61])
+    nights.all_ran([15, 15], SMALL)
+    assert nights.account.not_compared == {"job_changed": 2}
+    nights.all_ran([60])
+    nights.all_ran([15], SMALL)
+    assert (nights.account.realised.runs, nights.account.not_compared) == (3, {})
+
+
+def test_memory_is_reported_beside_cores(nights):
+    nights.logged(8)
+    nights.logged(4, executors(4, memory="2g"), log={"properties": {"spark.executor.memory": "2g"}})
+    # Each holds its executors for 2,400 s in all, with 409 MB and 384 MB of overhead.
+    saved = 2400 * (4505 - 2432) / 1024 / HOUR_S
+    assert nights.account.memory.saving_gb_hours == pytest.approx(saved, abs=1e-5)
+    (row,) = csv.DictReader(io.StringIO(savings_csv(nights.savings())))
+    assert float(row["memory_saving_gb_hours"]) == pytest.approx(saved, abs=1e-5)

@@ -74,7 +74,7 @@ def test_a_plan_has_its_chain_its_resource_and_simulated_risk(problem):
     shown = words("explain", problem)
     assert "why nightly ends at 5m00s, 30s before its deadline" in shown
     assert "b small after its upstream 2m30s 2m30s" in shown
-    assert "Risk, simulated in 1,000 replays" in shown
+    assert "Risk, simulated in 10,000 replays" in shown
     assert "No interval is known for 3 of 3 tasks" in shown
     risk = document("explain", problem)["risk"]
     assert risk["simulated"]

@@ -117,7 +117,7 @@ def test_without_a_goal_a_deadline_still_lets_a_dag_be_slowed_and_that_is_said(s
     options = [{"name": "today", "duration_s": 100, "cost": 9}, {"name": "cheap", "duration_s": 150, "cost": 1}]
     problem = {"dags": [{"id": "due", "deadline_s": 900, "tasks": [{"id": "load", "options": options}]}]}
     said = " ".join(simulate("--no-goal", "--noise", "0", content=json.dumps(problem)).stdout.split())
-    assert "only a deadline lets a plan slow a DAG" in said
+    assert "within a tenth of its usual time" in said
     assert "1 DAG took over 10% longer" in said
 
 

@@ -67,7 +67,7 @@ def report_for(document):
 def crowded_hour_document():
     """In the baseline `bulk` takes the cluster at 01:00, so that run of `hourly` is late, and no other.
 
-    Under the plan `hourly` goes first, and all its runs are alike.
+    Under the plan `hourly` goes first, and only its last run can be held up, by a very slow `bulk`.
     """
 
     def task(name, duration_s, **fields):

@@ -92,7 +92,7 @@ def test_a_recurring_dag_is_shown_by_its_worst_run_on_each_side(page, show):
     show(report_for(crowded_hour_document()))
     row = page.locator("#deadlines tbody tr", has_text="hourly")
     name, chance, baselines_chance, *_, baselines_end = words(row.locator("td"))
-    assert (name, chance) == ("hourly (Wed 00:00)", ">99%")
+    assert (name, chance) == ("hourly (Wed 02:00)", ">99%")
     assert re.fullmatch(r"<?\d% run of Wed 01:00", baselines_chance)
     assert baselines_end == "late Wed 01:31 run of Wed 01:00"
     expect(page.locator("main")).to_contain_text("1 of 4 runs ends later than in the baseline, by up to 1m00s (bulk).")

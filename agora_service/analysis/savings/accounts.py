@@ -45,9 +45,41 @@ class Realised(BaseModel):
 
     @property
     def verdict(self) -> str:
-        if not self.saving:
-            return "no change"
-        return f"{wording.amount(abs(self.saving))} {'lost' if self.saving < 0 else 'saved'}"
+        return _verdict(self.saving)
+
+
+class Memory(BaseModel):
+    """The executors' heap and overhead on a fixed cluster, over time. It is measured as their cores are."""
+
+    saving_gb_hours: float = Field(description="As written, less the other two. Below zero it is a loss.")
+    runs: int = Field(description="The good runs that could be compared.")
+    as_written_gb_hours: float
+    gb_hours: float
+    failure_gb_hours: float
+
+    @property
+    def verdict(self) -> str:
+        return _verdict(self.saving_gb_hours)
+
+
+class Trials(BaseModel):
+    """The sizes that were tried for what they would teach. All of this is part of the realised figures."""
+
+    runs: int = Field(description="Among them every try in a calibration run.")
+    failures: int
+    saving: float = Field(description="With their retries, against running as written. Below zero it is a loss.")
+    not_compared: int = Field(description="How many of them have no figure, and are not in `saving`.")
+
+    @property
+    def tally(self) -> str:
+        failed = f" ({self.failures:,} failed)" if self.failures else ""
+        return wording.count(self.runs, "trial") + failed
+
+    @property
+    def verdict(self) -> str:
+        if self.not_compared == self.runs:
+            return "no figure"
+        return _verdict(self.saving) + (f", {self.not_compared:,} with no figure" if self.not_compared else "")
 
 
 class Predicted(BaseModel):
@@ -62,11 +94,13 @@ class Account(BaseModel):
     """Resized runs whose costs are in one unit."""
 
     unit: str = Field(description="`USD` for rented clusters, `core-hours` for a fixed one. Units never add up.")
-    resized_runs: int
+    resized_runs: int = Field(description="With every try in a calibration run, resized or not.")
     realised: Realised | None = Field(description="Null if no run could be compared, and none failed.")
     predicted: Predicted | None
     not_compared: dict[Gap, int] = Field(description="How many runs have no realised figure, by reason.")
     unpriced_failures: int = Field(default=0, description="The failures whose cost is unknown, and not in `saving`.")
+    trials: Trials | None = Field(default=None, description="Null if there were none.")
+    memory: Memory | None = Field(default=None, description="Null for rented clusters, and where it is not known.")
 
     @property
     def verdict(self) -> str:
@@ -91,3 +125,7 @@ class Savings(Result):
     since: datetime
     totals: list[Account] = Field(description="One for each unit.")
     tasks: list[TaskAccount] = Field(description="By unit, and then the largest saving or loss first.")
+
+
+def _verdict(saving: float) -> str:
+    return f"{wording.amount(abs(saving))} {'lost' if saving < 0 else 'saved'}" if saving else "no change"

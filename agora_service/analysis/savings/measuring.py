@@ -2,14 +2,24 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from statistics import median
 from typing import NamedTuple
 
 from agora_service.analysis.savings import DEFAULT_DAYS
-from agora_service.analysis.savings.accounts import Account, Gap, Predicted, Realised, Savings, TaskAccount
+from agora_service.analysis.savings.accounts import (
+    Account,
+    Gap,
+    Memory,
+    Predicted,
+    Realised,
+    Savings,
+    TaskAccount,
+    Trials,
+)
 from agora_service.analysis.savings.references import RunComparison, comparisons_in, input_share, is_logged
+from agora_service.dispatch import RESCUE
 from agora_service.history.records import HeldRates
 from agora_service.history.resized_runs import RunRow, resized_histories, stretches_of
 from agora_service.model.quantities import HOUR_S
@@ -20,6 +30,11 @@ _CORE_HOURS = "core-hours"
 _FIXED_CLUSTER = HeldRates(floor_cores=0, floor_per_hour=0, core_per_hour=1)
 
 _DIGITS = 6
+
+
+class RunCost(NamedTuple):
+    amount: float | None
+    unit: str
 
 
 class _Pair(NamedTuple):
@@ -39,6 +54,12 @@ class _ResizedRun(NamedTuple):
     failure_cost: float | None = None
     gap: Gap | None = None
     is_unpriced_failure: bool = False
+    failed: bool = False
+    is_trial: bool = False
+    follows_trial: bool = False
+    """Whether it is the retry of one."""
+    gb_hours: _Pair | None = None
+    failure_gb_hours: float | None = None
 
 
 class _Rates(NamedTuple):
@@ -82,27 +103,85 @@ def _entries_of(history: Sequence[RunRow], since_s: float) -> Iterator[_ResizedR
         if stretch.resized[-1].ended_at >= since_s:
             comparisons |= comparisons_in(stretch)
     last_tries = {(run.dag_run_id, run.map_index): run for run in history}
+    failed_trials = {(run.dag_run_id, run.map_index) for run in history if run.trial and run.failed}
     for run in history:
-        if not run.resized or run.ended_at < since_s:
-            continue
-        rates, last_try = _rates_of(run), last_tries[run.dag_run_id, run.map_index]
-        if not run.failed:
-            yield _success(run, rates, comparisons.get(run.number, "no_runtime"))
-        elif last_try.failed and not last_try.resized and last_try.ended_at >= run.ended_at:
-            yield _ResizedRun(rates.unit, gap="failed_as_written")
-        else:
-            yield _failure(run, rates)
+        instance = run.dag_run_id, run.map_index
+        if run.ended_at >= since_s and (run.resized or (run.is_calibration and cost_of(run).amount)):
+            entry = _entry_of(run, last_tries[instance], comparisons.get(run.number, "no_runtime"))
+            yield entry._replace(
+                failed=bool(run.failed), is_trial=run.is_trial, follows_trial=instance in failed_trials
+            )
 
 
-def _failure(run: RunRow, rates: _Rates) -> _ResizedRun:
-    """Without a whole log it is charged its size, and if it died unmeasured, up to its predicted end."""
+def _entry_of(run: RunRow, last_try: RunRow, comparison: RunComparison | Gap) -> _ResizedRun:
+    rates = _rates_of(run)
+    if run.is_calibration:
+        return _extra(run)
+    if run.option == RESCUE:
+        return _rescue(run, _success(run, rates, comparison))
+    if not run.failed:
+        return _success(run, rates, comparison)
+    if last_try.failed and not last_try.resized and last_try.ended_at >= run.ended_at:
+        return _ResizedRun(rates.unit, gap="failed_as_written")
+    return _extra(run)
+
+
+def _extra(run: RunRow) -> _ResizedRun:
+    """A try that the bill would not have had as written: one that failed, or one in a calibration run."""
+    cost, unit = cost_of(run)
+    if cost is None:
+        gap: Gap = "no_rate" if _charged_s(run) else "no_runtime"
+        return _ResizedRun(unit, gap=gap, is_unpriced_failure=bool(run.failed) and run.option != RESCUE)
+    gb_hours = _gb_hours(run, _charged_s(run), by_log=is_logged(run))
+    if run.failed and run.option != RESCUE:
+        return _ResizedRun(unit, failure_cost=cost, failure_gb_hours=gb_hours)
+    return _ResizedRun(unit, cost=_Pair(0.0, cost), gb_hours=None if gb_hours is None else _Pair(0.0, gb_hours))
+
+
+def _rescue(run: RunRow, compared: _ResizedRun) -> _ResizedRun:
+    """It is charged what it took beyond a good run as written, or all of it if there is none. It saves nothing."""
+    if compared.cost is None:
+        return _extra(run)
+    cost, gb_hours = (pair and _Pair(min(pair), pair.resized) for pair in (compared.cost, compared.gb_hours))
+    return compared._replace(cost=cost, gb_hours=gb_hours)
+
+
+def _gb_hours(run: RunRow, seconds: float | None, *, by_log: bool) -> float | None:
+    """What its log shows was held, or else what it asked for over these seconds."""
+    if run.nodes or _rents_autoscaling(run):
+        return None
+    if by_log:
+        return None if run.gb_seconds is None else run.gb_seconds / HOUR_S
+    return _over(run.demand, seconds)
+
+
+def _over(demand: Mapping[str, float] | None, seconds: float | None) -> float | None:
+    return demand["memory_gb"] * seconds / HOUR_S if demand and seconds and "memory_gb" in demand else None
+
+
+def _memory_of(run: RunRow, comparison: RunComparison, as_written_s: float) -> _Pair | None:
+    """A reference that read more is cut in proportion."""
+    as_written = [_over((run.baseline or {}).get("demand"), as_written_s)]
+    if comparison.by_logs:
+        held = ((_gb_hours(each, None, by_log=True), input_share(run, each)) for each in comparison.references)
+        as_written = [gb_hours and gb_hours * min(share, 1) for gb_hours, share in held]
+    known = [each for each in as_written if each is not None]
+    resized = _gb_hours(run, run.runtime_s, by_log=comparison.by_logs)
+    return _Pair(median(known), resized) if known and resized is not None else None
+
+
+def cost_of(run: RunRow) -> RunCost:
+    """What a whole log shows was held, where that is what is paid for. Otherwise it is charged its size."""
+    rates, runtime_s = _rates_of(run), _charged_s(run)
     held_cost = _held_cost(run, rates.held) if rates.held and run.core_seconds is not None else None
-    runtime_s = run.work_s if run.complete else max(run.work_s or 0.0, run.predicted_s or 0.0)
     timed_cost = runtime_s * rates.resized if runtime_s and rates.resized is not None else None
     costs = [held_cost] if held_cost is not None and is_logged(run) else [held_cost, timed_cost]
-    if (cost := max((each for each in costs if each is not None), default=None)) is None:
-        return _ResizedRun(rates.unit, gap="no_rate" if runtime_s else "no_runtime", is_unpriced_failure=True)
-    return _ResizedRun(rates.unit, failure_cost=cost)
+    return RunCost(max((each for each in costs if each is not None), default=None), rates.unit)
+
+
+def _charged_s(run: RunRow) -> float | None:
+    """One that died unmeasured is charged up to its predicted end."""
+    return run.work_s if run.complete else max(run.work_s or 0.0, run.predicted_s or 0.0)
 
 
 def _success(run: RunRow, rates: _Rates, comparison: RunComparison | Gap) -> _ResizedRun:
@@ -122,7 +201,8 @@ def _success(run: RunRow, rates: _Rates, comparison: RunComparison | Gap) -> _Re
         # The queueing of a run without a log cannot be taken out of it, so it is not taken out of this one either.
         paid_s = run.work_s if comparison.by_logs else run.runtime_s
         cost = _Pair(as_written_s * rates.as_written, (paid_s or 0.0) * rates.resized)
-    return entry._replace(cost=cost, runtime_s=_Pair(as_written_s, run.work_s or 0.0))
+    gb_hours = _memory_of(run, comparison, as_written_s)
+    return entry._replace(cost=cost, runtime_s=_Pair(as_written_s, run.work_s or 0.0), gb_hours=gb_hours)
 
 
 def _predicted_cost(run: RunRow, rates: _Rates) -> _Pair | None:
@@ -182,6 +262,8 @@ def _accounts(entries: Iterable[_ResizedRun]) -> list[Account]:
             predicted=_predicted(its),
             not_compared=Counter(entry.gap for entry in its if entry.gap),
             unpriced_failures=sum(entry.is_unpriced_failure for entry in its),
+            trials=_trials(its),
+            memory=_memory(its),
         )
         for unit, its in sorted(by_unit.items())
     ]
@@ -204,6 +286,34 @@ def _realised(entries: Sequence[_ResizedRun]) -> Realised | None:
         runtime_s=runtime_s.resized,
         failures=len(failures) + unpriced,
         failure_cost=failure_cost,
+    )
+
+
+def _memory(entries: Sequence[_ResizedRun]) -> Memory | None:
+    compared = [entry.gb_hours for entry in entries if entry.gb_hours]
+    failures = [entry.failure_gb_hours for entry in entries if entry.failure_gb_hours is not None]
+    if not (compared or failures):
+        return None
+    held, failed = _total(compared), _sum(failures)
+    return Memory(
+        saving_gb_hours=_sum([held.as_written, -held.resized, -failed]),
+        runs=len(compared),
+        as_written_gb_hours=held.as_written,
+        gb_hours=held.resized,
+        failure_gb_hours=failed,
+    )
+
+
+def _trials(entries: Sequence[_ResizedRun]) -> Trials | None:
+    """A retry as written is the very run that there would have been, so it adds nothing."""
+    if not (trials := [entry for entry in entries if entry.is_trial]):
+        return None
+    realised = _realised([entry for entry in entries if entry.is_trial or entry.follows_trial])
+    return Trials(
+        runs=len(trials),
+        failures=sum(entry.failed for entry in trials),
+        saving=realised.saving if realised else 0.0,
+        not_compared=sum(entry.gap is not None for entry in trials),
     )
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from functools import cache, lru_cache
 from statistics import median
 from typing import NamedTuple
@@ -12,13 +12,25 @@ from agora_service.analysis.savings.changes import is_past, kinds_of, level_of, 
 from agora_service.history.resized_runs import RunRow, SizeKey, Stretch
 from agora_service.sizing.catalogue import catalogue
 from agora_service.sizing.platforms import platform_named
-from agora_service.sizing.size import DYNAMIC, IGNORED_COUNT, Size, autoscales, cores_of, size_in
+from agora_service.sizing.size import (
+    ADVISORY_SIZE,
+    DYNAMIC,
+    IGNORED_COUNT,
+    PARTITIONS,
+    Size,
+    autoscales,
+    cores_of,
+    size_in,
+)
 
 _LIKE_FACTOR = 1.25
+_SAME_INPUT = math.log(1.05)
 # The same tasks take somewhat another time on other machines, or beside more or fewer others.
 _LIKE_WORK = math.log(1.5)
 # Too little memory slows a job by more than its cores explain.
 _SLOWEST_BEYOND_CORES = math.log(2.5)
+# Another type of machine may have faster cores, and more memory for each.
+_FASTEST_ON_ANOTHER_TYPE = 2.0
 _USUAL_SCALING = 0.75
 
 
@@ -56,7 +68,24 @@ def comparisons_in(stretch: Stretch) -> dict[int, RunComparison | Gap]:
         for number, is_same in zip(on_one_size, _same_job(list(on_one_size.values()), follows_change), strict=True):
             if not is_same:
                 found[number] = "job_changed"
-    return found
+    doubted = (run for run in _trials_of_same_job(stretch, found) if found[run.number] == "job_changed")
+    return found | {run.number: references.of(run, is_same_job=True) for run in doubted}
+
+
+def _trials_of_same_job(stretch: Stretch, found: Mapping[int, RunComparison | Gap]) -> Iterator[RunRow]:
+    """Those that the ordinary runs around them show no change for. If one was slow, that is a loss to be counted."""
+    trials: list[RunRow] = []
+    was_same = True
+    for run in stretch.resized:
+        if run.trial:
+            trials.append(run)
+            continue
+        is_same = found[run.number] != "job_changed"
+        if was_same and is_same:
+            yield from trials
+        trials, was_same = [], is_same
+    if was_same and stretch.next_as_written is None:
+        yield from trials
 
 
 def _same_job(on_one_size: Sequence[RunComparison], follows_change: bool) -> list[bool]:
@@ -76,7 +105,8 @@ class _References:
         self._kinds_of = cache(kinds_of)
         self._held_as_set: dict[SizeKey, bool] = {}
 
-    def of(self, run: RunRow) -> RunComparison | Gap:
+    def of(self, run: RunRow, *, is_same_job: bool = False) -> RunComparison | Gap:
+        """If other runs show that it `is_same_job`, any slowness is its size's doing."""
         if not self._stretch.earlier:
             return "no_earlier_runs"
         if not (like := [each for each in self._stretch.earlier if _ran_as_written(each, run)]):
@@ -91,8 +121,8 @@ class _References:
         reported = [each for each in like if each.resized is not None]
         like = logged if by_logs else reported or like
         if logged and any(map(is_logged, like)):
-            like = [each for each in like if is_logged(each) and self._did_like_work(run, each)]
-        return self._likeliest(run, like, by_logs) or "job_changed"
+            like = [each for each in like if is_logged(each) and self._did_like_work(run, each, is_same_job)]
+        return self._likeliest(run, like, by_logs, is_same_job) or "job_changed"
 
     def _runtimes_tell_costs(self, run: RunRow, like: Sequence[RunRow]) -> bool:
         """Not if the job scales, nor if such logs as there are show it queueing, or holding other cores than set."""
@@ -105,38 +135,52 @@ class _References:
         its_logs_agree = self._held_as_set[run.size_key] and _held_as_set([run], config, run.platform)
         return its_logs_agree and _held_as_set(like, written, run.platform)
 
-    def _did_like_work(self, run: RunRow, reference: RunRow) -> bool:
+    def _did_like_work(self, run: RunRow, reference: RunRow, is_same_job: bool) -> bool:
         """By their logs. Tasks that are slower for lack of memory are the size's doing."""
         more = _ratio_of_work(run, reference)
         is_strained = run.out_of_memory or (run.spilled_gb or 0) > (reference.spilled_gb or 0) * _LIKE_FACTOR
         after = self._stretch.next_as_written
         is_unchanged = after and is_logged(after) and abs(_ratio_of_work(after, reference)) <= math.log(_LIKE_FACTOR)
-        return _has_like_steps(run, reference) and -_LIKE_WORK <= more <= (
-            math.inf if is_strained or is_unchanged else _LIKE_WORK
-        )
+        least = -math.inf if is_unchanged else -_LIKE_WORK - _work_spared(run, reference)
+        most = math.inf if is_strained or is_unchanged or is_same_job else _LIKE_WORK
+        return _has_like_steps(run, reference) and least <= more <= most
 
-    def _likeliest(self, run: RunRow, like: Sequence[RunRow], by_logs: bool) -> RunComparison | None:
+    def _likeliest(self, run: RunRow, like: Sequence[RunRow], by_logs: bool, is_same_job: bool) -> RunComparison | None:
         """Of the kinds of day that the change of size could turn into this run, the one that it was expected to."""
         if not like:
             return None
         kinds = self._kinds_of(tuple(_level(each, by_logs) for each in like))
         fewer = 0.0 if by_logs else math.log(_cores_written_for_each_given(run))
         expected = 0.0 if by_logs else _expected(run, fewer)
+        fastest, slowest = min(fewer, 0) - math.log(_most_speed_up(run)), max(fewer, 0) + _SLOWEST_BEYOND_CORES
         candidates = []
         for kind in kinds:
             references = [like[at] for at in kind]
             ratio = _level(run, by_logs) - median(_level(each, by_logs, run.input_gb) for each in references)
-            if by_logs or self._cores_explain(ratio, fewer, references):
+            is_explained = by_logs or (ratio >= fastest and (ratio <= slowest or is_same_job))
+            if is_explained or self._stays_like(references) or self._was_like_it_before(run, references):
                 rank = (is_past(kind, kinds[0]), abs(ratio - expected))
                 candidates.append((rank, RunComparison(references, by_logs, ratio, expected)))
         return min(candidates, key=lambda each: each[0])[1] if candidates else None
 
-    def _cores_explain(self, ratio: float, fewer: float, references: Sequence[RunRow]) -> bool:
-        """Any slowness is the size's doing if the next run as written shows that the job is the same."""
-        if ratio > max(fewer, 0) + _SLOWEST_BEYOND_CORES and (after := self._stretch.next_as_written):
-            levels = [_level(each, False) for each in references]
-            return abs(_level(after, False) - median(levels)) <= tolerance_of(levels)
-        return min(fewer, 0) - math.log(_LIKE_FACTOR) <= ratio <= max(fewer, 0) + _SLOWEST_BEYOND_CORES
+    def _stays_like(self, references: Sequence[RunRow]) -> bool:
+        """Whether the next run as written shows that the job is the same."""
+        after, levels = self._stretch.next_as_written, [_level(each, False) for each in references]
+        return after is not None and abs(_level(after, False) - median(levels)) <= tolerance_of(levels)
+
+    def _was_like_it_before(self, run: RunRow, references: Sequence[RunRow]) -> bool:
+        """Whether its size took as long before the latest run as written too, so that the gap is the size's."""
+        if references[0] is not self._stretch.earlier[0]:
+            return False
+        tolerance = tolerance_of([_level(each, False) for each in references])
+        on_its_size = (each for each in self._stretch.resized_before if each.config == run.config)
+        return any(abs(_level(each, False) - _level(run, False)) <= tolerance for each in on_its_size)
+
+
+def _most_speed_up(run: RunRow) -> float:
+    """Beyond what its cores explain."""
+    is_on_another_type = (run.config or {}).get("instance_type") != (run.written or {}).get("instance_type")
+    return _FASTEST_ON_ANOTHER_TYPE if is_on_another_type else _LIKE_FACTOR
 
 
 def input_share(run: RunRow, reference: RunRow) -> float:
@@ -153,13 +197,30 @@ def _ratio_of_work(run: RunRow, reference: RunRow) -> float:
     return _level(run, True) - _level(reference, True, run.input_gb)
 
 
+def _is_repartitioned(run: RunRow) -> bool:
+    return any((run.config or {}).get(key) != (run.written or {}).get(key) for key in (PARTITIONS, ADVISORY_SIZE))
+
+
+def _work_spared(run: RunRow, reference: RunRow) -> float:
+    """How much task time its settings may have saved, as a ratio.
+
+    Thousands of tiny tasks are mostly overhead. And executors that share too few real cores, or each warm up for a
+    short job, take longer in all than fewer do. That is believed only of the very same stages on the same input.
+    """
+    if _is_repartitioned(run):
+        return math.inf
+    has_same_input = run.input_gb and reference.input_gb and abs(math.log(input_share(run, reference))) <= _SAME_INPUT
+    fewer = math.log((reference.executors or 1) / (run.executors or 1))
+    return max(fewer, 0) if has_same_input and run.stages == reference.stages else 0.0
+
+
 def _has_like_steps(run: RunRow, reference: RunRow) -> bool:
-    """No size changes a job's stages, or much of what its driver does between them."""
+    """No size changes much of what its driver does between stages. Adaptive execution may add or drop one."""
     fewer, more = sorted((run.stages or 0, reference.stages or 0))
     shorter_s, longer_s = sorted((run.driver_s or 0, reference.driver_s or 0))
     busy_s = min(run.logged_s or 0, reference.logged_s or 0)
     driver_ratio = level_of(busy_s + longer_s - shorter_s) - level_of(busy_s)
-    return more <= fewer * _LIKE_FACTOR and driver_ratio <= _LIKE_WORK
+    return more <= max(fewer * _LIKE_FACTOR, fewer + _is_repartitioned(run)) and driver_ratio <= _LIKE_WORK
 
 
 def _expected(run: RunRow, fewer: float) -> float:

@@ -27,7 +27,7 @@ def make_router(settings: Settings, live: LiveRuns, background: Background, sess
     login.add_routes(router, sessions)
     runs.add_routes(router, background, live)
     plans.add_routes(router, background, settings)
-    tasks.add_routes(router, background, settings)
+    tasks.add_routes(router, background, settings, live)
     savings.add_routes(router, background)
 
     @router.get("/")

@@ -79,6 +79,13 @@ class _RunBadges:
         return _Badge(f"predicted {wording.margin(spare_s)}", "bad" if spare_s < 0 else "plan")
 
     @property
+    def chance(self) -> float | None:
+        """Of meeting its deadline, while its plan still holds."""
+        run = self.run
+        is_open = not (run.finished or run.late or run.failed_tasks or run.is_overdue(self.now_s))
+        return run.chance if is_open and run.deadline_s is not None else None
+
+    @property
     def cost_caveat(self) -> _Badge | None:
         """Why its predicted cost is no gain on the baseline's, if it is none."""
         if self.run.failed_resizes:

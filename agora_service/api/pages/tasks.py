@@ -1,35 +1,104 @@
-"""`/pages/tasks` and `/pages/task`: what was measured of each task, and what is predicted from it."""
+"""`/pages/tasks` and `/pages/task`: each task's search for its best size, its runs, and what they predict."""
 
+import logging
+import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from fastapi import APIRouter, Request, Response
+from fastapi.concurrency import run_in_threadpool
 from markupsafe import Markup
 
 from agora_service.analysis.curves import RuntimeCurve, TaskEvidence, evidence_of
+from agora_service.analysis.tried_sizes import Night, TriedSizes, tried_sizes
 from agora_service.api.background import Background
 from agora_service.api.pages.visits import HOME, MissingError, Visit, matching, page_reply, paged, when
+from agora_service.dispatch import PreparedRun, SizeSearch
+from agora_service.history.ids import task_of
 from agora_service.history.records import StoredRun
+from agora_service.history.resized_runs import RunRow, latest_rows
 from agora_service.history.store import StoredHistory
-from agora_service.report.charts import Axis, Band, Dots, Polyline, Tone, chart
+from agora_service.live.runs import LiveRuns
+from agora_service.model import ProblemError, Task, TaskRef
+from agora_service.report.charts import Axis, Band, Dots, Mark, Polyline, ReferenceLine, Tone, chart
 from agora_service.settings import Settings
-from agora_service.storage.database import Database
+from agora_service.storage.database import Database, DatabaseUnavailableError
 from agora_service.text import wording
 from agora_service.text.wording import Clock
 
 _RUNS_PER_PAGE = 20
 _TONES: dict[str, Tone] = {"As written": "baseline", "Resized": "accent", "Failed": "bad"}
 _RUNTIME = Axis("Runtime", "duration")
+_ENDED = Axis("Ended (UTC)", clock=Clock(datetime.fromtimestamp(0, UTC)), from_zero=False)
+_NIGHT_TONES: dict[str, Tone] = {**_TONES, "Trial": "plan", "Failed trial": "bad"}
+
+_PATIENCE_S = 2.0
+_LATE_ANSWER_LASTS_S = 120.0
+_NOT_YET = "The planner is still working out what comes next. Reload in a moment."
+_NOT_NOW = "The planner cannot say what comes next just now."
+_NO_SEARCH = "It does not search: its sizes are not learnt from its runs, or it has only one."
+
+_log = logging.getLogger(__name__)
 
 
-def add_routes(router: APIRouter, background: Background, settings: Settings) -> None:
+@dataclass(frozen=True, slots=True)
+class NextRun:
+    """A task as its DAG's next run would have it. Without a `search`, `reason` may say why."""
+
+    task: Task | None = None
+    search: SizeSearch | None = None
+    cost_unit: str | None = None
+    reason: str | None = None
+
+
+class NextRuns:
+    """Asks the planner one question at a time. An answer that comes too late for a page is kept for its reload."""
+
+    def __init__(self, prepare: Callable[[str], PreparedRun | None], patience_s: float = _PATIENCE_S) -> None:
+        self._prepare, self._patience_s = prepare, patience_s
+        self._asker = ThreadPoolExecutor(max_workers=1, thread_name_prefix="agora-next-run")
+        self._late: dict[str, tuple[Future[PreparedRun | None], float]] = {}
+
+    def of(self, ref: TaskRef) -> NextRun:
+        answer, asked_s = self._late.pop(ref.dag, (None, 0.0))
+        if answer is None or time.monotonic() - asked_s > _LATE_ANSWER_LASTS_S:
+            answer, asked_s = self._asker.submit(self._prepare, ref.dag), time.monotonic()
+        if wait([answer], self._patience_s).not_done:
+            if not answer.cancel():  # Questions that nobody waits for must not queue up.
+                self._late[ref.dag] = answer, asked_s
+            return NextRun(reason=_NOT_YET)
+        try:
+            return _part_of(answer.result(), ref.task)
+        except (ProblemError, DatabaseUnavailableError) as error:
+            return NextRun(reason=f"{_NOT_NOW} {error}")
+        except Exception:
+            _log.exception("The next run of DAG %r cannot be prepared.", ref.dag)
+            return NextRun(reason=f"{_NOT_NOW} The service's log has the cause.")
+
+
+def _part_of(prepared: PreparedRun | None, task_id: str) -> NextRun:
+    if prepared is None or task_id not in prepared.tasks:
+        return NextRun()
+    traits = prepared.traits_of(task_id)
+    if traits.as_written:
+        return NextRun(reason=f"It runs as written. {traits.as_written}")
+    return NextRun(prepared.tasks[task_id], traits.search, prepared.cost_unit, None if traits.search else _NO_SEARCH)
+
+
+def add_routes(router: APIRouter, background: Background, settings: Settings, live: LiveRuns) -> None:
+    next_runs = NextRuns(live.next_run)
+
     @router.get(f"{HOME}/tasks")
     async def list_tasks(request: Request) -> Response:
         return page_reply(await background.read(_tasks_page, Visit.of(request)))
 
     @router.get(f"{HOME}/task")
     async def show_task(request: Request) -> Response:
-        return page_reply(await background.read(_task_page, Visit.of(request), settings))
+        visit = Visit.of(request)
+        next_run = await run_in_threadpool(next_runs.of, task_of(visit.query.get("id", "")))
+        return page_reply(await background.read(task_page, visit, settings, next_run))
 
 
 def _tasks_page(database: Database, visit: Visit) -> str:
@@ -39,12 +108,16 @@ def _tasks_page(database: Database, visit: Visit) -> str:
     return visit.render("tasks.html", listing=listing, bans=bans)
 
 
-def _task_page(database: Database, visit: Visit, settings: Settings) -> str:
-    history_id, history = visit.query.get("id", ""), StoredHistory(database)
+def task_page(database: Database, visit: Visit, settings: Settings, next_run: NextRun) -> str:
+    history_id, history = visit.query.get("id", ""), StoredHistory(database, settings.sizing, settings.prices)
     if (task := evidence_of(history_id, history, settings)) is None:
         raise MissingError(f"No run of this task is stored yet.{history.hint(history_id)}")
+    tried = tried_sizes(latest_rows(database, history_id, len(task.runs)), task.bans)
     return visit.render(
         "task.html",
+        tried=tried,
+        next_run=next_run,
+        cost_chart=_cost_chart(tried) if tried else None,
         history_id=history_id,
         task=task,
         listing=paged(visit, task.runs[::-1], _RUNS_PER_PAGE),
@@ -54,13 +127,33 @@ def _task_page(database: Database, visit: Visit, settings: Settings) -> str:
     )
 
 
-def _size_of(run: StoredRun) -> str:
+def _size_of(run: StoredRun | RunRow) -> str:
     if run.nodes:
         return f"{run.nodes:,} \N{MULTIPLICATION SIGN} {run.instance_type or 'node'}"
     if not run.executors:
         return "unknown size"
     heap = f", {run.executor_memory_gb:.3g} GB" if run.executor_memory_gb else ""
     return f"{run.executors:,} \N{MULTIPLICATION SIGN} {wording.count(run.executor_cores or 1, 'core')}{heap}"
+
+
+def _cost_chart(tried: TriedSizes) -> Markup | None:
+    points: dict[str, list[tuple[float, float, str]]] = {kind: [] for kind in _NIGHT_TONES}
+    for night in tried.nights:
+        kind, ended_s = _kind_of(night), night.tries[-1].ended_at
+        sizes = ", then ".join(dict.fromkeys(map(_size_of, night.tries)))
+        tooltip = f"{kind}: {wording.amount(night.cost)} {tried.unit} on {sizes}, {when(ended_s)}"
+        points[kind].append((ended_s, night.cost, tooltip))
+    marks: list[Mark] = [Polyline("", [(night.tries[-1].ended_at, night.cost) for night in tried.nights], "baseline")]
+    if usual := tried.as_written_cost:
+        marks.append(ReferenceLine("Typical as written", y=usual, tone="baseline"))
+    marks += (Dots(kind, its, _NIGHT_TONES[kind]) for kind, its in points.items() if its)
+    return chart("Cost per night, with retries", _ENDED, Axis(tried.unit), marks) if tried.nights else None
+
+
+def _kind_of(night: Night) -> str:
+    if night.is_trial:
+        return "Failed trial" if night.has_failure else "Trial"
+    return "Failed" if night.has_failure else "Resized" if night.is_resized else "As written"
 
 
 def _curve_chart(task: TaskEvidence, curve: RuntimeCurve) -> Markup:
@@ -74,8 +167,7 @@ def _course_chart(runs: Sequence[StoredRun]) -> Markup | None:
     dated = [run for run in runs if 1970 < run.ended_at.year < 9000]
     if not (dots := _dots(dated, lambda run: (run.ended_at.timestamp(), run.runtime_s))):
         return None
-    ended = Axis("Ended (UTC)", clock=Clock(datetime.fromtimestamp(0, UTC)), from_zero=False)
-    return chart("Runtime over time", ended, _RUNTIME, dots)
+    return chart("Runtime over time", _ENDED, _RUNTIME, dots)
 
 
 def _dots(runs: Sequence[StoredRun], place: Callable[[StoredRun], tuple[float | None, float | None]]) -> list[Dots]:

@@ -210,9 +210,10 @@ def test_every_page_keeps_names_as_text_within_its_policy_and_fits_a_phone(world
     assert all(url.startswith(str(world.base_url)) for url in seen.requests)
 
 
-def test_a_task_has_its_curve_over_its_runs_and_its_bans(page, visit):
+def test_a_task_has_its_search_its_curve_over_its_runs_and_its_bans(page, visit):
     visit("/pages/task?id=sales/join_orders")
-    curve = page.locator(".chart").first
+    search, curve = page.locator("#search"), page.locator(".chart", has_text="Runtime by size")
+    assert [search.locator(shape).count() for shape in ("circle", "circle.plan", "tbody tr")] == [24, 1, 2]
     assert [curve.locator(shape).count() for shape in (".line", ".band", "circle")] == [1, 1, 24]
     assert "ran out of memory 8 workers" in text_of(page.get_by_role("region", name="Bans"))
     # A rented cluster's start-up is in both figures. Its runs took about 300 s + 14,000 s / 8, which is 34 minutes.

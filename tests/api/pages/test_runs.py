@@ -1,11 +1,13 @@
 """How a run stands, in the list, on its own page and in Airflow's tab."""
 
 import re
+from dataclasses import replace
 
 import pytest
 
 from agora_service.api.pages.runs import run_page, runs_page
 from agora_service.api.pages.visits import Visit, paged
+from agora_service.dispatch import SizeSearch, TaskTraits, Trial
 from tests.support.dispatching import START_S, Bench, option, prepared, task
 
 VISIT = Visit("", {}, is_logged_in=False)
@@ -62,6 +64,22 @@ def test_a_run_that_has_succeeded_is_judged_by_its_real_end(bench, badges, runti
     bench.finish("a.job", option="small")
     bench.wait(1000)
     assert badges() == shown | {"-60.0%": "plan"}
+
+
+@pytest.mark.parametrize("view", ["page", "tab"])
+def test_a_run_shows_its_trials_and_its_chance_while_that_is_open(bench, view):
+    trials = {"small": Trial("It may be <i>cheaper</i>.", "today")}
+    search = SizeSearch("today", frozenset({"today"}), "", is_settled=False, trials=trials)
+    sizes = [replace(each, low_s=0.9 * each.duration_s, high_s=1.1 * each.duration_s) for each in SIZES]
+    traits = {"job": TaskTraits(search=search, is_predicted=True)}
+    bench.plan(a=prepared(task("job", *sizes), deadline_s=START_S + 300, traits=traits))
+    assert bench.ask("a.job").trial
+    html = VIEWS[view](bench.status("a"), bench)
+    assert re.search(r">trial</span> <small>.*It may be &lt;i&gt;cheaper", html)
+    assert re.search(r"Chance of meeting it</dt><dd.*?>&gt;99%", html)
+    bench.finish("a.job", option="small")
+    html = VIEWS[view](bench.status("a"), bench)
+    assert (">trial<" in html, "Chance of" in html) == (True, False)
 
 
 def test_a_run_that_fails_early_has_nothing_to_spare_and_no_gain(bench, badges):

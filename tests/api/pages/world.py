@@ -98,6 +98,7 @@ def _remember(database):
                 runtime_s=planned.duration_s * (0.4 if failed else rng.uniform(0.93, 1.1)),
                 config=planned.config,
                 option=None if workers == written else planned.name,
+                trial=night == 8,
                 out_of_memory=failed,
                 predicted_s=planned.duration_s,
                 low_s=0.85 * planned.duration_s,

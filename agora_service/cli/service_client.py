@@ -1,17 +1,20 @@
-"""Reaches the saved plans of a service that may be on another machine."""
+"""Reaches a service that may be on another machine."""
 
 import gzip
 from typing import Any, TypeVar
+from urllib.parse import quote
 
 import httpx
 from pydantic import BaseModel, ValidationError
 
+from agora_service.live.calibration import Measurement, Proposal, Registration
 from agora_service.live.saved_plans import SavedPlan, SavedPlanList
 from agora_service.model import Plan, ProblemError
 from agora_service.text.errors import quoted, shortened
 
 _TIMEOUT = httpx.Timeout(120, connect=10)
 _BAD_INPUT = (404, 413, 422)
+_PLANS, _CALIBRATIONS = "/saved-plans", "/calibrations"
 
 _Reply = TypeVar("_Reply", bound=BaseModel)
 
@@ -20,7 +23,7 @@ class ServiceError(Exception):
     """The service cannot be reached, or will not serve us. The message names the cause and the fix."""
 
 
-class PlansClient:
+class ServiceClient:
     """Raises `ProblemError` for what the service refuses as bad input, and otherwise `ServiceError`."""
 
     def __init__(self, url: str, token: str | None) -> None:
@@ -37,37 +40,55 @@ class PlansClient:
     def save(self, plan: Plan, note: str | None) -> SavedPlan:
         headers = {"Content-Type": "application/json", "Content-Encoding": "gzip"}
         content, params = gzip.compress(plan.model_dump_json().encode(), 3), {"note": note} if note else {}
-        return self._ask(SavedPlan, "POST", "", headers, content=content, params=params)
+        return self._ask(SavedPlan, "POST", _PLANS, headers=headers, content=content, params=params)
 
     def versions(self) -> list[SavedPlan]:
-        return self._ask(SavedPlanList, "GET", "").plans
+        return self._ask(SavedPlanList, "GET", _PLANS).plans
 
     def plan(self, number: int) -> Plan:
-        return self._ask(Plan, "GET", f"/{number}")
+        return self._ask(Plan, "GET", f"{_PLANS}/{number}")
 
     def use(self, number: int) -> SavedPlan:
-        return self._ask(SavedPlan, "POST", f"/{number}/use")
+        return self._ask(SavedPlan, "POST", f"{_PLANS}/{number}/use")
 
     def withdraw(self, number: int) -> SavedPlan:
-        return self._ask(SavedPlan, "POST", f"/{number}/withdraw")
+        return self._ask(SavedPlan, "POST", f"{_PLANS}/{number}/withdraw")
 
-    def _ask(
-        self, reply: type[_Reply], method: str, path: str, headers: dict[str, str] | None = None, **parts: Any
-    ) -> _Reply:
+    def propose_calibration(self, dag_id: str, max_cost: float | None) -> Proposal:
+        params = {} if max_cost is None else {"max_cost": max_cost}
+        return self._ask(Proposal, "GET", _calibration_path(dag_id), params=params)
+
+    def register_calibration(self, registration: Registration) -> None:
+        self._send("POST", _CALIBRATIONS, json=registration.model_dump())
+
+    def withdraw_calibration(self, dag_id: str, run_id: str) -> None:
+        self._send("DELETE", _calibration_path(dag_id, run_id))
+
+    def measurement(self, dag_id: str, run_id: str) -> Measurement | None:
+        """None if no task of the run has called the service."""
+        try:
+            return self._ask(Measurement, "GET", _calibration_path(dag_id, run_id))
+        except ProblemError:
+            return None
+
+    def _ask(self, reply: type[_Reply], method: str, path: str, **parts: Any) -> _Reply:
+        try:
+            return reply.model_validate_json(self._send(method, path, **parts).content)
+        except ValidationError:
+            raise ServiceError(f"{self._url} does not answer as AGORA does. Check the address.") from None
+
+    def _send(self, method: str, path: str, **parts: Any) -> httpx.Response:
         # A proxy cannot reach this machine's own service, and should not see its token.
         is_local = self._url.host in ("localhost", "127.0.0.1", "::1")
         try:
             with httpx.Client(headers=self._headers, timeout=_TIMEOUT, trust_env=not is_local) as client:
-                response = client.request(method, f"{self._url}/saved-plans{path}", headers=headers, **parts)
+                response = client.request(method, f"{self._url}{path}", **parts)
         except httpx.HTTPError as error:
             fix = "Start it with 'agora serve', or give its address in --url or AGORA_URL."
             raise ServiceError(f"The service at {self._url} gave no answer ({error}). {fix}") from None
         if not response.is_success:
             raise self._refusal(response)
-        try:
-            return reply.model_validate_json(response.content)
-        except ValidationError:
-            raise ServiceError(f"{self._url} does not answer as AGORA does. Check the address.") from None
+        return response
 
     def _refusal(self, response: httpx.Response) -> Exception:
         if response.status_code == httpx.codes.UNAUTHORIZED:
@@ -82,4 +103,10 @@ class PlansClient:
             detail = response.reason_phrase
         if response.status_code in _BAD_INPUT and detail != response.reason_phrase:
             return ProblemError(detail)
-        return ServiceError(f"{self._url} answered {response.status_code}: {detail.rstrip('.')}.")
+        is_missing = response.status_code == httpx.codes.NOT_FOUND
+        fix = " Check the address, and that the service is no older than this command." if is_missing else ""
+        return ServiceError(f"{self._url} answered {response.status_code}: {detail.rstrip('.')}.{fix}")
+
+
+def _calibration_path(*ids: str) -> str:
+    return "/".join((_CALIBRATIONS, *(quote(each, safe="") for each in ids)))
