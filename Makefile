@@ -24,7 +24,7 @@ AIRFLOW3_READY := $(AIRFLOW3)/.ready
 AIRFLOW2_READY := $(AIRFLOW2)/.ready
 SPARK_READY := $(SPARK)/.ready
 
-.PHONY: help demo setup kernels test test-quick test-service test-airflow3 test-airflow2 bench bench-airflow bench-explain bench-learned bench-logs bench-paper bench-prediction bench-recurring bench-replay bench-report bench-service bench-sizing lint format docs constraints demo-logs screenshot keep-database
+.PHONY: help demo setup kernels test test-quick test-service test-airflow3 test-airflow2 bench bench-airflow bench-chances bench-explain bench-learned bench-logs bench-nights bench-paper bench-prediction bench-recurring bench-replay bench-report bench-service bench-sizing bench-spark prior lint format docs constraints demo-logs screenshot keep-database
 
 help: ## List these targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F'|' '{printf "make %-18s%s\n", $$1, $$2}'
@@ -66,6 +66,9 @@ bench-paper: $(BENCH_READY) ## Reproduce the experiments of the AGORA paper, wit
 bench-sizing: $(RUNTIME_READY) ## Measure how long 200 tasks take to size against a whole price list
 	@$(BIN)/python -m benchmarks.sizing
 
+bench-chances: $(RUNTIME_READY) ## Measure whether the chances that plans state come true on held-out runs
+	@$(BIN)/python -m benchmarks.chances
+
 bench-explain: $(RUNTIME_READY) ## Measure the frontier beside a sweep of weights, and explanations at 3,000 tasks
 	@$(BIN)/python -m benchmarks.explain
 
@@ -84,11 +87,20 @@ bench-report: $(DEV_READY) ## Measure the making and the opening of a report of 
 bench-prediction: $(RUNTIME_READY) ## Measure the predictor's error and coverage on public runs, beside its peers
 	@$(BIN)/python -m benchmarks.prediction
 
+bench-nights: $(RUNTIME_READY) ## Measure savings and late nights over a month of measured runs; BENCH_ARGS=--help lists the sets
+	@$(BIN)/python -m benchmarks.nights $(BENCH_ARGS)
+
+prior: $(RUNTIME_READY) ## Fit the predictor's shipped prior to the public runs
+	@$(BIN)/python -m benchmarks.prior
+
 bench-logs: $(RUNTIME_READY) ## Measure the reading of 1 GB event logs against json.loads
 	@$(BIN)/python -m benchmarks.event_logs $(BENCH_ARGS)
 
 bench-airflow: $(DEV_READY) $(AIRFLOW3_READY) ## Measure the plugin on a real scheduler (needs PostgreSQL)
 	@$(BIN)/python -m benchmarks.airflow_plugin $(BENCH_ARGS)
+
+bench-spark: $(DEV_READY) $(BENCH_READY) $(AIRFLOW3_READY) $(SPARK_READY) ## Measure the saving on real Spark, over ten nights (needs a JDK and PostgreSQL)
+	@$(BIN)/python -m benchmarks.spark $(BENCH_ARGS)
 
 bench-service: $(DEV_READY) ## Measure the service under 500 requests from 16 clients
 	@$(BIN)/python -m benchmarks.service $(BENCH_ARGS)

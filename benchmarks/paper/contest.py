@@ -13,7 +13,7 @@ from agora_service.model import Problem, Totals
 from agora_service.solve.pricing import objective_of
 from agora_service.solve.registry import SOLVERS, solve
 from benchmarks.paper.methods import AGORA, AIRFLOW, METHODS, plan_with, play
-from benchmarks.paper.scout import DAGS, Runtimes, make_problem, measured_runtimes, predicted_runtimes
+from benchmarks.paper.scout import DAGS, Runtimes, make_problem, measured_runtimes, predicted_runtimes, unseen_prior
 from benchmarks.paper.setting import Setting, repeatable
 
 GOALS = {"balanced": 0.5, "runtime": 1.0, "cost": 0.0}
@@ -76,10 +76,10 @@ class Contest:
 
 
 def hold_contest(setting: Setting) -> Contest:
-    contest, measured = Contest(), measured_runtimes(setting.data)
+    contest, measured, prior = Contest(), measured_runtimes(setting.data), unseen_prior(setting.data)
     for seed in range(setting.seeds):
         print(f"The two DAGs: seed {seed + 1} of {setting.seeds}", file=sys.stderr)
-        predicted = predicted_runtimes(measured, setting.known_runs, seed)
+        predicted = predicted_runtimes(measured, setting.known_runs, seed, prior)
         for dag, goal in product(DAGS, GOALS):
             problems = (_problem(setting, dag, goal, runtimes, seed) for runtimes in (predicted, measured))
             for method, result in _results(*problems):

@@ -56,8 +56,9 @@ def play(method: Method, plan: Plan, problem: Problem) -> Totals:
 
 
 def _makespan_s(problem: Problem, tasks: Sequence[PlannedTask]) -> float:
-    medians = np.full((1, len(tasks)), 0.5)
-    return float(TimetableReplay(problem, tasks, problem.capacity, assumed_spread=0).dag_ends_s(medians).max())
+    chosen = {task.ref: task.option for task in tasks}
+    durations_s = np.array([[problem.option_of(ref, chosen[ref]).duration_s] for ref in problem.tasks], float)
+    return float(TimetableReplay(problem, tasks).dag_ends_s(durations_s).max())
 
 
 def _with_options_of(plan: Plan, problem: Problem) -> Problem:

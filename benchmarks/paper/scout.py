@@ -5,17 +5,18 @@ from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
 
-from agora_predictor import Cluster, Clusters, History, Run, fit_predictor
+from agora_predictor import Cluster, Clusters, History, Prior, Run, fit_predictor
 from agora_service.model import Dag, Objective, Option, Problem, Task, TaskRef
 from agora_service.sizing import Size
 from agora_service.sizing.size import cluster_of
-from benchmarks.scaling_curves import read_curves
+from benchmarks.prior import prior_without
+from benchmarks.scaling_curves import CurveKey, read_curves
 
 Runtimes = Mapping[str, Mapping[Cluster, float]]
 """Each job's seconds on each cluster."""
 
-_CURRENT = cluster_of(Size(instance_type="m4.xlarge", nodes=16))
-_VCPUS = 128
+CURRENT = cluster_of(Size(instance_type="m4.xlarge", nodes=16))
+VCPUS = 128
 _USD_PER_HOUR_OF_LARGE = {"c4": 0.10, "m4": 0.10, "r4": 0.133}
 _VCPUS_OF_LARGE = 2
 
@@ -46,23 +47,31 @@ DAGS: Mapping[str, Mapping[str, tuple[str, ...]]] = {
 }
 
 
+def task_id_of(job: str, input_name: str) -> str:
+    return f"{job.partition('-spark')[0]}/{input_name}"
+
+
 def measured_runtimes(data: Path) -> Runtimes:
     """Scout ran each cluster once. One on which a job failed, or was not tried, is missing."""
     runtimes: defaultdict[str, dict[Cluster, float]] = defaultdict(dict)
     for key, curve in read_curves(data).items():
-        job = f"{key.job.partition('-spark')[0]}/{key.context.partition('input=')[2]}"
-        if key.source == "scout" and any(job in tasks for tasks in DAGS.values()):
+        if job := _task_in_dags(key):
             for nodes, (runtime_s,) in curve.items():
                 runtimes[job][cluster_of(Size(instance_type=key.instance_type, nodes=nodes))] = runtime_s
     return dict(runtimes)
 
 
-def predicted_runtimes(measured: Runtimes, known_runs: int, seed: int) -> Runtimes:
+def unseen_prior(data: Path) -> Prior:
+    """Fitted to none of the two DAGs' programs."""
+    return prior_without(*sorted({key.job for key in read_curves(data) if _task_in_dags(key)}))
+
+
+def predicted_runtimes(measured: Runtimes, known_runs: int, seed: int, prior: Prior | None = None) -> Runtimes:
     """Show the predictor each job's run on today's cluster, and others that the seed draws."""
     predicted = {}
     for job, runs in measured.items():
-        others = random.Random(f"{job} {seed}").sample([each for each in runs if each != _CURRENT], known_runs - 1)
-        history = History.of(Run(cluster, runs[cluster]) for cluster in (*others, _CURRENT))
+        others = random.Random(f"{job} {seed}").sample([each for each in runs if each != CURRENT], known_runs - 1)
+        history = History.of((Run(cluster, runs[cluster]) for cluster in (*others, CURRENT)), prior=prior)
         guesses = fit_predictor(history).predict(Clusters.of(runs))
         predicted[job] = {cluster: guess.runtime_s for cluster, guess in zip(runs, guesses, strict=True)}
     return predicted
@@ -74,11 +83,16 @@ def make_problem(dag: str, runtimes: Runtimes, weight: float) -> Problem:
             job,
             tuple(_option(cluster, runtime_s) for cluster, runtime_s in runtimes[job].items()),
             tuple(TaskRef(dag, other) for other in upstream),
-            _name(_CURRENT),
+            _name(CURRENT),
         )
         for job, upstream in DAGS[dag].items()
     )
-    return Problem((Dag(dag, tuple(tasks)),), {"vcpus": _VCPUS}, Objective(weight))
+    return Problem((Dag(dag, tuple(tasks)),), {"vcpus": VCPUS}, Objective(weight))
+
+
+def _task_in_dags(key: CurveKey) -> str | None:
+    task_id = task_id_of(key.job, key.context.partition("input=")[2])
+    return task_id if key.source == "scout" and any(task_id in tasks for tasks in DAGS.values()) else None
 
 
 def _name(cluster: Cluster) -> str:

@@ -2,6 +2,7 @@ from itertools import product
 
 import pytest
 
+from agora_predictor import Prior
 from agora_service.model import Dag, Option, Problem, Task, TaskRef
 from agora_service.simulation.alibaba import TraceDag, TraceTask
 from agora_service.simulation.traced_options import Recorded
@@ -28,6 +29,7 @@ def data(tmp_path, monkeypatch):
         (tmp_path / name).parent.mkdir(parents=True)
         (tmp_path / name).write_text("\n".join(lines) + "\n")
     monkeypatch.setenv("AGORA_DATA", str(tmp_path))
+    monkeypatch.setattr(scout, "prior_without", lambda *jobs: Prior.shipped())
     return tmp_path
 
 

@@ -31,7 +31,9 @@ PROBLEM = {"dags": [{"id": "nightly", "tasks": [{"id": "index", "options": OPTIO
 @pytest.fixture(scope="module")
 def stack(tmp_path_factory):
     with new_stack(tmp_path_factory.mktemp("stack"), {"SPARK_CORES": str(CORES)}) as stack:
-        shutil.copytree(DAGS, stack.folder / "dags")
+        dag_file = shutil.copytree(DAGS, stack.folder / "dags") / f"{DAG}.py"
+        # The tag alone has no time for fewer executors, and may let a held job start on a full cluster.
+        dag_file.write_text(dag_file.read_text().replace("params={", 'params={"agora": {"goal": "cost"}, '))
         stack.start()
         yield stack
 

@@ -1,6 +1,6 @@
 """The example DAG, twice, on a real Spark cluster and with a service that has never heard of it.
 
-Its jobs are replaced by tiny ones. tests/deployment runs the real ones.
+Its jobs are replaced by tiny ones. tests/deployment runs the real ones. Then a DAG whose heaps are wrong, twice.
 """
 
 import json
@@ -19,6 +19,7 @@ from tests.support.spark import QUICK_JVMS, running_spark_cluster
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("learning"), pytest.mark.timeout(1200)]
 
 DAG, RUNS = "analytics_pipeline", ("first", "second")
+MISSIZED, MISSIZED_JOBS = "missized", ("oversized", "hungry")
 CORES = 3
 UPLOAD_ENDED = re.compile("sent the event log|no event log|was not sent|sends none")
 
@@ -36,6 +37,7 @@ class Story:
     site: Site
     nights: list[Night]
     histories: dict
+    missized_nights: list[Night]
 
 
 @pytest.fixture(scope="module")
@@ -50,26 +52,41 @@ def story(tmp_path_factory, postgres):
         }
         with running_site(3, folder, copy_the_example(folder / "dags"), postgres, f"vcpus={CORES}", env) as site:
             nights = [play_night(site, spark.event_log_dir, run_id) for run_id in RUNS]
-            yield Story(site, nights, {job: site.service.history(DAG, job) for job in JOBS})
+            missized = [play_night(site, spark.event_log_dir, run_id, MISSIZED, MISSIZED_JOBS) for run_id in RUNS]
+            yield Story(site, nights, {job: site.service.history(DAG, job) for job in JOBS}, missized)
 
 
 def copy_the_example(folder):
     shutil.copytree(DAGS, folder)
     for job in JOBS:
         shutil.copy(Path(__file__).with_name("tiny_job.py"), folder / "jobs" / f"{job}.py")
+    shutil.copy(Path(__file__).with_name("missized_dag.py"), folder)
+    shutil.copy(Path(__file__).with_name("heap_job.py"), folder / "jobs")
     return folder
 
 
-def play_night(site, event_log_dir, run_id):
+def play_night(site, event_log_dir, run_id, dag=DAG, jobs=JOBS):
     runs, earlier = site.airflow.runs, set(event_log_dir.iterdir())
-    site.airflow.trigger(DAG, run_id)
-    for job in JOBS:
-        runs.wait_for_task(DAG, job, "success", run_id)
-    runs.wait_for_run(DAG, run_id)
+    site.airflow.trigger(dag, run_id)
+    for job in jobs:
+        if job != "hungry":  # Its first try is meant to fail.
+            runs.wait_for_task(dag, job, "success", run_id)
+    assert runs.wait_for_run(dag, run_id) == "success"
+    paths = set(event_log_dir.iterdir()) - earlier
     # A log is sent after its task has been marked a success.
-    runs.wait_until(lambda: all(UPLOAD_ENDED.search(runs.task_log(DAG, job, run_id)) for job in JOBS))
-    logs = [read_event_log(path) for path in set(event_log_dir.iterdir()) - earlier]
-    return Night(site.service.run(DAG, run_id), logs)
+    runs.wait_until(
+        lambda: sum(len(UPLOAD_ENDED.findall(runs.task_log(dag, job, run_id))) for job in jobs) >= len(paths)
+    )
+    logs = sorted(map(read_event_log, paths), key=lambda log: log.started_at)
+    return Night(site.service.run(dag, run_id), logs)
+
+
+def tries_of(story, job):
+    """For each night, the heap of each try and what it ran out of."""
+    return [
+        [(log.executor.heap_mb, log.memory_failure) for log in night.logs if log.app_name == job]
+        for night in story.missized_nights
+    ]
 
 
 def test_no_job_is_run_more_than_once_in_a_run(story):
@@ -116,3 +133,18 @@ def test_the_other_jobs_follow_indexing(story):
 
     edges = {task["task_id"]: sorted(task["downstream_task_ids"]) for task in tasks}
     assert edges == {job: sorted(JOBS[1:]) if job == "index" else [] for job in JOBS}
+
+
+def test_an_oversized_heap_shrinks(story):
+    (first,), ((heap_mb, failure),) = tries_of(story, "oversized")
+
+    assert (first, failure) == ((4096, None), None)
+    assert heap_mb < 4096
+
+
+def test_a_job_that_runs_out_of_heap_is_rescued_and_then_starts_from_what_worked(story):
+    first, second = tries_of(story, "hungry")
+
+    assert (first, second) == ([(512, "heap"), (1024, None)], [(1024, None)])
+    assert "rescued, since try 1 ran out of heap" in story.site.airflow.runs.task_log(MISSIZED, "hungry", RUNS[0])
+    assert story.missized_nights[0].record["failed_resizes"] == 0

@@ -123,6 +123,9 @@ with pipeline("backfilled", schedule="@daily", start_date=DAY, end_date=DAY + ti
 with pipeline("unknown", params=PATIENT):
     SparkSubmitOperator(**job_arguments("only") | {"params": {}})
 
+with pipeline("calibrated"):
+    SparkSubmitOperator(**job_arguments("only") | {"params": {}, "total_executor_cores": 4})
+
 with pipeline("impatient"):
     job("only", execution_timeout=timedelta(seconds=60))
 

@@ -1,0 +1,1 @@
+"""`make bench-nights`: what AGORA and its peers save over a month of nightly runs, at measured runtimes."""
