@@ -44,6 +44,7 @@ nav:
       - start/tutorial.md
       - start/concepts.md
   - Guides:
+      - guides/advise.md
       - guides/scan.md
       - guides/history.md
       - guides/prices.md
@@ -53,6 +54,8 @@ nav:
       - guides/notebooks.md
       - guides/airflow.md
       - guides/deadlines.md
+      - guides/learning.md
+      - guides/calibrate.md
       - guides/saved-plans.md
       - guides/in-house-operators.md
       - guides/not-resized.md
