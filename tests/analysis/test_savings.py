@@ -9,6 +9,7 @@ from agora_service.analysis.savings.measuring import measure_savings
 from agora_service.history.ids import CALIBRATION_PREFIX
 from agora_service.history.pruning import prune
 from agora_service.report.savings import savings_csv
+from agora_service.sizing.size import ADVISORY_SIZE, PARTITIONS
 from agora_service.storage.database import open_database
 from tests.storage.test_commands import agora
 from tests.support.live_site import Site, executors, keyed_events, nodes
@@ -456,3 +457,27 @@ def test_memory_is_reported_beside_cores(nights):
     assert nights.account.memory.saving_gb_hours == pytest.approx(saved, abs=1e-5)
     (row,) = csv.DictReader(io.StringIO(savings_csv(nights.savings())))
     assert float(row["memory_saving_gb_hours"]) == pytest.approx(saved, abs=1e-5)
+
+
+@pytest.mark.parametrize("change", [{PARTITIONS: "48"}, {PARTITIONS: "800"}, {ADVISORY_SIZE: "256m"}])
+def test_faster_code_is_not_put_down_to_a_change_of_partitions(nights, change):
+    nights.logged(8)
+    nights.logged(8, WRITTEN | change, log={"task_s": 25})
+    assert nights.figures == (None, {"job_changed": 1})
+
+
+@pytest.mark.parametrize(("then_s", "figures"), [(100, (3600, {})), (25, (None, {"job_changed": 1}))])
+def test_the_next_run_as_written_tells_whether_tiny_tasks_were_the_cost(nights, then_s, figures):
+    written = WRITTEN | {PARTITIONS: "40000"}
+    nights.logged(8, written=written)
+    nights.logged(8, written | {PARTITIONS: "48"}, written=written, log={"task_s": 25})
+    assert nights.figures == (3600, {})
+    nights.logged(8, written=written, log={"task_s": then_s})
+    assert nights.figures == figures
+
+
+def test_a_gain_that_a_run_as_written_has_borne_out_goes_on_counting(nights):
+    for _ in range(2):
+        nights.logged(8)
+        nights.logged(8, WRITTEN | {PARTITIONS: "48"}, log={"task_s": 25})
+    assert nights.figures == (7200, {})

@@ -7,6 +7,7 @@ from functools import cache, lru_cache
 from statistics import median
 from typing import NamedTuple
 
+from agora_predictor import Environment
 from agora_service.analysis.savings.accounts import Gap
 from agora_service.analysis.savings.changes import is_past, kinds_of, level_of, steady, tolerance_of
 from agora_service.history.resized_runs import RunRow, SizeKey, Stretch
@@ -32,6 +33,8 @@ _SLOWEST_BEYOND_CORES = math.log(2.5)
 # Another type of machine may have faster cores, and more memory for each.
 _FASTEST_ON_ANOTHER_TYPE = 2.0
 _USUAL_SCALING = 0.75
+# The most that a task with next to no data is taken to cost. This is an assumption.
+_TASK_OVERHEAD_S = 0.1
 
 
 class RunComparison(NamedTuple):
@@ -140,10 +143,23 @@ class _References:
         more = _ratio_of_work(run, reference)
         is_strained = run.out_of_memory or (run.spilled_gb or 0) > (reference.spilled_gb or 0) * _LIKE_FACTOR
         after = self._stretch.next_as_written
-        is_unchanged = after and is_logged(after) and abs(_ratio_of_work(after, reference)) <= math.log(_LIKE_FACTOR)
-        least = -math.inf if is_unchanged else -_LIKE_WORK - _work_spared(run, reference)
+        since = _ratio_of_work(after, reference) if after and is_logged(after) else None
+        is_unchanged = since is not None and abs(since) <= math.log(_LIKE_FACTOR)
+        if is_unchanged or (since is None and self._worked_so_before(run, reference)):
+            least = -math.inf
+        else:
+            # A job that has become faster as written too owes nothing of that to its settings.
+            least = -_LIKE_WORK - (0.0 if since and since < 0 else _work_spared(run, reference))
         most = math.inf if is_strained or is_unchanged or is_same_job else _LIKE_WORK
         return _has_like_steps(run, reference) and least <= more <= most
+
+    def _worked_so_before(self, run: RunRow, reference: RunRow) -> bool:
+        """Whether its settings took as little task time before the latest run as written, which took the usual."""
+        latest, like = self._stretch.earlier[0], math.log(_LIKE_FACTOR)
+        if not is_logged(latest) or abs(_ratio_of_work(latest, reference)) > like:
+            return False
+        before = (each for each in self._stretch.resized_before if each.config == run.config and is_logged(each))
+        return any(abs(_ratio_of_work(run, each)) <= like for each in before)
 
     def _likeliest(self, run: RunRow, like: Sequence[RunRow], by_logs: bool, is_same_job: bool) -> RunComparison | None:
         """Of the kinds of day that the change of size could turn into this run, the one that it was expected to."""
@@ -207,11 +223,19 @@ def _work_spared(run: RunRow, reference: RunRow) -> float:
     Thousands of tiny tasks are mostly overhead. And executors that share too few real cores, or each warm up for a
     short job, take longer in all than fewer do. That is believed only of the very same stages on the same input.
     """
-    if _is_repartitioned(run):
-        return math.inf
+    task_s = run.task_seconds or 0.0
+    overhead = level_of(task_s + _most_tasks_spared(run) * _TASK_OVERHEAD_S) - level_of(task_s)
     has_same_input = run.input_gb and reference.input_gb and abs(math.log(input_share(run, reference))) <= _SAME_INPUT
     fewer = math.log((reference.executors or 1) / (run.executors or 1))
-    return max(fewer, 0) if has_same_input and run.stages == reference.stages else 0.0
+    return overhead + (max(fewer, 0) if has_same_input and run.stages == reference.stages else 0.0)
+
+
+def _most_tasks_spared(run: RunRow) -> float:
+    if not _is_repartitioned(run):
+        return 0.0
+    written, given = (Environment(each or {}) for each in (run.written, run.config))
+    merged = written.partitions * written.advisory_partition_bytes / max(given.advisory_partition_bytes, 1)
+    return max(written.partitions - min(given.partitions, merged), 0) * (run.stages or 0)
 
 
 def _has_like_steps(run: RunRow, reference: RunRow) -> bool:
