@@ -11,7 +11,7 @@ from agora_service.text.wording import count, data_size, duration
 
 Kind = Literal["skew", "idle_executors", "small_files", "partitions", "spare_memory", "missing_metrics", "failure"]
 
-_SKEW = 3
+_STRAGGLER_MEDIANS = 3
 _NOTABLE_SHARE = 0.1
 _LEAST_SKEW_S = 2
 _IDLE_SHARE = 0.3
@@ -66,8 +66,7 @@ def _failure(log: EventLog) -> str | None:
 
 
 def _skew(log: EventLog) -> str | None:
-    skewed = [stage for stage in log.stages if (stage.read_skew or 1) > _SKEW and stage.time_skew > _SKEW]
-    worst = max(skewed, key=_straggling_s, default=None)
+    worst = max(filter(_has_straggler, log.stages), key=_straggling_s, default=None)
     if not worst or _straggling_s(worst) < max(_NOTABLE_SHARE * log.observed_s, _LEAST_SKEW_S):
         return None
     longest = f"{duration(max(worst.tasks_ms) / 1000)} against a median of {duration(median(worst.tasks_ms) / 1000)}"
@@ -77,6 +76,11 @@ def _skew(log: EventLog) -> str | None:
         f"Stage {worst.stage_id} is skewed: its longest task took {longest}, and its largest read {largest}. "
         f"More partitions or executors do not help. {cure}."
     )
+
+
+def _has_straggler(stage: Stage) -> bool:
+    """Whether a task both reads and takes far more than is usual, be it of files or of a shuffle."""
+    return min(stage.read_skew or 1, stage.time_skew) > _STRAGGLER_MEDIANS
 
 
 def _straggling_s(stage: Stage) -> float:

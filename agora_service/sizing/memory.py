@@ -5,6 +5,7 @@ from operator import attrgetter
 import numpy as np
 
 from agora_predictor import EventLog
+from agora_service.sizing.advice.memory import peak_on, safe_heap_mb
 from agora_service.sizing.candidates import TODAY, Candidates, Flags, Floats
 from agora_service.sizing.deployment import Deployment, settings_in_effect
 from agora_service.sizing.fit import LEAST_HEAP_MB
@@ -36,7 +37,7 @@ def has_enough_memory(deployment: Deployment, candidates: Candidates) -> Flags:
 def may_try_less_memory(deployment: Deployment, candidates: Candidates) -> Flags:
     """As its logs advise; or within a step of the leanest size on which it has succeeded, and against no evidence."""
     logs = _recent_logs(deployment)
-    if not deployment.may_try or deployment.settings.min_memory_ratio or _has_spilled_or_run_out(logs):
+    if not deployment.may_try or deployment.settings.min_memory_ratio or _has_been_short(deployment):
         return candidates.is_tuned
     mb_per_core = _mb_per_core(deployment, candidates)
     holds_the_peak = candidates.flags([_holds_the_peak(deployment, offer, logs) for offer in candidates.offers])
@@ -53,9 +54,10 @@ def _least_heap_mb(deployment: Deployment, cores: int) -> float:
     job, least_mb = deployment.job, allowed_heap_mb(deployment, cores)
     if not (job.peak_heap_mb and _may_cut(deployment)):
         return least_mb
-    # Part of the peak, such as broadcast data, does not shrink with the cores.
-    peak_mb = job.peak_heap_mb * max(cores / (job.executor or deployment.executor).cores, 1)
-    return max(min(least_mb, peak_mb * deployment.settings.memory_headroom), LEAST_HEAP_MB)
+    headroom = deployment.settings.memory_headroom
+    next_mb = peak_on(cores, job.peak_heap_mb, (job.executor or deployment.executor).cores) * headroom
+    safe_mb = max([next_mb, *(safe_heap_mb(log, cores, headroom) for log in _recent_logs(deployment))])
+    return max(min(least_mb, safe_mb), LEAST_HEAP_MB)
 
 
 def _is_borne_out(deployment: Deployment, candidates: Candidates) -> Flags:
@@ -104,11 +106,12 @@ def _mb_per_core(deployment: Deployment, candidates: Candidates) -> Floats:
 
 def _leanest_proven(deployment: Deployment, candidates: Candidates, mb_per_core: Floats) -> float:
     """A run that succeeded by spilling says nothing for the sizes around it."""
-    is_proven = candidates.is_proven & (not _has_spilled_or_run_out(_recent_logs(deployment)))
+    is_proven = candidates.is_proven & (not _has_been_short(deployment))
     return float(mb_per_core.min(where=is_proven, initial=mb_per_core[TODAY]))
 
 
 def _holds_the_peak(deployment: Deployment, offer: ClusterLayout, logs: list[EventLog]) -> bool:
+    """Enough for a trial, which a retry would mend. `safe_heap_mb` is what it takes to go without one."""
     job, executor = deployment.job, offer.executor
     peaks = [(log.peak_heap_mb, log.executor.cores) for log in logs if log.peak_heap_mb]
     if job.peak_heap_mb:
@@ -116,7 +119,7 @@ def _holds_the_peak(deployment: Deployment, offer: ClusterLayout, logs: list[Eve
     if offer.node and _goes_by_node(deployment):
         # The cluster's defaults may cut the executors to suit the node.
         executor = deployment.filling(offer.node)
-    needed_mb = max((peak_mb * max(executor.cores / cores, 1) for peak_mb, cores in peaks), default=0)
+    needed_mb = max((peak_on(executor.cores, peak_mb, cores) for peak_mb, cores in peaks), default=0)
     return executor.heap_mb >= max(needed_mb, LEAST_HEAP_MB)
 
 
@@ -126,5 +129,5 @@ def _recent_logs(deployment: Deployment) -> list[EventLog]:
     return [*job.cluster_logs, *(run.log for run in runs if run.log)]
 
 
-def _has_spilled_or_run_out(logs: list[EventLog]) -> bool:
-    return any(log.out_of_memory or log.disk_spilled_bytes for log in logs)
+def _has_been_short(deployment: Deployment) -> bool:
+    return any(log.short_of_memory for log in _recent_logs(deployment))

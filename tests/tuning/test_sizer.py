@@ -99,8 +99,9 @@ def test_the_owners_limit_on_memory_needs_no_trial_and_allows_none_below_it(site
         ({"Task Executor Metrics": {"JVMHeapMemory": 2**30}}, {"2g", "3g", "4g"}, set()),
         ({"Task Executor Metrics": {"JVMHeapMemory": 2500 * 2**20}}, {"4g"}, {"3g"}),
         ({"Task Metrics": {"Disk Bytes Spilled": 2**30}}, {"4g"}, set()),
+        ({"Task Metrics": {"JVM GC Time": 10**7}}, {"4g"}, set()),
     ],
-    ids=["no evidence", "a low peak", "a high peak", "spill"],
+    ids=["no evidence", "a low peak", "a high peak", "spill", "heavy collection"],
 )
 def test_no_trial_goes_against_a_log(site, metrics, safe, risky):
     logged(site, **metrics)

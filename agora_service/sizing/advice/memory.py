@@ -14,7 +14,7 @@ from agora_service.sizing.advice.use import (
     SettingChange,
     can_be_split,
     data_handled,
-    is_skewed,
+    has_heavy_key,
     is_whole,
     most_tasks_at_once,
     round_up,
@@ -48,6 +48,19 @@ _MOST_CORES_PER_HEAP = 8
 class Reshaped(NamedTuple):
     executor: ExecutorShape
     changes: tuple[SettingChange, ...] = ()
+
+
+def peak_on(cores: int, peak_mb: float, seen_cores: int) -> float:
+    """Part of a peak, such as broadcast data, does not shrink with the cores."""
+    return peak_mb * max(cores / seen_cores, 1)
+
+
+def safe_heap_mb(log: EventLog, cores: int, headroom: float) -> float:
+    """The heap on which this run should neither fail nor spill with so many cores. 0 if its log has no peak."""
+    if not log.peak_heap_mb:
+        return 0.0
+    by_peak_mb = peak_on(cores, _highest_mb(log, log.peak_heap_mb) * headroom, log.executor.cores)
+    return max(by_peak_mb, (log.managed_heap_mb(cores) or 0) * _MANAGED_HEADROOM)
 
 
 def advise_executor(use: LoggedUse, cores: int | None = None) -> Reshaped:
@@ -143,13 +156,10 @@ def _executor_heap(use: LoggedUse, shape: ExecutorShape) -> Advised | None:
 
 def _executor_heap_use(use: LoggedUse, log: EventLog, cores: int) -> _HeapUse:
     factor, heap_mb, peak_mb = cores / log.executor.cores, log.executor.heap_mb, log.peak_heap_mb
-    need_mb, seen = 0.0, ""
+    need_mb, seen = safe_heap_mb(log, cores, use.settings.memory_headroom), ""
     if peak_mb:
-        # Part of the peak, such as broadcast data, does not shrink with the cores.
-        need_mb = _with_headroom(use, log, peak_mb) * max(factor, 1)
         seen = f"An executor's heap peaked at {_memory(peak_mb)} of {_memory(heap_mb)}"
-        if (managed_mb := log.managed_heap_mb(cores)) and managed_mb * _MANAGED_HEADROOM > max(need_mb, LEAST_HEAP_MB):
-            need_mb = managed_mb * _MANAGED_HEADROOM
+        if (managed_mb := log.managed_heap_mb(cores)) and managed_mb * _MANAGED_HEADROOM >= need_mb > LEAST_HEAP_MB:
             seen += f", and its tasks and cache need {_memory(managed_mb)}"
     shortage = _shortage(use, log, heap_mb)
     scaled_peak_mb = peak_mb and peak_mb * factor
@@ -163,18 +173,19 @@ def _driver_heap_use(use: LoggedUse, log: EventLog) -> _HeapUse:
     is_tight = shortage is not None
     if use.is_local:
         peak_mb = max(peak_mb, log.peak_heap_mb or 0)
-        need_mb = max(need_mb, _with_headroom(use, log, peak_mb), (log.managed_heap_mb() or 0) * _MANAGED_HEADROOM)
+        by_peak_mb = _highest_mb(log, peak_mb) * use.settings.memory_headroom
+        need_mb = max(need_mb, by_peak_mb, (log.managed_heap_mb() or 0) * _MANAGED_HEADROOM)
         shortage, is_tight = shortage or _shortage(use, log, heap_mb), is_tight or log.short_of_memory
     seen = f"The driver's heap peaked at {_memory(peak_mb)} of {_memory(heap_mb)}"
     return _HeapUse(log, heap_mb, peak_mb or None, need_mb, seen, is_tight, shortage)
 
 
-def _with_headroom(use: LoggedUse, log: EventLog, peak_mb: float) -> float:
+def _highest_mb(log: EventLog, peak_mb: float) -> float:
     if log.well_sampled:
-        return peak_mb * use.settings.memory_headroom
+        return peak_mb
     # Sparse samples may miss the peak. What each task held is recorded exactly.
     held = (stage.peak_task_memory_bytes * min(stage.tasks, log.executor.cores) for stage in log.stages)
-    return 2 * max(peak_mb, max(held, default=0) / MB) * use.settings.memory_headroom
+    return 2 * max(peak_mb, max(held, default=0) / MB)
 
 
 def _shortage(use: LoggedUse, log: EventLog, heap_mb: int) -> str | None:
@@ -184,7 +195,7 @@ def _shortage(use: LoggedUse, log: EventLog, heap_mb: int) -> str | None:
     if _loses_time_collecting(log):
         return f"Garbage collection took {log.gc_share:.0%} of task time on {heap}."
     # More partitions cure a spill at no cost, and no amount of memory is worth adding to every executor for one key.
-    spilling = [stage for stage in log.stages if spills_heavily(stage) and not is_skewed(stage)]
+    spilling = [stage for stage in log.stages if spills_heavily(stage) and not has_heavy_key(stage)]
     if uncured := [stage for stage in spilling if not (use.may_change_partitions and can_be_split(stage))]:
         worst = max(uncured, key=lambda stage: stage.disk_spilled_bytes)
         return f"Stage {worst.stage_id} spilled {data_size(worst.disk_spilled_bytes)} to disk on {heap}."
@@ -272,7 +283,7 @@ def _measured_overhead(
     use: LoggedUse, measured: Sequence[EventLog], today: ExecutorShape, heap_mb: int
 ) -> Advised | None:
     today_mb, unasked_mb = overhead_mb(today), overhead_mb(replace(today, heap_mb=heap_mb))
-    peak_mb = max((log.peak_outside_heap_mb or 0) * max(today.cores / log.executor.cores, 1) for log in measured)
+    peak_mb = max(peak_on(today.cores, log.peak_outside_heap_mb or 0, log.executor.cores) for log in measured)
     need_mb = round_up(peak_mb * use.growth(measured) * use.settings.memory_headroom - today.extra_mb)
     reason = f"Memory outside the heap peaked at {_memory(peak_mb)}, with {_memory(today_mb + today.extra_mb)} for it."
     if need_mb > unasked_mb:

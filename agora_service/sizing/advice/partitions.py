@@ -17,7 +17,7 @@ from agora_service.sizing.advice.use import (
     SettingChange,
     can_be_split,
     data_handled,
-    is_skewed,
+    has_heavy_key,
     round_up,
     spills_heavily,
     task_time_s,
@@ -88,7 +88,7 @@ def _shuffles_of(use: LoggedUse) -> _Shuffles | None:
     # A join may write far more than it reads.
     handled = max(max(stage.shuffle_read_bytes, stage.shuffle_write_bytes, stage.output_bytes) for stage in stages)
     work_s = max(task_time_s(stage) - _TASK_OVERHEAD_S * stage.tasks for stage in stages)
-    even = [stage for stage in stages if not is_skewed(stage)]
+    even = [stage for stage in stages if not has_heavy_key(stage)]
     spills = [(log, stage) for log, stage in staged if stage.disk_spilled_bytes and not _has_stopped_spilling(use, log)]
     return _Shuffles(
         today,
@@ -128,7 +128,7 @@ def _least_partitions(
     for log, stage in spills:
         if log.partitions < today:
             floors.append(Advised(min(2 * log.partitions, today), _spill_of(stage)))
-        elif spills_heavily(stage) and can_be_split(stage) and not (is_skewed(stage) or _is_merged(log, stage)):
+        elif spills_heavily(stage) and can_be_split(stage) and not (has_heavy_key(stage) or _is_merged(log, stage)):
             wanted = max(2 * log.partitions, math.ceil(stage.shuffle_read_bytes / _LARGE_PARTITION))
             floors.append(Advised(wanted, _spill_of(stage)))
         else:
@@ -148,7 +148,7 @@ def _most_advisory(use: LoggedUse, today: int, spills: Sequence[tuple[EventLog, 
     ceilings = [
         Advised(_power_of_two(stage.shuffle_read_bytes / stage.tasks * 2 / 3), _spill_of(stage))
         for log, stage in spills
-        if _is_merged(log, stage) and spills_heavily(stage) and can_be_split(stage) and not is_skewed(stage)
+        if _is_merged(log, stage) and spills_heavily(stage) and can_be_split(stage) and not has_heavy_key(stage)
     ]
     if MB <= (largest := max(log.advisory_partition_bytes for log in use.finished)) < today:
         ceilings.append(Advised(largest, f"Its recent runs all had partitions of up to {data_size(largest)}."))

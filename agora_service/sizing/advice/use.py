@@ -16,7 +16,7 @@ _RECENT_RUNS = 35
 # A run that handled this share of another's data speaks for that one too.
 LIKE_LOAD = 0.8
 _HEAVY_SPILL_SHARE = 0.1
-_SKEW = 3
+_HEAVY_KEY_SHARES = 3
 SMALL_PARTITION = 16 * MB
 SHORT_TASK_S = 5
 
@@ -87,9 +87,9 @@ def is_whole(log: EventLog) -> bool:
     return not log.failed and (log.complete or log.vendor == "databricks")
 
 
-def is_skewed(stage: Stage) -> bool:
-    """Whether one task reads so much more than its share that more partitions would not help it."""
-    return (stage.max_task_shuffle_read_bytes or 0) * stage.tasks > _SKEW * stage.shuffle_read_bytes
+def has_heavy_key(stage: Stage) -> bool:
+    """Whether one task reads so much more than its share of a shuffle that more partitions would not help it."""
+    return (stage.max_task_shuffle_read_bytes or 0) * stage.tasks > _HEAVY_KEY_SHARES * stage.shuffle_read_bytes
 
 
 class Advised(NamedTuple):

@@ -44,8 +44,8 @@ def peak_heap_mb(history: History) -> float | None:
     return _most_for_next_run(history, lambda log: log.peak_heap_mb)
 
 
-def _needed_heap_mb(log: EventLog) -> float | None:
-    """A JVM collects garbage only when it must, so its peak may be far more than it needs."""
+def _likely_use_mb(log: EventLog) -> float | None:
+    """A best guess at the heap below which it slows down, and no safe size. Its peak may be mostly garbage."""
     if not (peak_mb := log.peak_heap_mb):
         return None
     if not (managed_mb := log.managed_heap_mb()):
@@ -77,8 +77,8 @@ def latest_gb_per_core(history: History) -> float:
 def ample_gb_per_core(history: History) -> float:
     """With this much the job gains nothing from more. Infinite unless its latest log shows no shortage."""
     log, today_gb = history.runs[-1].log, latest_gb_per_core(history)
-    if needed_mb := _most_for_next_run(history, _needed_heap_mb):
-        return min(today_gb, needed_mb / 1024 * _HEADROOM / history.all_runs[-1].cluster.cores_per_worker)
+    if used_mb := _most_for_next_run(history, _likely_use_mb):
+        return min(today_gb, used_mb / 1024 * _HEADROOM / history.all_runs[-1].cluster.cores_per_worker)
     return today_gb if log and not is_short_of_memory([log]) else math.inf
 
 
