@@ -27,6 +27,7 @@ from agora_service.live.calibration import Proposal, as_registered, propose
 from agora_service.live.prepare import prepare_run
 from agora_service.live.submission import LatestSubmissions, Submission
 from agora_service.model import Plan, ProblemError, SolverSettings
+from agora_service.model.quantities import DAY_S
 from agora_service.service_log import start_logging
 from agora_service.settings import Settings
 from agora_service.solve.registry import plan_problem, warm_up
@@ -37,7 +38,6 @@ _PLANNER = Planner(plan_problem, SolverSettings(time_limit_s=1.5))
 
 _PROGRAM = "agora_service.live.planner"
 _STOPPING = "The service is stopping."
-_DAY_S = 86_400
 
 _Result = TypeVar("_Result")
 
@@ -59,8 +59,8 @@ def next_run(dag_id: str, now_s: float, settings: Settings, database: Database) 
     """It is taken to start at the same time of day as the latest, so that a deadline leaves it as much time."""
     if (latest := LatestSubmissions(database).of(dag_id)) is None:
         return None
-    days = math.ceil((now_s - latest.submitted_s) / _DAY_S)
-    return prepare_run(latest.submission, latest.submitted_s + days * _DAY_S, settings, database)
+    days = math.ceil((now_s - latest.submitted_s) / DAY_S)
+    return prepare_run(latest.submission, latest.submitted_s + days * DAY_S, settings, database)
 
 
 def calibration_proposal(dag_id: str, max_cost: float | None, settings: Settings, database: Database) -> Proposal:

@@ -9,6 +9,7 @@ TOLERANCE = 1e-6
 """Every limit (capacity, deadline, budget) holds to within this much of its own unit."""
 
 HOUR_S = 3600
+DAY_S = 24 * HOUR_S
 
 SHORTEST_RUNTIME_S = 0.001
 """What a run that took no time counts as."""

@@ -14,7 +14,7 @@ from pydantic import BaseModel, Field, InstanceOf, computed_field
 from agora_service.model import Dag, ProblemError
 from agora_service.model.goals import GOAL_WEIGHTS
 from agora_service.model.plan import Result
-from agora_service.model.quantities import HOUR_S, TOLERANCE
+from agora_service.model.quantities import DAY_S, HOUR_S, TOLERANCE
 from agora_service.simulation.autoscaling import REVIEW_S, Autoscaled, NodePool, Nodes
 from agora_service.simulation.clock import ReplayProgress, ReplayResult, replay_arrivals
 from agora_service.simulation.noise import MeasuredRuntimes, Noise
@@ -33,7 +33,6 @@ _ASSUMPTIONS = (
 
 _MOST_PERIODS = 24
 _PERIODS_S = [60 * minutes for minutes in (1, 2, 5, 10, 15, 30, 60, 120, 180, 240, 360, 480, 720)]
-_DAY_S = 86_400
 _LEAST_DAYS, _MOST_DAYS = 1.5, 1000
 """A replay of this length, with dates, is summed up by the hour of the day."""
 _TAIL_SHARE = 0.05
@@ -234,7 +233,7 @@ def _scaling_of(workload: Workload, nodes: Nodes, baseline: ReplayResult, scaled
     last_s = max(each.end_s for each in scaled.values())
     # Until the first review all nodes are on, which is no advice.
     from_s = first_s + REVIEW_S if first_s + REVIEW_S < last_s else first_s
-    is_daily = workload.clock.start is not None and _LEAST_DAYS <= (last_s - from_s) / _DAY_S <= _MOST_DAYS
+    is_daily = workload.clock.start is not None and _LEAST_DAYS <= (last_s - from_s) / DAY_S <= _MOST_DAYS
     return Scaling(
         node=dict(nodes.size),
         startup_s=nodes.startup_s,
@@ -287,7 +286,7 @@ def _periods(scaled: Mapping[str, Scaled], clock: Clock, first_s: float, last_s:
         return []
     tail_s = max(map(_tail_s, scaled.values()))
     least_s = (tail_s - first_s) / _MOST_PERIODS
-    step_s = next((step_s for step_s in _PERIODS_S if step_s >= least_s), math.ceil(least_s / _DAY_S) * _DAY_S)
+    step_s = next((step_s for step_s in _PERIODS_S if step_s >= least_s), math.ceil(least_s / DAY_S) * DAY_S)
     bounds_s = _bounds_s(clock, first_s, step_s, tail_s, last_s)
     return _summed_up(scaled, bounds_s, range(len(bounds_s) - 1), list(pairwise(bounds_s)))
 
@@ -295,7 +294,7 @@ def _periods(scaled: Mapping[str, Scaled], clock: Clock, first_s: float, last_s:
 def _hours_of_the_day(scaled: Mapping[str, Scaled], clock: Clock, first_s: float, last_s: float) -> list[Period]:
     bounds_s = _bounds_s(clock, first_s, HOUR_S, last_s, last_s)
     hours = [int(clock.since_midnight_s(math.floor(at_s)) // HOUR_S) for at_s in bounds_s[:-1]]
-    return _summed_up(scaled, bounds_s, hours, list(pairwise(range(0, _DAY_S + 1, HOUR_S))))
+    return _summed_up(scaled, bounds_s, hours, list(pairwise(range(0, DAY_S + 1, HOUR_S))))
 
 
 def _summed_up(

@@ -12,17 +12,15 @@ from itertools import takewhile
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from agora_predictor import Floats, Predictions
 from agora_service.dispatch import RESCUE, SizeSearch, Trial
 from agora_service.history.records import StoredRun
 from agora_service.model import Option
 from agora_service.model.quantities import HOUR_S
+from agora_service.sizing.candidates import Flags
 from agora_service.solve.replay import Durations
 from agora_service.tuning.options import LiveTaskOptions
-
-Flags = NDArray[np.bool_]
 
 _QUANTILES = (np.arange(40) + 0.5)[:, np.newaxis] / 40
 _LEAST_GAIN = 0.01
