@@ -99,6 +99,7 @@ class AdmissionAnswer(BaseModel):
     for_retry: bool = Field(description="Whether the option is meant for a retry. The plugin applies no other to one.")
     proven: bool = Field(description="Whether the task has succeeded on it, so that a last try may have less memory.")
     rescue: bool = Field(description="Whether it is more memory than is written, since the task has run out.")
+    fits: bool = Field(description="Whether it is a rescue that cannot be too large for the nodes, so it only queues.")
     heartbeat_s: float = Field(description="How often to send a heartbeat while it runs.")
     check: list[RunName] = Field(description="The runs whose task states to send with the next call.")
 
@@ -113,6 +114,7 @@ class AdmissionAnswer(BaseModel):
             for_retry=admission.for_retry,
             proven=admission.proven,
             rescue=admission.rescue,
+            fits=admission.fits,
             heartbeat_s=heartbeat_s,
             check=[RunName(dag_id=key.dag_id, run_id=key.run_id) for key in admission.check],
         )
@@ -164,6 +166,7 @@ class Info(BaseModel):
 
     version: str
     capacity: dict[str, float]
+    running_tasks: int = Field(description="The tries that it has admitted to the cluster, and that have not ended.")
 
 
 BODIES: Mapping[str, type[BaseModel]] = {
@@ -179,13 +182,13 @@ BODIES: Mapping[str, type[BaseModel]] = {
 
 def make_router(live: LiveRuns, settings: Settings, database: Database) -> APIRouter:
     router = APIRouter(prefix="/v1", tags=["Airflow plugin"])
-    info = Info(version=installed_version(), capacity=live.capacity)
+    version = installed_version()
 
     # These are coroutines so that busy worker threads never delay a task. None of them blocks.
     @router.get("/info")
     async def read_info() -> Info:
-        """See the service's version and capacity."""
-        return info
+        """See the service's version and capacity, and how many tasks are running."""
+        return Info(version=version, capacity=live.capacity, running_tasks=live.load().running)
 
     @router.post("/runs", status_code=status.HTTP_202_ACCEPTED)
     async def submit_run(request: Request) -> RunStatus:

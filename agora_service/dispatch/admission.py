@@ -9,7 +9,7 @@ from agora_service.dispatch.choice import booked_as_written, choose, choose_unhe
 from agora_service.dispatch.dag_run import AttemptRecord, DagRun, PlannedStep
 from agora_service.dispatch.ledger import TimeIndex, demand_within
 from agora_service.dispatch.messages import Admission, Ask, Attempt, InstanceKey, TaskKey
-from agora_service.dispatch.rescue import RESCUE
+from agora_service.dispatch.rescue import RESCUE, rescue_of
 from agora_service.dispatch.state import DispatchState
 from agora_service.model import Option
 from agora_service.model.quantities import TOLERANCE
@@ -135,7 +135,8 @@ def _decide(
     if reason := _why_never_held(run, task_id):
         if rescued := choose_unheld(run, task_id, record):
             return go_on(rescued, run, task_id, record), rescued.option
-        return Admission("go", reason), None
+        refused = rescue_of(run, task_id, record)
+        return Admission("go", refused.reason if refused else reason), None
     if run.awaits_plan and state.now_s < run.submitted_s + state.timing.patience_s:
         return Admission("wait", "its run is being planned"), None
     if run.prepared is None:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from agora_service.dispatch.dag_run import AttemptRecord, DagRun, PlannedStep, SizeSearch
 from agora_service.dispatch.intervals import quantile_s
 from agora_service.dispatch.messages import Admission, Config
-from agora_service.dispatch.rescue import Rescue, rescue_of, what_worked
+from agora_service.dispatch.rescue import Rescue, is_known_to_fit, rescue_of, what_worked
 from agora_service.model import Option
 
 
@@ -75,7 +75,8 @@ def go_on(choice: OptionChoice, run: DagRun, task_id: str, record: AttemptRecord
         reason += f". {traits.trials[option.name].reason.removesuffix('.')}"
     is_retry, is_proven = record.try_number > 1, choice.has_worked or traits.has_succeeded_on(option.name)
     given = Admission("go", reason, option.name, option.config, for_retry=is_retry, proven=is_proven)
-    return replace(given, trial=choice.is_trial, rescue=choice.is_rescue)
+    fits = choice.is_rescue and is_known_to_fit(run, task_id, option)
+    return replace(given, trial=choice.is_trial, rescue=choice.is_rescue, fits=fits)
 
 
 def why_unplanned(run: DagRun) -> str:

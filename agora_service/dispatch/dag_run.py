@@ -159,6 +159,10 @@ class MemoryLimits:
     most_mb: Mapping[str, int] = field(default_factory=dict)
     """By setting, what its service or its worker allows."""
     node_mb: int | None = None
+    placed_mb: Mapping[str, int] = field(default_factory=dict)
+    """By setting, the most that is known to find room. Only where more might wait for ever."""
+    is_watched: bool = False
+    """Whether its plugin stops a try that gets no executor, so that it may go beyond `placed_mb`."""
     capacity_mb: float | None = None
     min_executors: int | None = None
     """None if their number may not change."""
@@ -189,6 +193,8 @@ class PreparedRun:
     deadline_s: float | None = None
     confidence: float = DEFAULT_CONFIDENCE
     """The chance with which it is to end in time."""
+    trial_confidence: float | None = None
+    """A lower one that its best trial needs. It holds only for a run that makes a trial."""
     correlation: float | None = None
     """Between its tasks' runtimes on one night, if its history shows that."""
     latest_end_s: float | None = None
@@ -449,6 +455,20 @@ class DagRun:
     @property
     def may_start_trials(self) -> bool:
         return self.mode == "apply" and not (self.misses_deadline or self.trials_stopped)
+
+    def makes_trial(self, options: Mapping[str, str]) -> bool:
+        """Whether it has started one, or would if its other tasks took these options."""
+        if any(each.is_trial for task in self.attempts for its in self.records(task) for each in (*its.earlier, its)):
+            return True
+        to_start = (task_id for task_id in options if not self.has_begun(task_id))
+        return self.may_start_trials and any(options[each] in self.traits_of(each).trials for each in to_start)
+
+    @property
+    def confidence(self) -> float:
+        """What its latest plan is held to."""
+        planned = {task_id: step.option for task_id, step in (self.steps or {}).items()}
+        lowered = self.graph.trial_confidence
+        return lowered if lowered and self.makes_trial(planned) else self.graph.confidence
 
     def barred_options(self, task_id: str) -> set[str]:
         """The sizes that could fail, unless they are trials; and trials, once the run starts no more.

@@ -87,6 +87,8 @@ class Admission:
     """Whether the task has succeeded on the option, so that even a last try may have its less memory per core."""
     rescue: bool = False
     """Whether the option is more memory than is written, given because the task has run out."""
+    fits: bool = False
+    """Whether it is a rescue that cannot be too large for the cluster's nodes, so that any wait is a queue."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -133,7 +133,9 @@ class _JointPlanning:
     def __init__(self, runs: Sequence[DagRun], capacity: Amounts, now_s: float, planner: Planner) -> None:
         self._capacity, self._now_s, self._planner = capacity, now_s, planner
         self.residuals = {
-            str(number): ResidualDag(run, str(number), capacity, now_s)
+            str(number): ResidualDag(
+                run, str(number), capacity, now_s, for_trial=run.may_start_trials or run.makes_trial({})
+            )
             for number, run in enumerate(runs)
             if run.prepared
         }
@@ -157,6 +159,17 @@ class _JointPlanning:
         }
 
     def best_plan(self) -> Plan:
+        """A run whose confidence was lowered for a trial that it does not make is planned again, at its own."""
+        plan = self._granting_plan()
+        chosen = _options_by_dag(plan)
+        lowered = (its for its in self.residuals.values() if its.confidence < its.prepared.confidence)
+        if not (in_vain := [its for its in lowered if not its.run.makes_trial(chosen[its.id])]):
+            return plan
+        self.residuals |= {its.id: ResidualDag(its.run, its.id, self._capacity, self._now_s) for its in in_vain}
+        self._tries = 0
+        return self.best_plan()
+
+    def _granting_plan(self) -> Plan:
         """Grant as many tight deadlines as can be met together, the nearest to hand first."""
         hopeless = [key for key in self._tight if self._is_hopeless(key)]
         self._hurry(hopeless)
@@ -237,9 +250,7 @@ class _JointPlanning:
         dags = [self._limited(its.dag(keeps_promises=keeps_promises), granted) for its in self.residuals.values()]
         if (plan := self._within(dags)) is None:
             return None
-        chosen: defaultdict[str, dict[str, str]] = defaultdict(dict)
-        for task in plan.tasks:
-            chosen[task.dag][task.task] = task.option
+        chosen = _options_by_dag(plan)
         if not any(self.residuals[dag.id].prepared.only_saves and costs_more(dag, chosen[dag.id]) for dag in dags):
             return plan
         frugal = (its.dag(keeps_promises=keeps_promises, may_spend=False) for its in self.residuals.values())
@@ -263,6 +274,13 @@ class _JointPlanning:
             deadline_s=deadline_s if math.isfinite(deadline_s) else None,
             latest_end_s=max(latest_s, 0.0) if latest_s < deadline_s else None,
         )
+
+
+def _options_by_dag(plan: Plan) -> defaultdict[str, dict[str, str]]:
+    chosen: defaultdict[str, dict[str, str]] = defaultdict(dict)
+    for task in plan.tasks:
+        chosen[task.dag][task.task] = task.option
+    return chosen
 
 
 def _baseline_ends_s(residuals: Sequence[ResidualDag], capacity: Amounts) -> dict[str, float]:

@@ -77,6 +77,11 @@ def what_worked(run: DagRun, task_id: str, record: AttemptRecord) -> Rescue | No
     return Rescue(option, f"{reason}. {_to_keep(limits.worked)}" if option.name == RESCUE else reason, has_worked=True)
 
 
+def is_known_to_fit(run: DagRun, task_id: str, option: Option) -> bool:
+    placed_mb, asked_mb = run.graph.memory_limits.get(task_id, _NO_LIMITS).placed_mb, memory_mb_in(option.config)
+    return all(asked_mb[key] <= placed_mb[key] for key in placed_mb.keys() & option.config.keys())
+
+
 def _memory_failure(run: DagRun, record: AttemptRecord) -> MemoryFailure | None:
     """The task's own output has the last word, since a log ends where its driver does."""
     if (report := record.report) is None or report.outcome != "failed" or report.sized_itself:
@@ -175,6 +180,8 @@ class _Rescuer:
             return "AGORA_RESCUE_MAX_FACTOR"
         if size_mb > limits.most_mb.get(key, math.inf):
             return "its service or its worker"
+        if not limits.is_watched and size_mb > limits.placed_mb.get(key, math.inf):
+            return "what is known to fit without sizing.node"
         # A driver with a limit of its own does not run on the cluster's nodes.
         is_on_a_node = key == DRIVER_HEAP and key not in limits.most_mb
         return "a node" if is_on_a_node and ExecutorShape(1, size_mb).memory_mb > (limits.node_mb or math.inf) else None

@@ -25,9 +25,10 @@ _SAVED_PREFERENCE = 100
 class ResidualDag:
     """A mapped task is one task, whose instances run in waves."""
 
-    def __init__(self, run: DagRun, dag_id: str, capacity: Amounts, now_s: float) -> None:
+    def __init__(self, run: DagRun, dag_id: str, capacity: Amounts, now_s: float, *, for_trial: bool = False) -> None:
         self.run, self.prepared, self.id = run, run.graph, dag_id
         self._capacity, self._now_s = capacity, now_s
+        self.confidence = (run.graph.trial_confidence if for_trial else None) or run.graph.confidence
         self.warnings: list[str] = []
 
     @cached_property
@@ -44,7 +45,7 @@ class ResidualDag:
         tasks = [replace(task, current=promised[task.id]) if task.id in promised else task for task in self.tasks]
         if self.prepared.only_saves:
             tasks = _self_financed(tasks) if may_spend else [_at_most(task, 0.0) for task in tasks]
-        return Dag(self.id, tuple(tasks), confidence=self.prepared.confidence, correlation=self.prepared.correlation)
+        return Dag(self.id, tuple(tasks), confidence=self.confidence, correlation=self.prepared.correlation)
 
     @cached_property
     def _promised(self) -> dict[str, str]:
@@ -149,7 +150,7 @@ class ResidualDag:
         elapsed_s = self._now_s - (self._now_s if record.start_s is None else record.start_s)
         left_s = option.duration_s - elapsed_s
         left_s = max(math.ceil(left_s if left_s > 0 else _OVERRUN_SHARE_LEFT * elapsed_s), 1)
-        return left_s, *left_of(option, elapsed_s, left_s, self.prepared.confidence)
+        return left_s, *left_of(option, elapsed_s, left_s, self.confidence)
 
     def _open(self, task: Task) -> Task:
         run = self.run

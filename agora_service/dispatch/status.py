@@ -189,7 +189,7 @@ def summary_of(run: DagRun, now_s: float) -> RunSummary:
 def _deadline_warnings(run: DagRun) -> list[str]:
     if run.misses_deadline:
         return [_MISSED_DEADLINE]
-    chance, confidence = run.chance, run.graph.confidence
+    chance, confidence = run.chance, run.confidence
     if chance is None or run.is_finished or round(chance, 2) >= round(confidence, 2):
         return []
     return [

@@ -152,6 +152,8 @@ class _StoredMemoryLimits(_Stored):
     defaults: Mapping[str, str] = {}
     most_mb: Mapping[str, int] = {}
     node_mb: int | None = None
+    placed_mb: Mapping[str, int] = {}
+    is_watched: bool = False
     capacity_mb: float | None = None
     min_executors: int | None = None
     rents_nodes: bool = False
@@ -166,6 +168,7 @@ class _StoredPreparation(_Stored):
     has_goal: bool = False
     deadline_s: float | None = None
     confidence: float = 0.98
+    trial_confidence: float | None = None
     correlation: float | None = None
     latest_end_s: float | None = None
     timeout: tuple[float, float] | None = None
@@ -203,6 +206,7 @@ class _StoredAdmission(_Stored):
     for_retry: bool = False
     proven: bool = False
     rescue: bool = False
+    fits: bool = False
 
 
 class _StoredReport(_Stored):

@@ -110,9 +110,10 @@ class _Preparer:
 
     def prepare(self, assumptions: str = "") -> PreparedRun:
         runs = {task_id: self._runs_of(self._tasks[task_id]) for task_id in self._shape.upstream}
+        live = {task.id: self._live(task, runs.get(task.id, ())) for task in self._tasks.values()}
         by_task, traits = {}, {}
         for task_id in self._shape.upstream:
-            by_task[task_id], traits[task_id] = self._prepare(self._tasks[task_id], runs[task_id])
+            by_task[task_id], traits[task_id] = self._prepare(live[task_id])
         units = {offered.cost_unit for offered in by_task.values()}
         cost_unit = next((unit for unit in ("USD", "core-hours") if unit in units), self._sizing.cost_unit)
         by_task = {task_id: _in_unit(offered, cost_unit) for task_id, offered in by_task.items()}
@@ -131,18 +132,22 @@ class _Preparer:
             assumptions="" if any(offered.varies for offered in by_task.values()) else assumptions,
         )
         validate_problem(Problem((prepared.dag,)))
-        prepared = with_memory_limits(prepared, self._submission, runs, self._settings, self._sizing)
+        if not self._params.mistakes:  # Its pins could not be read.
+            prepared = with_memory_limits(prepared, live, self._settings)
         prepared = timed(prepared, self._submission, self._submitted_s)
         return with_searches(prepared, by_task, runs, self._submission, self._submitted_s)
 
     def _runs_of(self, task: SubmittedTask) -> list[StoredRun]:
         return runs_of(self._submission, task, self._history) if self._has_history else []
 
-    def _prepare(self, task: SubmittedTask, runs: Sequence[StoredRun]) -> tuple[LiveTaskOptions, TaskTraits]:
+    def _live(self, task: SubmittedTask, runs: Sequence[StoredRun]) -> LiveTask:
+        return LiveTask(self._submission.dag_id, task, runs, self._sizing, self._params.sizing, self._settings.capacity)
+
+    def _prepare(self, live: LiveTask) -> tuple[LiveTaskOptions, TaskTraits]:
+        task = live.task
         if task.id in self._shape.tangled:
             offered = LiveTaskOptions((Option(UNMEASURED, 0),), UNMEASURED, warnings=(_TANGLED,))
             return offered, self._traits(task, offered)
-        live = LiveTask(self._submission.dag_id, task, runs, self._sizing, self._params.sizing, self._settings.capacity)
         offered = self._saved.with_evidence(live, live.options()) if self._saved else live.options()
         if not task.gated:
             offered = replace(offered, options=(replace(offered.today, demand={}),))

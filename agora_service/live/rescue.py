@@ -1,26 +1,22 @@
 """What a rescue needs from outside dispatch: how far each task's memory may grow, and what failed tries' logs say."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from agora_predictor import EventLog, ExecutorShape
 from agora_service.dispatch import RESCUE, MemoryLimits, Observation, PreparedRun
 from agora_service.history.ids import history_id_of
-from agora_service.history.records import StoredRun
 from agora_service.history.store import StoredHistory
-from agora_service.live.dag_params import dag_params_of
-from agora_service.live.submission import Submission, SubmittedTask
-from agora_service.live.tasks import read_params
+from agora_service.live.submission import SubmittedTask
+from agora_service.live.tasks import LiveTask
 from agora_service.model import ProblemError, TaskRef
 from agora_service.settings import Settings
-from agora_service.sizing import SizingSettings
 from agora_service.sizing.catalogue import InstanceType, matches
 from agora_service.sizing.fit import usable_memory_mb
 from agora_service.sizing.platforms import platform_named
-from agora_service.sizing.size import DRIVER_HEAP, HEAP, OVERHEAD, Config, size_keys_of
-from agora_service.tuning.baseline import PIN_OF, BaselineReader
-from agora_service.tuning.sizer import LiveSizing
+from agora_service.sizing.size import DRIVER_HEAP, HEAP, OVERHEAD, Config, memory_mb_in, size_keys_of
+from agora_service.tuning.baseline import PIN_OF
 
 _PINS = {key: PIN_OF[key] for key in (HEAP, OVERHEAD, DRIVER_HEAP)}
 _OF_MEMORY = ("memory", "Memory")
@@ -28,45 +24,32 @@ _OVERHEAD_FACTOR = "spark.kubernetes.memoryOverheadFactor"
 """The last of the factors that is looked at, so that any which is written or logged wins."""
 _PYTHON_OVERHEAD_FACTOR = 0.4
 
+_RECENT_RUNS = 10
+
 _AWAITED_S = 3600.0
 _MOST_AWAITED = 200
 
 
-def with_memory_limits(
-    prepared: PreparedRun,
-    submission: Submission,
-    runs: Mapping[str, Sequence[StoredRun]],
-    settings: Settings,
-    sizing: LiveSizing,
-) -> PreparedRun:
+def with_memory_limits(prepared: PreparedRun, tasks: Mapping[str, LiveTask], settings: Settings) -> PreparedRun:
     """A task whose params have a mistake gets none, since its pins cannot be read."""
-    params, tasks = dag_params_of(submission), {task.id: task for task in submission.tasks}
     limits = {}
-    for task in tasks.values() if not params.mistakes else ():
+    for task_id, live in tasks.items():
+        task, host = live.task, tasks[prepared.cluster_of.get(task_id, task_id)].task
         # The jobs of a cluster that outlives its task are retried by themselves, on that same cluster.
-        if not (task.gated and task.resizable) or task.tiers or task.cluster_end not in (None, task.id):
-            continue
-        with suppress(ProblemError):
-            own = settings.sizing
-            for each in filter(None, (params.sizing, read_params(submission.dag_id, task).sizing)):
-                own = own.overridden_by(each)
-            host = tasks[prepared.cluster_of.get(task.id, task.id)]
-            limiter = _Limiter(task, host, runs.get(task.id, ()), own, settings, sizing)
-            limits[task.id] = limiter.limits(prepared.traits_of(task.id).written)
+        if task.gated and task.resizable and not task.tiers and task.cluster_end in (None, task_id):
+            with suppress(ProblemError):
+                limits[task_id] = _Limiter(live, host, settings).limits()
     return replace(prepared, memory_limits=limits)
 
 
-@dataclass(frozen=True)
 class _Limiter:
-    task: SubmittedTask
-    host: SubmittedTask
-    """The task that rents the nodes on which it runs, or else itself."""
-    runs: Sequence[StoredRun]
-    own: SizingSettings
-    settings: Settings
-    sizing: LiveSizing
+    """The `host` is the task that rents the nodes on which it runs, or else itself."""
 
-    def limits(self, written: Config) -> MemoryLimits:
+    def __init__(self, live: LiveTask, host: SubmittedTask, settings: Settings) -> None:
+        self.live, self.host, self.settings = live, host, settings
+        self.task, self.runs, self.sizing, self.own = live.task, live.runs, live.sizing, live.settings
+
+    def limits(self) -> MemoryLimits:
         task, own, capacity_gb = self.task, self.own, self.settings.capacity.get("memory_gb")
         rents_nodes, logged = "instance_type" in self.host.written, self._logged()
         node = self.sizing.known_types.find(str(self.host.written["instance_type"])) if rents_nodes else None
@@ -74,17 +57,20 @@ class _Limiter:
         # Nothing larger is known to fit a rented node of an unknown type.
         settable = frozenset() if rents_nodes and not node else self._settable(logged)
         larger_nodes = self._larger_nodes(node) if node and HEAP not in settable | pinned else {}
-        needed = BaselineReader(self.runs, task.platform, self.sizing.open_log).rescued_memory(written)
-        needed = {key: size for key, size in needed.items() if key in settable - pinned}
+        needed = {key: size for key, size in self.live.what_worked.items() if key in settable}
+        defaults = {_OVERHEAD_FACTOR: str(self._overhead_factor(logged)), **logged}
         is_counted = "executors" in (*own.pinned, *task.pinned)
         return MemoryLimits(
             settings=settable - pinned,
             pinned=pinned,
             max_factor=self.settings.rescue_max_factor,
             platform=task.platform,
-            defaults={_OVERHEAD_FACTOR: str(self._overhead_factor(logged)), **logged},
+            defaults=defaults,
             most_mb=task.max_memory_mb,
             node_mb=self._node_mb(node),
+            placed_mb=self._placed_mb(defaults) if not rents_nodes and self._may_hang else {},
+            # Only a driver on Airflow's worker has a limit where its executors have none. The plugin reads its output.
+            is_watched=DRIVER_HEAP in task.max_memory_mb,
             capacity_mb=capacity_gb and 1024 * capacity_gb,
             min_executors=None if is_counted else max(task.min_workers or 1, own.min_executors or 1),
             rents_nodes=rents_nodes,
@@ -119,6 +105,19 @@ class _Limiter:
         if rented:  # A cluster of one worker has to hold YARN's application master too.
             return usable_memory_mb(rented, platform_named(self.host.platform).usable_share) - ExecutorShape().memory_mb
         return int(1024 * self.own.node.memory_gb) if self.own.node else None
+
+    @property
+    def _may_hang(self) -> bool:
+        """YARN refuses at once what no node can hold, and a serverless service has a node for all that it allows."""
+        return not (self.own.node or self.own.rules.manager == "yarn" or HEAP in self.task.max_memory_mb)
+
+    def _placed_mb(self, defaults: Config) -> dict[str, int]:
+        """The largest executor that it has lately had. A driver on the cluster fits where that did."""
+        good = [run.attempt.config for run in self.runs if run.attempt and not run.failed][-_RECENT_RUNS:]
+        sizes = [memory_mb_in({**defaults, **config}) for config in (self.live.written, *good)]
+        largest = max(sizes, key=lambda size: size[HEAP] + size[OVERHEAD])
+        placed = {**largest, DRIVER_HEAP: max(largest[HEAP], *(size[DRIVER_HEAP] for size in sizes))}
+        return {key: size_mb for key, size_mb in placed.items() if key not in self.task.max_memory_mb}
 
     def _larger_nodes(self, today: InstanceType) -> dict[str, float]:
         """Its siblings with as many cores and more memory, for a platform that fits executors to its nodes."""

@@ -42,10 +42,11 @@ def with_searches(
     may_try = submission.mode == "apply" and submission.run_type != "backfill"
     turns = _turns(searchers, runs, paths, submission.run_id) if may_try else []
     searches = {task_id: searcher.result(has_turn=task_id in turns) for task_id, searcher in searchers.items()}
+    needed = min((searchers[task_id].confidence_needed for task_id in turns), default=prepared.confidence)
     return replace(
         prepared,
         traits={task_id: replace(traits, search=searches.get(task_id)) for task_id, traits in prepared.traits.items()},
-        confidence=min((searchers[task_id].confidence_needed for task_id in turns), default=prepared.confidence),
+        trial_confidence=needed if needed < prepared.confidence else None,
         # Its plan is not kept for the next run, which has other sizes to try.
         assumptions=prepared.assumptions if all(search.is_settled for search in searches.values()) else "",
     )
@@ -73,8 +74,7 @@ class _Paths:
         return Terms(
             allowance_s=self.limit_s - self._tuned_others_s[task_id],
             confidence=prepared.confidence,
-            # Any other task can be given time by the rest of its run.
-            trial_confidence=trial_confidence if self._own_s[task_id] > self._length_s / 2 else prepared.confidence,
+            trial_confidence=prepared.confidence if self._can_be_given_time(task_id) else trial_confidence,
             keeps_usual_end=prepared.keeps_usual_end,
             cost_per_s=weight / (1 - weight) * self._cost / max(self._length_s, 1.0) / count,
             instances=count,
@@ -83,6 +83,12 @@ class _Paths:
     def is_critical(self, task_id: str) -> bool:
         own_s = self._own_s[task_id]
         return self._length_s - self._others_s[task_id] - own_s <= _CRITICAL_SLACK * own_s
+
+    def _can_be_given_time(self, task_id: str) -> bool:
+        """By the rest of its run. One that only saves buys no speed, so along its critical path there is none."""
+        if self._prepared.only_saves and self.is_critical(task_id):
+            return False
+        return self._own_s[task_id] <= self._length_s / 2
 
     def _rest_of_its_chain_s(self, durations_s: Mapping[str, float]) -> dict[str, float]:
         before_s = longest_chains_s(self._prepared.upstream, durations_s)
@@ -101,20 +107,23 @@ def _tuned_s(offered: LiveTaskOptions) -> float:
 
 
 def _trial_confidence(prepared: PreparedRun, histories: Iterable[Sequence[StoredRun]], limit_s: float) -> float:
-    """Trials take more risk only while the DAG has been late less often than its confidence allows."""
+    """Trials take more risk only while resizing has made the DAG late less often than its confidence allows."""
     risk = 1 - prepared.confidence
-    if any(length_s > limit_s for length_s in _lengths_s(histories)[-round(1 / risk) :]):
+    if any(length_s > limit_s for length_s in _resized_lengths_s(histories, round(1 / risk))):
         return prepared.confidence
     return min(max(round(1 - _RUNS_OF_RISK * risk, 6), _LEAST_TRIAL_CONFIDENCE), prepared.confidence)
 
 
-def _lengths_s(histories: Iterable[Sequence[StoredRun]]) -> list[float]:
-    """Of the DAG's past runs, oldest first: from the start of the first try to the end of the last."""
+def _resized_lengths_s(histories: Iterable[Sequence[StoredRun]], latest: int) -> list[float]:
+    """Of those among the DAG's latest runs that had a resize: from the first try's start to the last one's end."""
     times_s: defaultdict[str, list[float]] = defaultdict(list)
+    resized = set()
     for run in chain.from_iterable(histories):
         if run.attempt:
             times_s[run.attempt.dag_run_id] += [run.ended_at.timestamp() - s for s in (run.runtime_s or 0.0, 0.0)]
-    return [max(its) - min(its) for its in sorted(times_s.values(), key=max)]
+            resized |= {run.attempt.dag_run_id} if run.attempt.resized else set()
+    recent = sorted(times_s, key=lambda run_id: max(times_s[run_id]))[-latest:]
+    return [max(times_s[run_id]) - min(times_s[run_id]) for run_id in recent if run_id in resized]
 
 
 def _turns(

@@ -226,14 +226,24 @@ class LiveTask:
         return self._baselines.of({**self.written, **self._rescued})
 
     @cached_property
-    def _rescued(self) -> dict[str, str]:
-        may_change = self.task.resizable and not (self.task.tiers or self.task.as_written)
-        if may_change and (needed := self._baselines.rescued_memory(self.written)):
+    def settings(self) -> SizingSettings:
+        """Its pins are its owner's, without its operator's. Raises `ProblemError`."""
+        return self.sizing.settings_for(self.task.platform, self.dag_sizing, read_params(self.dag_id, self.task).sizing)
+
+    @cached_property
+    def what_worked(self) -> dict[str, str]:
+        """The memory that has rescued it, and that its owner has not pinned since."""
+        if self.task.resizable and not self.task.tiers:
             with suppress(ProblemError):  # With a mistake in its params it runs as written.
-                own = read_params(self.dag_id, self.task).sizing
-                pinned = self.sizing.sizer(None, None, self.task.pinned, self.dag_sizing, own).settings.pinned
-                return {key: value for key, value in needed.items() if PIN_OF[key] not in pinned}
+                needed = self._baselines.rescued_memory(self.written)
+                return {key: value for key, value in needed.items() if PIN_OF[key] not in self.settings.pinned}
         return {}
+
+    @cached_property
+    def _rescued(self) -> dict[str, str]:
+        """The part of that which options may hold. Its operator takes the rest only as a rescue."""
+        worked = {} if self.task.as_written else self.what_worked
+        return {key: value for key, value in worked.items() if PIN_OF[key] not in self.task.pinned}
 
     @property
     def _size(self) -> Size | None:

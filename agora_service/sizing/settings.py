@@ -147,6 +147,7 @@ class SizingSettings(Document):
         """What the options' costs are counted in. Shrinking a job on a fixed cluster saves no money."""
         return "core-hours" if self.counts_cores and self.core_hour_price is None else "USD"
 
-    def overridden_by(self, own: "SizingSettings") -> Self:
-        """These settings, with each key that a task wrote for itself in place of the problem's."""
-        return self.model_copy(update={key: getattr(own, key) for key in own.model_fields_set})
+    def overridden_by(self, *own: "SizingSettings | None") -> Self:
+        """These settings, with each key that a DAG or a task wrote for itself in their place. The last one wins."""
+        written = {key: getattr(each, key) for each in own if each for key in each.model_fields_set}
+        return self.model_copy(update=written)

@@ -117,14 +117,14 @@ class LiveSizing:
     def cost_unit(self) -> str:
         return self.sizer(None, None).settings.cost_unit
 
+    def settings_for(self, platform: str | None, *own: SizingSettings | None) -> SizingSettings:
+        shown = SizingSettings.model_validate({"platform": platform}) if platform in platforms() else None
+        return self._settings.sizing.overridden_by(shown, *own)
+
     def sizer(
         self, platform: str | None, size: Size | None, pinned: Collection[str] = (), *own: SizingSettings | None
     ) -> BaselineSizer:
-        sizing = self._settings.sizing
-        if platform in platforms():
-            sizing = sizing.model_copy(update={"platform": platform})
-        for each in filter(None, own):
-            sizing = sizing.overridden_by(each)
+        sizing = self.settings_for(platform, *own)
         changes: dict[str, object] = {"pinned": [pin for pin in get_args(Pin) if pin in (*pinned, *sizing.pinned)]}
         # Only an operator that names its nodes rents any. The others submit to a cluster that exists.
         if bool(size and size.nodes) == sizing.rules.is_fixed:

@@ -59,6 +59,8 @@ class Admission:
     """Whether the task has already succeeded on it."""
     rescue: bool = False
     """Whether it is more memory than is written, given because the task has run out."""
+    fits: bool = False
+    """Whether that cannot be too large for the cluster's nodes."""
 
 
 @dataclass(frozen=True)
@@ -157,7 +159,7 @@ def _read_admission(answer: object) -> Admission:
         heartbeat_s = Admission.heartbeat_s
     reason = str(answer.get("reason") or "the service gave no reason").rstrip(".")
     check = _runs_to_check(answer.get("check"))
-    flags = {name: answer.get(name) is True for name in ("for_retry", "proven", "rescue")}
+    flags = {name: answer.get(name) is True for name in ("for_retry", "proven", "rescue", "fits")}
     return Admission(answer["decision"], reason, option, config, heartbeat_s, check, **flags)
 
 

@@ -16,6 +16,8 @@ from agora_airflow.job_output import JobOutput
 from agora_airflow.safety import task_log, tolerated
 
 _XCOM_KEY = "agora"
+# A cluster may never be idle, so even a wait that may be a queue ends, after this many times the limit.
+_PATIENCE_WHILE_BUSY = 6
 
 _executions: dict[Attempt, "Execution"] = {}
 
@@ -45,7 +47,7 @@ class Marker:
     key: str | None = None
     heartbeat_s: float = Admission.heartbeat_s
     may_not_fit: bool = False
-    """Whether it is rescued with more memory than it has ever been scheduled with."""
+    """Whether it is rescued with more memory than the cluster's nodes are known to have."""
 
     def write(self, context: Context) -> None:
         context["ti"].xcom_push(key=_XCOM_KEY, value=asdict(self))
@@ -73,6 +75,7 @@ class Execution:
         self.event_log_dir = adapter.event_log_dir(task) if adapter else None
         self._size = adapter.read(task) if adapter else {}
         self._has_submitted = False
+        self._queued_s = 0.0
         self._stopped = threading.Event()
         self._watches = ExitStack()
 
@@ -127,12 +130,16 @@ class Execution:
     def _keep_beating(self) -> None:
         while not self._stopped.wait(self.marker.heartbeat_s):
             self.beat()
-            self._stop_hopeless_rescue()
+            self.stop_hopeless_rescue()
 
-    def _stop_hopeless_rescue(self) -> None:
-        """Spark waits for ever for an executor that no node has room for."""
+    def stop_hopeless_rescue(self) -> None:
+        """Spark waits for ever for an executor that no node has room for, in the same words as when it queues."""
         waited_s, longest_s = self.output.waited_for_executors_s, self.client.settings.max_rescue_wait_s
-        if self.marker.may_not_fit and not self.got_no_executors and waited_s > longest_s:
+        if not (self.marker.may_not_fit and waited_s) or self.got_no_executors:
+            return
+        if self._may_be_queueing():
+            self._queued_s = waited_s
+        if waited_s > min(self._queued_s + longest_s, _PATIENCE_WHILE_BUSY * longest_s):
             self.got_no_executors = True
             with tolerated("the job could not be stopped"):
                 task_log.warning(
@@ -141,6 +148,12 @@ class Execution:
                     waited_s,
                 )
                 self._task.on_kill()
+
+    def _may_be_queueing(self) -> bool:
+        """Unless the service says that no other task holds any of the cluster."""
+        with suppress(Exception):
+            return self.client.info().get("running_tasks") not in (0, 1)
+        return True
 
     def _on_submit(self) -> None:
         self.yield_to_own_size()

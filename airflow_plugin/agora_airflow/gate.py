@@ -148,7 +148,7 @@ def _apply_admission(context: Context, admission: Admission, declared: Declared,
             for change in changes:  # Airflow's rendered fields do not show them.
                 task_log.info("AGORA: %s", change)
             taken = Marker(try_number, option=admission.option, option_config=dict(admission.config), written=written)
-            return replace(taken, may_not_fit=admission.rescue and not admission.proven)
+            return replace(taken, may_not_fit=admission.rescue and not (admission.proven or admission.fits))
     return Marker(try_number)
 
 

@@ -21,7 +21,7 @@ def get_provider_info() -> dict[str, Any]:
         "event_log_dir": _option("Where a worker sees the event logs of tasks that name no folder of their own."),
         "memory_metrics": _option("Whether jobs are made to log their memory peaks.", Settings.memory_metrics),
         "max_rescue_wait_s": _option(
-            "The longest that a job which was given more memory waits for its first executor.",
+            "How long a rescue that may fit no node waits for an executor while no other task runs.",
             Settings.max_rescue_wait_s,
         ),
         "operators": _option("Where in-house operators keep their size, as JSON by full class name."),

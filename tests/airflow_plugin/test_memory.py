@@ -1,12 +1,14 @@
 """Memory peaks, the cause of a lack of memory, and the try that follows it."""
 
 import threading
+from itertools import chain, repeat
 
 import pytest
 
 from agora_airflow import job_output
+from agora_airflow.execution import Execution
 from agora_airflow.job_output import JobOutput
-from tests.airflow_plugin.support import GO, METRICS, SUBMIT, WRITTEN, Job, new_dag, run_job, size_of
+from tests.airflow_plugin.support import GO, METRICS, SUBMIT, WRITTEN, Job, new_dag, new_job, run_job, size_of
 from tests.airflow_plugin.workers import Worker
 
 pytestmark = pytest.mark.usefixtures("cluster")
@@ -117,6 +119,36 @@ def test_a_rescue_that_gets_no_executor_is_stopped(service, monkeypatch):
     service.answers = [RESCUE | {"heartbeat_s": 0.1}]
     Worker(Waiting(task_id="job", dag=new_dag())).start()
     assert service.bodies("outcomes")[0].items() >= {"outcome": "failed", "got_no_executors": True}.items()
+
+
+@pytest.mark.parametrize(
+    ("answer", "running_tasks", "waits_s", "stopped_after_s"),
+    [
+        ({}, [1], [599, 601], 601),
+        ({"fits": True}, [1], [601, 86_400], None),
+        ({}, [2], [601, 3599, 3601], 3601),
+        ({}, [None], [601, 3601], 3601),
+        ({}, [2, 1], [900, 1499, 1501], 1501),
+    ],
+    ids=["idle", "known to fit", "busy", "an older service", "busy and then idle"],
+)
+def test_a_rescue_that_may_be_queueing_is_given_time(
+    service, monkeypatch, answer, running_tasks, waits_s, stopped_after_s
+):
+    contexts, stops_s = [], []
+
+    def queue(job):
+        execution = Execution.find(contexts[0])
+        job.on_kill = lambda: stops_s.append(execution.output.waited_for_executors_s)
+        for waited_s, running in zip(waits_s, chain(running_tasks, repeat(running_tasks[-1])), strict=False):
+            monkeypatch.setattr(JobOutput, "waited_for_executors_s", waited_s)
+            service.info["running_tasks"] = running
+            execution.stop_hopeless_rescue()
+
+    service.answers = [RESCUE | answer]
+    worker = Worker(new_job(work=queue, pre_execute=contexts.append))
+    assert worker.start().state == "success", worker.error
+    assert stops_s == ([stopped_after_s] if stopped_after_s else [])
 
 
 def test_the_wait_for_executors_is_over_once_spark_stops_warning(monkeypatch):

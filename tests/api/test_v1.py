@@ -68,7 +68,8 @@ def test_a_run_from_submission_to_its_last_task_with_unknown_fields_throughout(c
 def test_a_retry_is_rescued_and_its_runs_page_says_why(client):
     written, run = {"spark.executor.memory": "2g"}, {"dag_id": "hungry", "run_id": "tonight"}
     first, second = (run | {"task_id": "job", "try_number": number} for number in (1, 2))
-    client.post("/runs", json=run | {"tasks": [{"id": "job", "written": written}]}).raise_for_status()
+    task = {"id": "job", "platform": "yarn", "written": written}
+    client.post("/runs", json=run | {"tasks": [task]}).raise_for_status()
     while client.post("/admissions", json={"attempt": first, "written": written}).json()["decision"] == "wait":
         time.sleep(0.05)
     failure = {"outcome": "failed", "config": written, "out_of_memory": True, "memory_failure": "of a later kind"}
@@ -77,6 +78,7 @@ def test_a_retry_is_rescued_and_its_runs_page_says_why(client):
     answer = client.post("/admissions", json={"attempt": second, "written": written}).json()
 
     assert (answer["config"], answer["for_retry"], answer["rescue"]) == ({"spark.executor.memory": "4g"}, True, True)
+    assert (answer["fits"], client.get("/info").json()["running_tasks"]) == (True, 1)
     assert "try 1 ran out of heap" in client.get("/run-page", params=run, timeout=60).text
     client.post("/outcomes", json={"attempt": second, "outcome": "success"}).raise_for_status()
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from agora_service.dispatch import LIVE, TaskTraits, Timeout, plan_alone
+from agora_service.dispatch import LIVE, SizeSearch, TaskTraits, Timeout, Trial, plan_alone
 from agora_service.dispatch.intervals import in_waves, left_of, quantile_s
 from tests.support.dispatching import PLANNER, START_S, Bench, doubted, option, predicted, prepared, task
 
@@ -198,3 +198,18 @@ def test_no_run_pays_so_that_another_may_save():
     bench = Bench()
     bench.plan(a=prepared(first, second), b=prepared(task("job", option(), option("cheap", 190, cost=0.5))))
     assert bench.status("a").cost == bench.status("a").baseline_cost
+
+
+@pytest.mark.parametrize(
+    ("surcharge", "mode", "chosen"), [(-100, "apply", "new"), (100, "apply", "today"), (-100, "observe", "today")]
+)
+def test_only_a_plan_with_a_trial_has_the_trials_lower_confidence(surcharge, mode, chosen):
+    known = frozenset(each.name for each in JOB.options)
+    search = SizeSearch("today", known, "", False, {"new": surcharge}, {"new": Trial("", "today")})
+    job = replace(JOB, options=(*JOB.options, replace(CHEAP, name="new")))
+    traits = {"job": TaskTraits(is_predicted=True, search=search)}
+    bench = Bench()
+    bench.arrive("a", prepared(job, traits=traits, deadline_s=START_S + 1350, trial_confidence=0.8), mode)
+    bench.plan()
+    status = bench.status("a")
+    assert (status.tasks[0].option, status.warnings) == (chosen, [])

@@ -14,6 +14,7 @@ from tests.support.live_site import INSTANCES, NOW_S, executors, keyed_events, n
 
 HEAP, OVERHEAD, DRIVER = "spark.executor.memory", "spark.executor.memoryOverhead", "spark.driver.memory"
 KEY = "nightly/job#1"
+CLIENT_MODE = {"platform": "standalone", "max_memory_mb": {DRIVER: 8192}}
 
 
 class Night:
@@ -88,7 +89,37 @@ def test_what_was_given_is_kept_through_other_failures(site):
 
 
 def test_a_task_of_which_nothing_is_known_grows_from_sparks_default(site):
-    assert Night(site, written={}, platform=None).retries_after("heap") == [{HEAP: "2g"}]
+    assert Night(site, written={}).retries_after("heap") == [{HEAP: "2g"}]
+
+
+@pytest.mark.parametrize("platform", ["standalone", "kubernetes", None])
+@pytest.mark.parametrize(("failure", "config"), [("heap", {}), ("container", {}), ("driver", {DRIVER: "3g"})])
+def test_a_try_that_nobody_watches_gets_no_more_than_is_known_to_fit(site, platform, failure, config):
+    night = Night(site, platform=platform, written=executors(4, memory="3g"))
+    assert night.retries_after(failure, failure, failure)[-1] == config
+    assert "sizing.node" in night.given.reason
+
+
+def test_an_executor_that_it_has_lately_run_on_is_known_to_fit(site):
+    site.ran(executors(4, memory="6g"), 100)
+    night = Night(site, platform="standalone")
+    assert (night.retries_after("heap"), night.given.fits) == ([{HEAP: "6g"}], True)
+
+
+@pytest.mark.parametrize(
+    ("task", "failure", "fits"),
+    [
+        (CLIENT_MODE, "heap", False),
+        (CLIENT_MODE, "driver", True),
+        (CLIENT_MODE | sizing(node={"vcpus": 4, "memory_gb": 16}), "heap", True),
+        (CLIENT_MODE | {"platform": "yarn"}, "heap", True),
+        ({"platform": "fixed", "max_memory_mb": {HEAP: 30_000}}, "heap", True),
+    ],
+)
+def test_the_answer_says_whether_a_rescue_can_only_be_queueing(site, task, failure, fits):
+    night = Night(site, **task)
+    night.retries_after(failure)
+    assert (night.given.rescue, night.given.fits) == (True, fits)
 
 
 @pytest.mark.parametrize(

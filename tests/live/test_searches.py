@@ -59,14 +59,14 @@ def test_turns_that_came_to_nothing_go_round():
 @pytest.mark.parametrize("submitted", [{"run_type": "backfill"}, {"mode": "observe"}])
 def test_a_backfill_or_an_observed_run_makes_no_trial_and_takes_no_more_risk(submitted):
     run = searched({"job": CHEAP}, deadline_s=1300, submitted=submitted)
-    assert (trying(run), run.confidence, run.assumptions) == (set(), 0.98, "")
+    assert (trying(run), run.trial_confidence, run.assumptions) == (set(), None, "")
 
 
 @pytest.mark.parametrize(("deadline_s", "tasks"), [(3000, {"job"}), (2300, set())])
 def test_a_task_has_the_slack_that_its_chain_leaves(deadline_s, tasks):
     halves = dict.fromkeys(("before", "after"), offered(own_s=500))
     run = searched({"job": CHEAP, **halves}, upstream={"job": ["before"], "after": ["job"]}, deadline_s=deadline_s)
-    assert (trying(run), run.confidence) == (tasks, 0.98)
+    assert (trying(run), run.trial_confidence) == (tasks, None)
 
 
 def test_a_limit_that_it_misses_as_written_holds_it_only_to_its_usual_end():
@@ -77,20 +77,31 @@ def test_a_limit_that_it_misses_as_written_holds_it_only_to_its_usual_end():
 
 
 def test_a_night_with_a_trial_gives_up_only_the_confidence_that_the_trial_needs():
-    assert searched({"job": CHEAP}, deadline_s=1310).confidence == 0.89
-    assert searched({"job": CHEAP}, deadline_s=2000).confidence == 0.98
+    assert searched({"job": CHEAP}, deadline_s=1310).trial_confidence == 0.89
+    assert searched({"job": CHEAP}, deadline_s=2000).trial_confidence is None
 
 
 @pytest.mark.parametrize(("confidence", "deadline_s"), [(0.98, 1150), (0.995, 1310)])
 def test_a_trial_takes_at_most_ten_times_the_stated_risk(confidence, deadline_s):
     run = searched({"job": CHEAP}, deadline_s=deadline_s, confidence=confidence)
-    assert (trying(run), run.confidence) == (set(), confidence)
+    assert (trying(run), run.trial_confidence) == (set(), None)
 
 
-@pytest.mark.parametrize(("nights_since", "confidence"), [(0, 0.98), (49, 0.98), (50, 0.89)])
+@pytest.mark.parametrize(("nights_since", "confidence"), [(0, None), (49, None), (50, 0.89)])
 def test_after_a_late_run_trials_keep_the_stated_confidence_for_fifty_runs(nights_since, confidence):
-    run = searched({"job": CHEAP}, nights=[night(runtime_s=1400), *[night()] * nights_since], deadline_s=1310)
-    assert (run.confidence, bool(trying(run))) == (confidence, confidence < 0.98)
+    nights = [night("other", runtime_s=1400), *[night()] * nights_since]
+    run = searched({"job": CHEAP}, nights=nights, deadline_s=1310)
+    assert (run.confidence, run.trial_confidence, bool(trying(run))) == (0.98, confidence, bool(confidence))
+
+
+def test_a_run_that_was_late_as_written_does_not_count_against_trials():
+    assert searched({"job": CHEAP}, nights=[night(runtime_s=1400)], deadline_s=1310).trial_confidence == 0.89
+
+
+def test_a_chain_with_only_the_tag_makes_trials_though_no_task_is_half_of_it():
+    others = dict.fromkeys(("before", "after"), offered())
+    run = searched({"job": CHEAP, **others}, upstream={"job": ["before"], "after": ["job"]}, has_goal=False)
+    assert (trying(run), run.trial_confidence) == ({"job"}, 0.88)
 
 
 def test_a_plan_is_cached_only_once_every_search_has_settled():
