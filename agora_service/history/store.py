@@ -13,7 +13,7 @@ from sqlalchemy import Connection, delete, func, select, tuple_
 from agora_predictor import EventLog, History, Prior, Run
 from agora_service.history.bans import BanStore, is_overrun, reason_to_ban
 from agora_service.history.evidence import as_evidence, can_size, like_the_latest
-from agora_service.history.ids import LOG_ID_PREFIX, history_id_in
+from agora_service.history.ids import LOG_ID_PREFIX, history_id_in, task_of
 from agora_service.history.lessons import LessonStore
 from agora_service.history.queries import (
     EPOCH,
@@ -36,8 +36,9 @@ from agora_service.sizing.catalogue import catalogue, catalogue_for
 from agora_service.sizing.size import Size, cores_of, gb_per_core_of
 from agora_service.sizing.spark_job import job_of
 from agora_service.storage.database import Database
+from agora_service.storage.documents import Now
 from agora_service.storage.log_figures import figures_of
-from agora_service.storage.tables import FACTS, attempts, bans, event_logs, key_of, lessons, runs
+from agora_service.storage.tables import FACTS, attempts, bans, event_logs, histories, key_of, lessons, runs
 from agora_service.text.errors import quoted
 
 _LATEST_RUNS = 500
@@ -93,7 +94,7 @@ class StoredHistory:
         with self._database.transaction() as connection:
             if history_id is None:
                 return AddedLog(log_id, self._put_log(connection, log_id, row))
-            _take_turns(connection, history_id)
+            self._revise(connection, history_id)
             self._put_log(connection, log_id, row)
             is_new = self._put_logged_run(connection, history_id, log_id, stated, key)
         if is_new and key:
@@ -158,7 +159,7 @@ class StoredHistory:
     def add_attempt(self, history_id: str, key: str, facts: Mapping[str, object], record: StoredAttempt) -> bool:
         """Keep what is reported of an attempt, beside its log if that came first. Return False for a repeat."""
         with self._database.transaction() as connection:
-            _take_turns(connection, history_id)
+            self._revise(connection, history_id)
             number = self._row_for(connection, history_id, key_of_run_id(key), key)
             insert = self._database.insert(attempts).on_conflict_do_nothing().returning(attempts.c.run_number)
             is_new = connection.scalar(insert, {"run_number": number, **record.model_dump()}) is not None
@@ -176,7 +177,7 @@ class StoredHistory:
         )
         known = select(runs.c.run_key).where(runs.c.history_key == whose["history_key"], runs.c.run_key.in_(list(rows)))
         with self._database.transaction() as connection:
-            _take_turns(connection, history_id)
+            self._revise(connection, history_id)
             added = len(rows) - len(connection.scalars(known).all())
             connection.execute(replace, [{**whose, "run_key": key, **row} for key, row in rows.items()])
         self.lessons.update(history_id)
@@ -212,6 +213,7 @@ class StoredHistory:
     def forget(self, history_id: str) -> int:
         """Return how many runs the history had. Its bans and its lesson go too; its logs stay until they are pruned."""
         with self._database.transaction() as connection:
+            self._revise(connection, history_id)
             for table in (bans, lessons):
                 connection.execute(delete(table).where(table.c.history_key == history_key(history_id)))
             return connection.execute(delete(runs).where(runs.c.history_key == history_key(history_id))).rowcount
@@ -221,6 +223,13 @@ class StoredHistory:
             self.evidence(history_id), self.open_log, self._sizing.startup_s, self.known_types
         )
         return job_of(measured, SizingSettings(), self.known_types).history
+
+    def _revise(self, connection: Connection, history_id: str) -> None:
+        """This also makes writers take turns. Or two with the same runs would both count them, or deadlock."""
+        keys = {"history_key": history_key(history_id), "dag_key": key_of(task_of(history_id).dag)}
+        first = self._database.insert(histories).values(**keys, revision=1, changed_at=Now())
+        later = {"revision": histories.c.revision + 1, "changed_at": Now()}
+        connection.execute(first.on_conflict_do_update(index_elements=["history_key"], set_=later))
 
     def _put_log(self, connection: Connection, log_id: str, row: Mapping[str, Any]) -> bool:
         """Of two copies of a log, the one that goes further is kept."""
@@ -297,12 +306,6 @@ def _run_in(log: EventLog) -> MeasuredRun:
 
 def _whose(history_id: str) -> dict[str, object]:
     return {"history_key": history_key(history_id), "history_id": composed(history_id), "stored_at": time.time()}
-
-
-def _take_turns(connection: Connection, history_id: str) -> None:
-    """Or two writers with the same runs would both count them, or deadlock. SQLite's transactions always do."""
-    if connection.dialect.name == "postgresql":
-        connection.execute(select(func.pg_advisory_xact_lock(int(history_key(history_id)[:15], 16))))
 
 
 def _run_key(run: ReportedRun) -> str:

@@ -1,5 +1,6 @@
 """One database, which any number of threads and processes may share: its URL, its connections and its version."""
 
+import logging
 import sqlite3
 import time
 from collections.abc import Iterator
@@ -33,7 +34,7 @@ if TYPE_CHECKING:
 
 _FORMS = "Write AGORA_DATABASE_URL as sqlite:////path/to/agora.db or postgresql://user:password@host:5432/database"
 
-SCHEMA_VERSION = "0005"
+SCHEMA_VERSION = "0006"
 """The latest migration. Stating it here spares an up-to-date start the time to load Alembic."""
 
 VERSION_TABLE = "agora_schema_version"
@@ -54,6 +55,8 @@ _POSTGRES_DEFAULTS = {
     "tcp_user_timeout": "30000",
 }
 
+_log = logging.getLogger(__name__)
+
 
 class DatabaseUnavailableError(StorageError):
     """The database is down, busy or full. The same call may work later."""
@@ -62,15 +65,16 @@ class DatabaseUnavailableError(StorageError):
 class Database:
     """Make one with `open_database`. While it cannot be reached, its blocks raise `DatabaseUnavailableError`."""
 
-    def __init__(self, engine: Engine) -> None:
+    def __init__(self, engine: Engine, *, is_up_to_date: bool = True) -> None:
         self.engine = engine
+        self._is_up_to_date = is_up_to_date
         self.name = _shown(engine.url)
         """Where it is, without a password."""
 
     @contextmanager
     def transaction(self) -> Iterator[Connection]:
         """Commit the block as a whole, or not at all. On SQLite these blocks take turns, so keep them short."""
-        with self._noticing_outage(), self.engine.begin() as connection:
+        with self._ready(), self.engine.begin() as connection:
             if connection.dialect.name == "sqlite":
                 # Lock now: a transaction that reads first and then writes would fail at once, without waiting.
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
@@ -79,7 +83,7 @@ class Database:
     @contextmanager
     def reading(self) -> Iterator[Connection]:
         """For queries alone, which wait for no writer. Each sees what was committed before it."""
-        with self._noticing_outage(), self.engine.connect() as connection:
+        with self._ready(), self.engine.connect() as connection:
             yield connection
 
     def insert(self, table: Table) -> postgresql.Insert | sqlite.Insert:
@@ -90,8 +94,11 @@ class Database:
         self.engine.dispose()
 
     @contextmanager
-    def _noticing_outage(self) -> Iterator[None]:
+    def _ready(self) -> Iterator[None]:
         try:
+            if not self._is_up_to_date:
+                _bring_up_to_date(Database(self.engine))
+                self._is_up_to_date = True
             yield
         except exc.TimeoutError:
             raise DatabaseUnavailableError(f"Every connection to the database {self.name} is busy.") from None
@@ -110,6 +117,23 @@ def open_database(url: str | SecretStr) -> Database:
         database.close()
         raise
     return database
+
+
+def open_database_when_back(url: str | SecretStr) -> Database:
+    """The same, but a server that is away is no error: its tables are brought up to date once it answers."""
+    try:
+        return open_database(url)
+    except DatabaseUnavailableError as error:
+        engine = make_engine(read_url(url))
+        if not _is_away(engine):
+            raise
+        _log.warning("Starting without the database. %s", error)
+        return Database(engine, is_up_to_date=False)
+
+
+def connect_database(url: str | SecretStr) -> Database:
+    """For a process whose parent sees to the tables. It connects when first used, so it can start during an outage."""
+    return Database(make_engine(read_url(url)))
 
 
 def database_exists(url: str | SecretStr) -> bool:
@@ -271,6 +295,16 @@ def _next_result(line: Any) -> Any:
             raise exc.InvalidatePoolError("The server does not answer.")
         line.consume_input()
     return line.get_result()
+
+
+def _is_away(engine: Engine) -> bool:
+    """A server that answers has refused us for a reason that waiting does not mend, such as a wrong password."""
+    if engine.dialect.name != "postgresql":
+        return False
+    from psycopg import pq
+
+    url = engine.url.set(drivername="postgresql").render_as_string(hide_password=False)
+    return pq.PGconn.ping(url.encode()) in (pq.Ping.NO_RESPONSE, pq.Ping.REJECT)
 
 
 def _bring_up_to_date(database: Database) -> None:

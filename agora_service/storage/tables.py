@@ -195,6 +195,29 @@ runs = Table(
     Index(None, "history_key", "run_key", unique=True),
 )
 
+# `revision` rises with every change to a history's runs. One that has not changed since schema 0006 has no row.
+histories = Table(
+    "histories",
+    metadata,
+    Column("history_key", String(KEY_LENGTH), primary_key=True),
+    Column("dag_key", String(KEY_LENGTH), nullable=False, index=True),
+    Column("revision", Integer, nullable=False),
+    Column("changed_at", Double, nullable=False),
+)
+
+# The outcomes that were acknowledged, until they have been learnt from.
+outcomes = Table(
+    "outcomes",
+    metadata,
+    Column("number", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+    Column("dag_key", String(KEY_LENGTH), nullable=False, index=True),
+    Column("received_at", Double, nullable=False),
+    Column("put_off_until", Double, nullable=False),
+    Column("format", Integer, nullable=False),
+    Column("content", LargeBinary, nullable=False),
+    sqlite_autoincrement=True,
+)
+
 # What the Airflow plugin said of a run, and what AGORA had expected of it. Configs and demands are JSON.
 attempts = Table(
     "attempts",
@@ -257,6 +280,7 @@ def _state_of_a_run() -> list[Column[Any]]:
         Column("version", Integer, nullable=False),
         Column("format", Integer, nullable=False),
         Column("content", LargeBinary, nullable=False),
+        Column("finished", Boolean, nullable=False, server_default=false()),
     ]
 
 
@@ -290,7 +314,7 @@ saved_dags = Table(
     Index(None, "plan_number"),
 )
 
-# The latest run that Airflow submitted of each DAG, from which its next run can be prepared ahead.
+# The latest run that Airflow submitted of each DAG, from which its next run is prepared ahead at `checked_at`.
 submissions = Table(
     "submissions",
     metadata,
@@ -298,6 +322,7 @@ submissions = Table(
     Column("submitted_at", Double, nullable=False),
     Column("format", Integer, nullable=False),
     Column("content", LargeBinary, nullable=False),
+    Column("checked_at", Double, nullable=False, server_default="0"),
 )
 
 # The runs that `agora calibrate` is about to trigger, with the sizes that their owner agreed to.
@@ -307,4 +332,23 @@ calibrations = Table(
     Column("run_key", String(KEY_LENGTH), primary_key=True),
     Column("expires_at", Double, nullable=False),
     Column("sizes", JSON, nullable=False),
+)
+
+# Its one row names the replica that admits tasks. `term` only rises, and every write of the leader names it.
+leader = Table(
+    "leader",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    Column("term", Integer, nullable=False),
+    Column("url", Text),
+    Column("lease_ends_at", Double, nullable=False),
+    Column("followed_at", Double, nullable=False),
+)
+
+# The pages' sessions that were ended before their time.
+logouts = Table(
+    "logouts",
+    metadata,
+    Column("session_key", String(KEY_LENGTH), primary_key=True),
+    Column("expires_at", Double, nullable=False),
 )
