@@ -188,7 +188,7 @@ def make_router(live: LiveRuns, settings: Settings, database: Database) -> APIRo
     @router.get("/info")
     async def read_info() -> Info:
         """See the service's version and capacity, and how many tasks are running."""
-        return Info(version=version, capacity=live.capacity, running_tasks=live.load().running)
+        return Info(version=version, capacity=live.capacity, running_tasks=live.running_tasks())
 
     @router.post("/runs", status_code=status.HTTP_202_ACCEPTED)
     async def submit_run(request: Request) -> RunStatus:

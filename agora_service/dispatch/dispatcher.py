@@ -215,6 +215,11 @@ class Dispatcher:
     def summaries_of(self, keys: Iterable[RunKey]) -> list[RunSummary]:
         return [summary_of(run, self._state.now_s) for key in keys if (run := self._state.runs.get(key))]
 
+    def running_tasks(self) -> int:
+        """Also those for which nothing is booked, since they too may be on the cluster."""
+        runs = (run for run in self._state.runs.values() if not run.is_finished)
+        return sum(record.running for run in runs for task_id in run.attempts for record in run.records(task_id))
+
     @property
     def load(self) -> ClusterLoad:
         state, ledger = self._state, self._state.ledger

@@ -153,6 +153,10 @@ class LiveRuns:
         with self._shared.reading() as dispatcher:
             return dispatcher.summaries_of(keys)
 
+    def running_tasks(self) -> int:
+        with self._shared.reading() as dispatcher:
+            return dispatcher.running_tasks()
+
     def load(self) -> ClusterLoad:
         with self._shared.reading() as dispatcher:
             return replace(dispatcher.load, unreadable_runs=len(self._store.unreadable))
