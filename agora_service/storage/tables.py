@@ -205,6 +205,39 @@ histories = Table(
     Column("changed_at", Double, nullable=False),
 )
 
+# The next three tables hold only what can be worked out again from a history's runs, as they were at `revision`.
+history_summaries = Table(
+    "history_summaries",
+    metadata,
+    Column("history_key", String(KEY_LENGTH), primary_key=True),
+    Column("revision", Integer, nullable=False),
+    Column("runs", Integer, nullable=False),
+    Column("logs", Integer, nullable=False),
+    Column("last_ended_at", Double, nullable=False),
+)
+
+# What each history's resized runs saved. `method` is a digest of the code that worked it out.
+ledgers = Table(
+    "ledgers",
+    metadata,
+    Column("history_key", String(KEY_LENGTH), primary_key=True),
+    Column("revision", Integer, nullable=False),
+    Column("method", String(KEY_LENGTH), nullable=False),
+)
+
+# A page answers for every period that starts after `after_s`, and no later than `until_s`.
+ledger_pages = Table(
+    "ledger_pages",
+    metadata,
+    Column("history_key", ForeignKey(ledgers.c.history_key, ondelete="CASCADE"), primary_key=True),
+    Column("number", Integer, primary_key=True, autoincrement=False),
+    Column("unit", ExactText, nullable=False),
+    Column("after_s", Double, nullable=False),
+    Column("until_s", Double, nullable=False),
+    Column("content", LargeBinary, nullable=False),
+    Index(None, "until_s", "after_s"),
+)
+
 # The outcomes that were acknowledged, until they have been learnt from.
 outcomes = Table(
     "outcomes",

@@ -35,6 +35,32 @@ def upgrade() -> None:
         sa.Column("changed_at", sa.Double, nullable=False),
     )
     op.create_table(
+        "history_summaries",
+        sa.Column("history_key", sa.String(32), primary_key=True),
+        sa.Column("revision", sa.Integer, nullable=False),
+        sa.Column("runs", sa.Integer, nullable=False),
+        sa.Column("logs", sa.Integer, nullable=False),
+        sa.Column("last_ended_at", sa.Double, nullable=False),
+    )
+    op.create_table(
+        "ledgers",
+        sa.Column("history_key", sa.String(32), primary_key=True),
+        sa.Column("revision", sa.Integer, nullable=False),
+        sa.Column("method", sa.String(32), nullable=False),
+    )
+    op.create_table(
+        "ledger_pages",
+        sa.Column(
+            "history_key", sa.String(32), sa.ForeignKey("ledgers.history_key", ondelete="CASCADE"), primary_key=True
+        ),
+        sa.Column("number", sa.Integer, primary_key=True, autoincrement=False),
+        sa.Column("unit", sa.Text, nullable=False),
+        sa.Column("after_s", sa.Double, nullable=False),
+        sa.Column("until_s", sa.Double, nullable=False),
+        sa.Column("content", sa.LargeBinary, nullable=False),
+        sa.Index("ix_ledger_pages_until_s_after_s", "until_s", "after_s"),
+    )
+    op.create_table(
         "logouts",
         sa.Column("session_key", sa.String(32), primary_key=True),
         sa.Column("expires_at", sa.Double, nullable=False),
