@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from fastapi import HTTPException, Request, Response, status
-from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from agora_service.api.errors import BAD_INPUT, TOO_LARGE, refuse
+from agora_service.api.spool import off_the_loop, spooled
 from agora_service.problems.files import parse_body
 from agora_service.text.errors import quoted
 from agora_service.text.validation import parse_as
@@ -23,7 +23,7 @@ READING_METHODS = frozenset({"GET", "HEAD", "OPTIONS"})
 _GZIP_NAMES = ("gzip", "x-gzip")
 _GZIP_FORMAT = zlib.MAX_WBITS | 16
 _UNPACKED_AT_ONCE = 2**20
-_READ_ON_THE_LOOP = 2**16
+_UNPACKED_ON_THE_LOOP = 2**16
 
 _Model = TypeVar("_Model", bound=BaseModel)
 
@@ -41,15 +41,19 @@ class BodyRule:
 
 
 _SMALL_JSON = BodyRule(8 * 2**20)
-"""For a body that the web process parses, which holds up its other requests for a moment."""
 
 
 async def read_as(model: type[_Model], request: Request) -> _Model:
+    """For the live routes. A small body is read at once, and a large one waits for no page or problem."""
+    async with spooled(request) as body:
+        if body.content is not None:
+            return parse_body_as(body.content, model)
+        return await body.hand_to(parse_body_as, model, lane="plugin")
+
+
+def parse_body_as(content: bytes, model: type[_Model]) -> _Model:
     """Read a body as files are read: within the limits, and with a mistake named by its item."""
-    body = await request.body()
-    if len(body) <= _READ_ON_THE_LOOP:  # A task that asks to start never waits for a worker thread.
-        return parse_as(model, parse_body(body))
-    return await run_in_threadpool(lambda: parse_as(model, parse_body(body)))
+    return parse_as(model, parse_body(content))
 
 
 class BodyGuard:
@@ -106,17 +110,22 @@ async def _within_limit(chunks: AsyncIterator[bytes], rule: BodyRule) -> AsyncIt
 async def _gunzipped(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
     damaged = HTTPException(BAD_INPUT, "The body is not whole gzip data. Compress it again, or drop Content-Encoding.")
     member = zlib.decompressobj(_GZIP_FORMAT)
+    size = 0
     async for packed in chunks:
         while packed:
             if member.eof:
                 member = zlib.decompressobj(_GZIP_FORMAT)
             try:
-                unpacked = member.decompress(packed, _UNPACKED_AT_ONCE)
+                if size < _UNPACKED_ON_THE_LOOP:
+                    unpacked = member.decompress(packed, _UNPACKED_ON_THE_LOOP)
+                else:
+                    unpacked = await off_the_loop(member.decompress, packed, _UNPACKED_AT_ONCE)
             except zlib.error:
                 raise damaged from None
+            size += len(unpacked)
             yield unpacked
             packed = member.unused_data if member.eof else member.unconsumed_tail
-            await asyncio.sleep(0)  # One chunk may unpack a thousandfold, and other requests should not wait for it.
+            await asyncio.sleep(0)  # One chunk may hold thousands of empty members.
     if not member.eof:
         raise damaged
 

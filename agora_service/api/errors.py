@@ -4,6 +4,7 @@ import logging
 from collections.abc import Mapping
 from typing import Any
 
+from anyio import BrokenWorkerProcess
 from fastapi import FastAPI, Request, status
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
@@ -13,7 +14,8 @@ from starlette.requests import ClientDisconnect
 
 from agora_predictor import PredictorError
 from agora_service.model import ProblemError
-from agora_service.storage.database import DatabaseUnavailableError
+from agora_service.model.errors import StorageError
+from agora_service.storage.database import DatabaseDamagedError, DatabaseUnavailableError
 from agora_service.text.errors import quoted, shortened
 
 TOO_LARGE = 413
@@ -27,7 +29,7 @@ _REFUSALS = {
     413: "The body is too large.",
     415: "The body has the wrong media type.",
     422: "Bad input.",
-    429: "Too many logs are being uploaded.",
+    429: "Too much is being uploaded at once.",
     503: "The database cannot be reached.",
 }
 
@@ -71,6 +73,23 @@ def report_refusals(app: FastAPI) -> None:
     async def unavailable(_: Request, error: DatabaseUnavailableError) -> JSONResponse:
         _log.warning("%s", error)
         detail = "The database cannot be used just now. The service's log has the cause. Try again shortly."
+        return refuse(status.HTTP_503_SERVICE_UNAVAILABLE, detail, RETRY_SOON)
+
+    @app.exception_handler(DatabaseDamagedError)
+    async def damaged(_: Request, error: DatabaseDamagedError) -> JSONResponse:
+        _log.error("%s", error)
+        detail = "The database is damaged. The service's log has the cause. Restore it from a backup."
+        return refuse(status.HTTP_503_SERVICE_UNAVAILABLE, detail, RETRY_SOON)
+
+    @app.exception_handler(StorageError)
+    async def unreadable(_: Request, error: StorageError) -> JSONResponse:
+        _log.error("%s", error)
+        return refuse(status.HTTP_500_INTERNAL_SERVER_ERROR, str(error))
+
+    @app.exception_handler(BrokenWorkerProcess)
+    async def interrupted(_: Request, __: BrokenWorkerProcess) -> JSONResponse:
+        detail = "The process that worked on this request ended, perhaps for lack of memory. Try again shortly."
+        _log.error("%s", detail)
         return refuse(status.HTTP_503_SERVICE_UNAVAILABLE, detail, RETRY_SOON)
 
     @app.exception_handler(ClientDisconnect)

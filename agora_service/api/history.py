@@ -4,12 +4,13 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Annotated
 
-from fastapi import APIRouter, FastAPI, HTTPException, Query, Request, status
-from fastapi.concurrency import run_in_threadpool
+from fastapi import APIRouter, FastAPI, HTTPException, Query, Request, Response, status
 from pydantic import BaseModel, ConfigDict, Field
 
-from agora_service.api.bodies import read_as
+from agora_service.api.background import in_process
+from agora_service.api.bodies import JSON, parse_body_as
 from agora_service.api.errors import refusals
+from agora_service.api.spool import spooled
 from agora_service.history.bans import Ban
 from agora_service.history.ids import history_id_of
 from agora_service.history.ingest import ingesting
@@ -93,20 +94,20 @@ def make_router(settings: Settings, database: Database) -> APIRouter:
     async def record_runs(request: Request, query: Annotated[TaskQuery, Query()]) -> RecordedRuns:
         """Add runs that have no event log to a task's history."""
         history_id = query.history()
-        report = await read_as(RunReport, request)
-        added = await run_in_threadpool(history.add_runs, history_id, report.runs)
+        async with spooled(request) as body:
+            added = await body.hand_to(_record, history_id, settings, database)
         return RecordedRuns(history_id=history_id, added=added)
 
     @router.get(
-        "/history", operation_id="read_history", responses=refusals(422, own={404: "Nothing is stored for the task."})
+        "/history",
+        operation_id="read_history",
+        response_model=TaskHistory,
+        responses=refusals(422, own={404: "Nothing is stored for the task."}),
     )
-    def read_history(query: Annotated[_Reading, Query()]) -> TaskHistory:
+    async def read_history(query: Annotated[_Reading, Query()]) -> Response:
         """A task's latest runs, and its bans."""
         history_id = query.history()
-        if runs := history.latest_runs(history_id, query.limit):
-            return TaskHistory(history_id=history_id, runs=runs, bans=history.bans.of(history_id))
-        detail = f"Nothing is stored as {quoted(history_id)}.{history.hint(history_id)} GET /histories lists what is."
-        raise HTTPException(status.HTTP_404_NOT_FOUND, detail)
+        return Response(await in_process("requests", _read, database, history_id, query.limit), media_type=JSON)
 
     @router.delete("/history", operation_id="forget_history", status_code=204, responses=refusals(422))
     def forget_history(query: Annotated[TaskQuery, Query()]) -> None:
@@ -125,3 +126,16 @@ def make_router(settings: Settings, database: Database) -> APIRouter:
         return Histories(histories=history.summaries())
 
     return router
+
+
+def _record(content: bytes, history_id: str, settings: Settings, database: Database) -> int:
+    runs = parse_body_as(content, RunReport).runs
+    return StoredHistory(database, settings.sizing, settings.prices).add_runs(history_id, runs)
+
+
+def _read(database: Database, history_id: str, limit: int) -> str:
+    history = StoredHistory(database)
+    if runs := history.latest_runs(history_id, limit):
+        return TaskHistory(history_id=history_id, runs=runs, bans=history.bans.of(history_id)).model_dump_json()
+    detail = f"Nothing is stored as {quoted(history_id)}.{history.hint(history_id)} GET /histories lists what is."
+    raise HTTPException(status.HTTP_404_NOT_FOUND, detail)

@@ -5,6 +5,7 @@ A plan may be tens of megabytes, so it goes from the database to the client as b
 
 import asyncio
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
 from typing import Annotated
@@ -14,17 +15,21 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, Field
 
 from agora_service.api.errors import BAD_INPUT, RETRY_SOON, refusals
+from agora_service.api.spool import spooled
 from agora_service.jobs.precheck import precheck
-from agora_service.jobs.queue import Fault, KeyReusedError, PlanningJob, QueueFullError
+from agora_service.jobs.queue import Fault, JobQueue, KeyReusedError, PlanningJob, QueueFullError
 from agora_service.jobs.service import Jobs, NoSolverError
 from agora_service.model import Plan
 from agora_service.model.errors import StorageError
+from agora_service.problems.counting import check_json_counts
 from agora_service.settings import Settings
+from agora_service.sizing import Price
 from agora_service.storage.tables import JobState
 
 _ID = re.compile(r"[0-9a-f]{32}")
 _KEY = re.compile(r"[ -~]{1,255}")
 _RESPOND_ASYNC = re.compile(r"(^|,)\s*respond-async\s*($|[,;=])", re.IGNORECASE)
+_CHECKED_HERE_BYTES = 2**13
 _STATUS_OF: dict[Fault, int] = {"bad_input": BAD_INPUT, "internal": 500}
 
 _Prefer = Annotated[list[str] | None, Header(description="`respond-async` asks for a job in place of a plan.")]
@@ -76,11 +81,15 @@ def make_router(settings: Settings, jobs: Jobs) -> APIRouter:
         """Choose each task's option and start. A problem with no solution also gets 200: see `status` and `reason`."""
         if idempotency_key is not None and not _KEY.fullmatch(idempotency_key):
             raise HTTPException(BAD_INPUT, "Make Idempotency-Key 1 to 255 printable ASCII characters, such as a UUID.")
-        body = await request.body()
-        if any(map(_RESPOND_ASYNC.search, prefer or ())):
-            await run_in_threadpool(precheck, body, settings.prices)
-            return await run_in_threadpool(_accept, jobs, body, idempotency_key, request.scope.get("root_path", ""))
-        job = await run_in_threadpool(_submit, jobs, body, idempotency_key)
+        is_async = any(map(_RESPOND_ASYNC.search, prefer or ()))
+        async with spooled(request) as body:
+            if body.content is not None and (not is_async or body.size <= _CHECKED_HERE_BYTES):
+                job = await run_in_threadpool(_submit, body.content, jobs, idempotency_key, settings.prices, is_async)
+            else:
+                job = await body.hand_to(_submit, jobs.queue, idempotency_key, settings.prices, is_async)
+                await run_in_threadpool(jobs.announce, job)
+        if is_async:
+            return await run_in_threadpool(_accept, jobs, job, request.scope.get("root_path", ""))
         return await _answer(jobs, job, request, will_ask_again=idempotency_key is not None)
 
     @router.get("/jobs/{job_id}", operation_id="read_job", response_model=JobStatus, responses=_READ_REPLIES)
@@ -101,17 +110,22 @@ def make_router(settings: Settings, jobs: Jobs) -> APIRouter:
     return router
 
 
-def _submit(jobs: Jobs, body: bytes, key: str | None) -> PlanningJob:
+def _submit(
+    body: bytes, queue: JobQueue, key: str | None, prices: Sequence[Price] | None, is_async: bool
+) -> PlanningJob:
+    """A problem that is past a limit never waits in the queue. A client that waits is told the rest by its solver."""
+    check_json_counts(body)
+    if is_async:
+        precheck(body, prices)
     try:
-        return jobs.submit(body, key)
+        return queue.submit(body, key)
     except QueueFullError as error:
         raise HTTPException(status.HTTP_429_TOO_MANY_REQUESTS, str(error), RETRY_SOON) from None
     except KeyReusedError as error:
         raise HTTPException(BAD_INPUT, str(error)) from None
 
 
-def _accept(jobs: Jobs, body: bytes, key: str | None, root_path: str) -> Response:
-    job = _submit(jobs, body, key)
+def _accept(jobs: Jobs, job: PlanningJob, root_path: str) -> Response:
     reply = _status(jobs, job)
     reply.status_code = status.HTTP_202_ACCEPTED
     reply.headers.update({"Location": f"{root_path}/jobs/{job.id}", "Preference-Applied": "respond-async"})

@@ -3,10 +3,10 @@
 from typing import Annotated, TypeVar
 
 from fastapi import APIRouter, HTTPException, Path, Query, Request, Response, status
-from fastapi.concurrency import run_in_threadpool
 
-from agora_service.api.bodies import JSON, BodyRule, read_as
+from agora_service.api.bodies import JSON, BodyRule, parse_body_as
 from agora_service.api.errors import refusals
+from agora_service.api.spool import spooled
 from agora_service.live.saved_plans import LARGEST_NUMBER, SavedPlan, SavedPlanList, SavedPlans
 from agora_service.model import Plan
 from agora_service.storage.database import Database
@@ -27,7 +27,8 @@ def make_router(database: Database) -> APIRouter:
     @router.post("", operation_id="save_plan", status_code=201, responses=refusals(413, 415, 422))
     async def save_plan(request: Request, note: Annotated[str | None, Query(max_length=500)] = None) -> SavedPlan:
         """Keep a plan as a new version, and have the next runs of its DAGs follow it."""
-        return await run_in_threadpool(saved.save, await read_as(Plan, request), note)
+        async with spooled(request) as body:
+            return await body.hand_to(_save, saved, note)
 
     @router.get("", operation_id="list_saved_plans")
     def list_saved_plans() -> SavedPlanList:
@@ -50,6 +51,10 @@ def make_router(database: Database) -> APIRouter:
         return _found(saved.withdraw(number), number)
 
     return router
+
+
+def _save(content: bytes, saved: SavedPlans, note: str | None) -> SavedPlan:
+    return saved.save(parse_body_as(content, Plan), note)
 
 
 def _found(found: _Found | None, number: int) -> _Found:

@@ -83,10 +83,10 @@ def reporting_bad_input(command: Callable[..., None]) -> Callable[..., None]:
 
         try:
             command(*args, **kwargs)
-        except (ProblemError, PredictorError) as error:
-            raise fail(str(error), EXIT_BAD_INPUT) from None
         except StorageError as error:
             raise fail(str(error), EXIT_FAILED) from None
+        except (ProblemError, PredictorError) as error:
+            raise fail(str(error), EXIT_BAD_INPUT) from None
 
     return run
 

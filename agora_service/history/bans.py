@@ -11,6 +11,7 @@ from sqlalchemy import delete, select
 from agora_service.dispatch import RESCUE
 from agora_service.history.queries import history_key, timestamp_of
 from agora_service.history.records import StoredAttempt, StoredRun
+from agora_service.model.quantities import LARGEST_INTEGER
 from agora_service.sizing.size import DRIVER_HEAP
 from agora_service.storage.database import Database
 from agora_service.storage.tables import bans, key_of
@@ -43,6 +44,7 @@ class BanStore:
         self, history_id: str, reason: BanReason, option: str | None, cores: int | None, gb_per_core: float | None
     ) -> None:
         """The same ban is kept once."""
+        cores = cores and min(cores, LARGEST_INTEGER)
         key, ban = history_key(history_id), {"reason": reason, "option": option, "cores": cores}
         row = {"history_key": key, "id": key_of(key, *ban.values(), gb_per_core), "banned_at": time.time(), **ban}
         with self._database.transaction() as connection:

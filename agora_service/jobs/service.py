@@ -95,6 +95,8 @@ class Jobs(JobQueue):
 
     def __init__(self, settings: Settings, database: Database) -> None:
         super().__init__(database, settings.queue_size)
+        self.queue = JobQueue(database, settings.queue_size)
+        """For another process to submit to. Such a job is then to be announced here."""
         self._lease_s = settings.job_lease_s
         self._is_remote = settings.broker_url is not None
         self._waiters = _Waiters(self, is_remote=self._is_remote)
@@ -121,8 +123,12 @@ class Jobs(JobQueue):
 
     def submit(self, body: bytes, key: str | None = None) -> PlanningJob:
         job = super().submit(body, key)
-        self._solvers.wake()
+        self.announce(job)
         return job
+
+    def announce(self, job: PlanningJob) -> None:
+        """Have a job run that has just been stored."""
+        self._solvers.wake()
 
     def cancel(self, job_id: str) -> PlanningJob | None:
         job = super().cancel(job_id)

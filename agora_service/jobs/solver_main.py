@@ -48,12 +48,12 @@ class JobPlanner:
             self._parent.tell(Searching(problem.solver.time_limit_s))
             plan = plan_problem(problem, on_progress=self._report, cancel=cancel)
             return Planned(Packed.of(plan.model_dump_json().encode()))
-        except (ProblemError, PredictorError) as error:
-            return Failed("bad_input", shortened(str(error)))
         except DatabaseUnavailableError as error:
             return Postponed(str(error))
         except StorageError as error:
             return Failed("internal", str(error))
+        except (ProblemError, PredictorError) as error:
+            return Failed("bad_input", shortened(str(error)))
         except Exception:
             detail = "The solver failed. The log of the service or of its worker has the cause."
             return Failed("internal", detail, traceback.format_exc())

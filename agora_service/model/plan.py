@@ -123,8 +123,8 @@ class Plan(_Frozen, Result):
     baseline: Totals | None = None
     capacity: Mapping[str, float] = Field(default_factory=dict, description="The limits that it was made for.")
     window: Window | None = Field(default=None, description="For recurring DAGs. Second 0 is its start.")
-    dags: tuple[PlannedDag, ...] = ()
-    tasks: tuple[PlannedTask, ...] = Field(default=(), description="In start order.")
+    dags: tuple[PlannedDag, ...] = Field(default=(), fail_fast=True)
+    tasks: tuple[PlannedTask, ...] = Field(default=(), fail_fast=True, description="In start order.")
 
     @property
     def totals(self) -> Totals:

@@ -19,6 +19,9 @@ Seconds = Annotated[float, Field(ge=0, le=1e10, allow_inf_nan=False)]
 Amount = Annotated[float, Field(ge=0, le=1e15, allow_inf_nan=False)]
 Name = Annotated[str, Field(min_length=1)]
 
+LARGEST_INTEGER = 2**31 - 1
+"""What a column of PostgreSQL holds."""
+
 Weight = Annotated[float, Field(ge=0, le=1, allow_inf_nan=False)]
 Effort = Annotated[float, Field(gt=0, le=86_400, allow_inf_nan=False)]
 Seed = Annotated[int, Field(ge=0, lt=2**31)]

@@ -9,17 +9,22 @@ from typing import TypeVar
 from agora_predictor import decode_text
 from agora_service.model import Plan, ProblemError
 from agora_service.model.errors import DocumentError
+from agora_service.problems.counting import check_json_counts
 from agora_service.problems.plans import EarlierPlan, check_whole
 from agora_service.problems.psplib import is_psplib, parse_psplib
 from agora_service.problems.wfformat import is_wfformat, read_wfformat
 from agora_service.text.documents import line_of, parse_json, parse_yaml
 from agora_service.text.errors import TextError, shortened
-from agora_service.text.files import read_text
+from agora_service.text.files import read_bytes
 from agora_service.text.validation import check_counts, parse_as
 
 _Plan = TypeVar("_Plan", EarlierPlan, Plan)
 
 _STARTS_LIKE_JSON = re.compile(r'\s*(\{\s*["/]|//|/\*)')
+_OPENS_LIKE_JSON = re.compile(r'\s*(\[|\{\s*"|\{?\s*$)')
+_OPENING_BYTES = 256
+# A smaller document is quick to parse, and a message can then give the line.
+_LARGEST_UNCOUNTED_BYTES = 2**20
 PLAN_SUFFIX = ".plan.json"
 _PROBLEM_SUFFIXES = (".yaml", ".yml", ".json", ".sm", ".mm")
 _YAML_SUFFIXES = {".yaml", ".yml"}
@@ -29,7 +34,7 @@ _YAML_SUFFIXES = {".yaml", ".yml"}
 def open_document(path: Path) -> Iterator[object]:
     """Yield the file's parsed content. A `ProblemError` raised meanwhile gains the file's name, and its line."""
     with naming_file(path):
-        text = read_text(path)
+        text = _text_of(read_bytes(path))
     with naming_file(path, text):
         document = _parse(text, path)
         if is_wfformat(document):
@@ -70,7 +75,7 @@ def load_whole_plan(path: Path) -> Plan:
 def load_plan_as(model: type[_Plan], path: Path) -> _Plan:
     """Read a saved plan. An error names the file and the line."""
     with naming_file(path):
-        text = read_text(path)
+        text = _text_of(read_bytes(path))
     with naming_file(path, text):
         if not text.strip():
             raise TextError("The file is empty. If the new plan is redirected into it, write that to another file.")
@@ -97,12 +102,18 @@ def naming_file(path: Path, text: str = "") -> Iterator[None]:
 def parse_body(body: bytes) -> object:
     """Return the JSON document in a request's body, or raise `ProblemError`."""
     try:
-        text = decode_text(body)
+        text = _text_of(body)
         if not text.strip():
             raise TextError("The body is empty. Send a JSON document.")
         return parse_json(text)
     except TextError as error:
         raise ProblemError(f"Line {error.line}: {error}" if error.line else str(error)) from None
+
+
+def _text_of(content: bytes) -> str:
+    if len(content) > _LARGEST_UNCOUNTED_BYTES and _OPENS_LIKE_JSON.match(decode_text(content[:_OPENING_BYTES])):
+        check_json_counts(content)
+    return decode_text(content)
 
 
 def _parse(text: str, path: Path) -> object:

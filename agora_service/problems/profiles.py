@@ -13,7 +13,7 @@ from agora_service.history.evidence import measurements_of
 from agora_service.history.ids import history_id_of
 from agora_service.history.records import StoredRun
 from agora_service.model import ProblemError, TaskRef
-from agora_service.model.errors import DocumentError, Location
+from agora_service.model.errors import DocumentError, Location, StorageError
 from agora_service.problems.document import ProblemDocument, TaskDocument
 from agora_service.problems.recurring import RunCalendar
 from agora_service.problems.sources import HistoryReader, Sources
@@ -259,6 +259,8 @@ class _Sizer:
                 prior=prior,
             )
             return _on_a_platform_that_has(_named_by(entry.task), settings, size)
+        except StorageError:
+            raise
         except (ProblemError, PredictorError) as error:
             source, key = ("profile", ("profile",)) if entry.task.profile else ("stored history", ())
             message = f"The {source} of {entry.ref} cannot be used. {error}"

@@ -19,6 +19,7 @@ _REQUESTS, _AVAILABILITIES = "REQUESTS/DURATIONS", "RESOURCE AVAILABILITIES"
 # The two libraries differ in the spaces and the colon.
 _TITLES = {title.replace(" ", ""): title for title in (_PROJECT, _PRECEDENCE, _REQUESTS, _AVAILABILITIES)}
 _RESOURCE = re.compile(r"\b([RND])\s*([0-9]+)\b")
+_LONGEST_TEXT = 2 * 2**20
 _NUMBER = re.compile(r"[0-9]{1,9}")
 
 
@@ -54,6 +55,8 @@ def is_psplib(text: str, path: Path) -> bool:
 
 def parse_psplib(text: str) -> ProblemDocument:
     """Return the problem of ending the project soonest, or raise `TextError`."""
+    if len(text) > _LONGEST_TEXT:
+        raise TextError(f"This is past the limit of {_LONGEST_TEXT >> 20} MiB for a PSPLIB file. Write it as JSON.")
     sections = _sections(text)
     jobs, limits = _jobs(sections[_PRECEDENCE]), _limits(sections[_AVAILABILITIES])
     modes = _modes(sections[_REQUESTS], jobs, list(limits))

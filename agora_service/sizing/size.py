@@ -4,6 +4,7 @@ A config is Spark properties, with `instance_type` and its nodes for a cluster t
 """
 
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import lru_cache
@@ -45,6 +46,7 @@ IGNORED_COUNT: Mapping[str | None, str] = {"standalone": INSTANCES, "yarn": TOTA
 """By cluster manager. Only a standalone master takes notice of the total cores, and it takes none of the instances."""
 
 _OTHER_SIZE_KEYS = ("instance_type", "nodes", "tier")
+_COUNT = re.compile(r"[0-9]{1,6}")
 _LONGEST_SETTING = 100
 
 
@@ -129,7 +131,7 @@ def properties_in(config: Config) -> Mapping[str, str]:
 def size_keys_of(config: Config) -> dict[str, str]:
     """All the settings that bear on size. Any other may hold a secret, and is never stored."""
     others = {key: str(config[key]) for key in _OTHER_SIZE_KEYS if config.get(key) is not None}
-    bounds = {key: str(config[key]) for key in (MIN_NODES, MAX_NODES) if str(config.get(key)).isdecimal()}
+    bounds = {key: str(config[key]) for key in (MIN_NODES, MAX_NODES) if _COUNT.fullmatch(str(config.get(key)))}
     return {**properties_in(config), **others, **bounds}
 
 

@@ -1,15 +1,17 @@
 """One database, which any number of threads and processes may share: its URL, its connections and its version."""
 
+import json
 import logging
 import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from multiprocessing.connection import wait
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
-from pydantic import SecretStr
+from pydantic import SecretStr, ValidationError
 from sqlalchemy import (
     URL,
     Connection,
@@ -33,6 +35,12 @@ if TYPE_CHECKING:
     from alembic.config import Config
 
 _FORMS = "Write AGORA_DATABASE_URL as sqlite:////path/to/agora.db or postgresql://user:password@host:5432/database"
+
+_RESTORE = "Restore the database from a backup, or set AGORA_DATABASE_URL to a new one."
+
+_DAMAGE_IN_SQLITE = ("no such table", "no such column", "has no column", "Could not decode", "unsupported file format")
+_DAMAGE_CODES_OF_SQLITE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+_DAMAGE_STATES_OF_POSTGRES = ("42P01", "42703", "XX001", "XX002")  # No table, no column, damaged data or index
 
 SCHEMA_VERSION = "0006"
 """The latest migration. Stating it here spares an up-to-date start the time to load Alembic."""
@@ -62,6 +70,18 @@ class DatabaseUnavailableError(StorageError):
     """The database is down, busy or full. The same call may work later."""
 
 
+class DatabaseDamagedError(DatabaseUnavailableError):
+    """Its file or its tables are not as AGORA left them. The same call may work once it has been restored."""
+
+
+class DamagedRecordError(StorageError):
+    """One stored value cannot be read. The rest of the database may be sound."""
+
+    @classmethod
+    def of(cls, what: str) -> Self:
+        return cls(f"{what} in the database is damaged. {_RESTORE}")
+
+
 class Database:
     """Make one with `open_database`. While it cannot be reached, its blocks raise `DatabaseUnavailableError`."""
 
@@ -70,6 +90,10 @@ class Database:
         self._is_up_to_date = is_up_to_date
         self.name = _shown(engine.url)
         """Where it is, without a password."""
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """Another process that is sent it connects once, however often it is sent."""
+        return _shared_database, (self.engine.url.render_as_string(hide_password=False),)
 
     @contextmanager
     def transaction(self) -> Iterator[Connection]:
@@ -84,7 +108,10 @@ class Database:
     def reading(self) -> Iterator[Connection]:
         """For queries alone, which wait for no writer. Each sees what was committed before it."""
         with self._ready(), self.engine.connect() as connection:
-            yield connection
+            try:
+                yield connection
+            except ValidationError as error:
+                raise DamagedRecordError.of(f"A row ({error.title})") from None
 
     def insert(self, table: Table) -> postgresql.Insert | sqlite.Insert:
         """An insert that has `on_conflict_do_nothing` and `on_conflict_do_update`."""
@@ -102,7 +129,11 @@ class Database:
             yield
         except exc.TimeoutError:
             raise DatabaseUnavailableError(f"Every connection to the database {self.name} is busy.") from None
+        except UnicodeDecodeError:  # SQLite's own message quotes the damaged bytes.
+            raise _damaged(self, "its tables' definitions cannot be read") from None
         except exc.DBAPIError as error:
+            if _is_damage(error):
+                raise _damaged(self, _cause(self, error)) from None
             if not (error.connection_invalidated or isinstance(error, exc.OperationalError | exc.InterfaceError)):
                 raise
             raise DatabaseUnavailableError(_refusal(self, error)) from None
@@ -134,6 +165,11 @@ def open_database_when_back(url: str | SecretStr) -> Database:
 def connect_database(url: str | SecretStr) -> Database:
     """For a process whose parent sees to the tables. It connects when first used, so it can start during an outage."""
     return Database(make_engine(read_url(url)))
+
+
+@cache
+def _shared_database(url: str) -> Database:
+    return connect_database(url)
 
 
 def database_exists(url: str | SecretStr) -> bool:
@@ -241,9 +277,19 @@ def _sqlite_engine(url: URL, file: Path) -> Engine:
         raise StorageError(
             f"Cannot make the folder of the database {file}: {error.strerror}. Set AGORA_DATABASE_URL to another place."
         ) from None
-    engine = create_engine(url, hide_parameters=True, max_overflow=-1, connect_args={"timeout": _LOCK_WAIT_S})
+    engine = create_engine(
+        url, hide_parameters=True, max_overflow=-1, connect_args={"timeout": _LOCK_WAIT_S}, json_deserializer=_read_json
+    )
     event.listen(engine, "connect", _prepare_sqlite)
     return engine
+
+
+def _read_json(stored: str) -> object:
+    """Unlike PostgreSQL, SQLite holds any text in a column of JSON."""
+    try:
+        return json.loads(stored)
+    except ValueError:
+        raise DamagedRecordError.of("A JSON value") from None
 
 
 def _prepare_sqlite(connection: sqlite3.Connection, _: object) -> None:
@@ -319,5 +365,21 @@ def _bring_up_to_date(database: Database) -> None:
 
 
 def _refusal(database: Database, error: exc.DBAPIError) -> str:
-    cause = _without_password(str(error.orig), database.engine.url).partition("\n")[0].rstrip(".")
-    return f"Cannot use the database {database.name}: {cause}. Check it, and AGORA_DATABASE_URL."
+    return f"Cannot use the database {database.name}: {_cause(database, error)}. Check it, and AGORA_DATABASE_URL."
+
+
+def _damaged(database: Database, cause: str) -> DatabaseDamagedError:
+    return DatabaseDamagedError(f"The database {database.name} is damaged: {cause}. {_RESTORE}")
+
+
+def _cause(database: Database, error: exc.DBAPIError) -> str:
+    """Without the text that SQLite could not decode, which may be anything that was stored."""
+    first_line = _without_password(str(error.orig), database.engine.url).partition("\n")[0]
+    return first_line.partition(" with text ")[0].rstrip(".")
+
+
+def _is_damage(error: exc.DBAPIError) -> bool:
+    if not isinstance(error.orig, sqlite3.Error):
+        return getattr(error.orig, "sqlstate", None) in _DAMAGE_STATES_OF_POSTGRES
+    code = getattr(error.orig, "sqlite_errorcode", 0) & 0xFF
+    return code in _DAMAGE_CODES_OF_SQLITE or any(sign in str(error.orig) for sign in _DAMAGE_IN_SQLITE)

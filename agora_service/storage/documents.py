@@ -10,6 +10,7 @@ from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.expression import FunctionElement
 
 from agora_service.model.errors import StorageError
+from agora_service.storage.database import DamagedRecordError
 
 _FORMAT = 1
 
@@ -47,8 +48,8 @@ class Packed:
             raise StorageError(f"A newer release of AGORA stored this in format {self.format}. Upgrade to read it.")
         try:
             return zstandard.decompress(self.content)
-        except zstandard.ZstdError:
-            raise StorageError("A stored document is damaged. Restore the database from a backup.") from None
+        except (zstandard.ZstdError, TypeError, MemoryError):  # It may no longer be bytes, or claim any size.
+            raise DamagedRecordError.of("A stored document") from None
 
 
 def save_document(connection: Connection, table: Table, packed: Packed, **others: object) -> str:

@@ -17,6 +17,7 @@ from agora_service.text.errors import (
     MAX_OPTIONS_OF_A_TASK,
     MAX_TASKS,
     MAX_VALUES,
+    MAX_YAML_VALUES,
     TextError,
     quoted,
 )
@@ -25,6 +26,7 @@ _Loader = yaml.CSafeLoader if yaml.__with_libyaml__ else yaml.SafeLoader
 _WORDS = {"": None, "~": None, "null": None, "Null": None, "NULL": None, "true": True, "false": False}
 _NUMBER = re.compile(r"-?[0-9]{1,18}(\.[0-9]+)?")
 _STANDARD_TAGS = {f"tag:yaml.org,2002:{kind}" for kind in ("str", "int", "float", "bool", "null", "seq", "map")}
+_COMMENT = re.compile(r"#.*")
 _TAB_INDENT = re.compile(r"[ -]*\t")
 # Text pasted from a web page has these in its indentation or after a colon, and YAML takes them for letters.
 _NON_BREAKING_SPACE = re.compile(r"^[ -]*(?:[\w.]+: ?)?\xa0", re.MULTILINE)
@@ -49,6 +51,7 @@ _LONGEST_SEARCHED = 8_000_000
 
 def parse_yaml(text: str) -> object:
     """Return the one document in `text` (None if it has only comments), or raise `TextError`."""
+    _check_yaml_counts(text)
     if "\xa0" in text and (pasted := _NON_BREAKING_SPACE.search(text)):
         line = text.count("\n", 0, pasted.end()) + 1
         raise TextError("This line has a non-breaking space. Replace it with a plain one.", line)
@@ -94,8 +97,7 @@ def comment(text: str) -> str:
 
 
 def parse_json(text: str) -> object:
-    """Return the document in `text`, or raise `TextError`."""
-    _check_json_values(text)
+    """Return the document in `text`, or raise `TextError`. One that may be large is to be counted first."""
     try:
         document = orjson.loads(text)
         # orjson keeps the last of two equal keys. Each key has a colon, so a lost key is a lost colon.
@@ -249,10 +251,14 @@ def _yaml_error(error: yaml.MarkedYAMLError, text: str) -> TextError:
     )
 
 
-def _check_json_values(text: str) -> None:
-    """Parsed, a value takes many times the memory of its text, so they are counted first, by what precedes each."""
-    if len(text) > MAX_VALUES and sum(map(text.count, ",[{")) > MAX_VALUES:
-        raise TextError(f"The document has more than the limit of {MAX_VALUES:,} values. Split it into smaller ones.")
+def _check_yaml_counts(text: str) -> None:
+    """YAML is too slow to read up to a limit, so values are counted by what precedes each, and tasks by their ids."""
+    if sum(map(text.count, ",[{\n")) > MAX_YAML_VALUES:
+        raise TextError(f"This is past YAML's limit of {MAX_YAML_VALUES:,} values. Write it as JSON, or split it.")
+    if text.count("id:") > MAX_TASKS:
+        text = _COMMENT.sub("", text)
+        if text.count(" id:") + text.count("{id:") - text.count("tasks:") > MAX_TASKS:  # A DAG has one of each.
+            raise TextError(f"The document has more than the limit of {MAX_TASKS:,} tasks. Split it.")
 
 
 def _parse_json_carefully(text: str) -> object:

@@ -4,14 +4,17 @@ from agora_service.model.errors import ProblemError
 
 _LONGEST_MESSAGE = 1_000
 
-# 10,000 tasks of 64 options take about 70 MB and 10 million values.
-MAX_BYTES = 512 * 2**20
+# 100,000 tasks of 16 options take about 180 MB and 12 million values.
+MAX_BYTES = 256 * 2**20
 """Counted after decompression, and with every YAML alias written out."""
 
 MAX_DEPTH = 40
 
-MAX_VALUES = 40_000_000
+MAX_VALUES = 25_000_000
 """Numbers, texts, lists and mappings, with every YAML alias written out."""
+
+MAX_YAML_VALUES = 5_000_000
+"""As they are written. YAML is read fifty times as slowly as JSON."""
 
 MAX_TASKS = 100_000
 MAX_OPTIONS_OF_A_TASK = 10_000

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import cast
 
-from agora_predictor import decode_text, text_encoding
+from agora_predictor import text_encoding
 from agora_service.model import ProblemError
 from agora_service.model.errors import suggestion
 from agora_service.text.errors import MAX_BYTES, TextError
@@ -21,11 +21,6 @@ _GZIP_MAGIC = b"\x1f\x8b"
 _TAR_MAGIC_AT = 257
 _LONGEST_LINE = 100_000
 _SAMPLE_BYTES = 4096
-
-
-def read_text(path: Path) -> str:
-    """Return the text of a plain or gzipped file, or raise `TextError`."""
-    return decode_text(read_bytes(path))
 
 
 def read_bytes(path: Path) -> bytes:

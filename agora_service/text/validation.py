@@ -40,11 +40,12 @@ _A_WHOLE_NUMBER = "Give a whole number."
 _FIXES = {
     "greater_than_equal": "It cannot be less than {ge:g}.",
     "greater_than": "It must be more than {gt:g}.",
-    "less_than_equal": "It cannot be more than {le:g}.",
+    "less_than_equal": "It cannot be more than {le:.10g}.",
     "less_than": "It must be less than {lt:.10g}.",
     "literal_error": "Use {expected}.",
     "string_type": "Give a name, in quotes if need be.",
     "string_too_short": "Give a name of at least one character.",
+    "string_too_long": "The limit is {max_length:,} characters: shorten it.",
     "too_short": "List at least {min_length}.",
     "too_long": "The limit is {max_length:,} items: list fewer.",
     **dict.fromkeys(("finite_number", "float_parsing", "float_type"), _A_NUMBER),

@@ -4,11 +4,18 @@ import json
 import pytest
 
 from agora_service.model import ProblemError
-from agora_service.problems import profiles, psplib
+from agora_service.problems import counting, profiles, psplib
 from agora_service.problems.building import build_problem, load_problem
-from agora_service.problems.files import parse_body
+from agora_service.problems.files import load_plan, parse_body
 from agora_service.text import documents, files, validation
-from agora_service.text.errors import MAX_OPTIONS, MAX_OPTIONS_OF_A_TASK, MAX_RESOURCES, MAX_TASKS, MAX_UPSTREAMS
+from agora_service.text.errors import (
+    MAX_OPTIONS,
+    MAX_OPTIONS_OF_A_TASK,
+    MAX_RESOURCES,
+    MAX_TASKS,
+    MAX_UPSTREAMS,
+    MAX_YAML_VALUES,
+)
 
 OPTION = {"name": "only", "duration_s": 1}
 TASK = {"id": "a", "duration_s": 1}
@@ -73,17 +80,72 @@ def test_a_long_yaml_list_is_refused_before_the_rest_is_read(tmp_path):
 
 
 def test_aliases_of_one_long_text_count_at_its_length():
-    with pytest.raises(ProblemError, match="aliases expand to more than the limit of 512 MiB"):
+    with pytest.raises(ProblemError, match="aliases expand to more than the limit of 256 MiB"):
         documents.parse_yaml(f"a: &a {'x' * 2**20}\nb: [{'*a, ' * 512}]")
 
 
-@pytest.mark.parametrize("parse", [documents.parse_yaml, lambda written: parse_body(written.encode())])
-def test_values_are_limited_without_any_alias(monkeypatch, parse):
-    for module in (documents, documents):
-        monkeypatch.setattr(module, "MAX_VALUES", 100)
-    assert parse(json.dumps([0] * 99)) == [0] * 99
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("- 0\n" * (MAX_YAML_VALUES + 1), "YAML's limit of 5,000,000 values. Write it as JSON"),
+        ("dags:\n" + ("- id: d\n  tasks:\n" + "  - {id: a}\n" * 1000) * 101, "limit of 100,000 tasks"),
+    ],
+    ids=["values", "tasks"],
+)
+def test_yaml_is_counted_before_any_of_it_is_read(text, message):
+    with pytest.raises(ProblemError, match=message):
+        documents.parse_yaml("}not yaml\n" + text)
+
+
+def test_dags_and_comments_are_not_counted_as_tasks():
+    with pytest.raises(ProblemError, match="not valid YAML"):
+        documents.parse_yaml("}not yaml\n" + "- id: d\n  tasks: [{id: a}]\n  # - id: b\n" * MAX_TASKS)
+
+
+def written(document):
+    return json.dumps(document, separators=(",", ":"))
+
+
+def nested(levels):
+    return [nested(levels - 1)] if levels else 0
+
+
+PAST_LIMITS = {
+    "100,000 tasks": {"dags": [{"tasks": [{}] * 1000}] * 101},
+    "100,000 DAGs": {"dags": [{}] * (MAX_TASKS + 1)},
+    "'caf.+' has 10,001 options": problem([{"id": "caf\xe9", "options": [{}] * 10_001}]),
+    "'a' has 10,001 runs": problem([{"id": "a", "profile": {"runs": [{}] * 10_001}}]),
+    "3,000,000 options": problem([{"upstream": "a", "options": [{}] * 1000}] * 3001),
+    "3,000,000 'upstream' entries": problem([{"upstream": [1] * 999 + [{"dag": "d", "task": "a"}]}] * 3001),
+    "1,000 resources under 'capacity'": {"capacity": amounts(MAX_RESOURCES + 1)},
+    "1,000 resources under 'budgets.consumes'": {"budgets": {"consumes": amounts(MAX_RESOURCES + 1)}},
+    "40 levels": {"a": ']]]\\"]]]\\', "b": nested(41)},
+}
+
+
+@pytest.mark.parametrize("message", PAST_LIMITS)
+def test_json_is_counted_without_being_parsed(message):
+    with pytest.raises(ProblemError, match=message):
+        counting.check_json_counts(written(PAST_LIMITS[message]).encode())
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_files_and_bodies_are_counted_first(monkeypatch, tmp_path, encoding):
+    monkeypatch.setattr("agora_service.problems.files.parse_json", None)
+    (path := tmp_path / "problem.json").write_text(written(problem([TASK] * (MAX_TASKS + 1))), encoding)
+    for read in (load_problem, load_plan, lambda path: parse_body(path.read_bytes())):
+        with pytest.raises(ProblemError, match="limit of 100,000 tasks"):
+            read(path)
+
+
+def test_json_at_the_limits_is_counted_as_within_them(monkeypatch):
+    task = {"id": '[{,"', "options": [{}] * (MAX_OPTIONS // MAX_TASKS)}
+    document = problem([task] * MAX_TASKS, capacity=amounts(MAX_RESOURCES), other=nested(39))
+    counting.check_json_counts(written(document).encode())
+    monkeypatch.setattr(counting, "MAX_VALUES", 100)
+    counting.check_json_counts(written([task["id"]] * 100).encode())
     with pytest.raises(ProblemError, match="limit of 100 values"):
-        parse(json.dumps([0] * 101))
+        counting.check_json_counts(written([0] * 101).encode())
 
 
 def test_a_gzipped_file_is_measured_unpacked(monkeypatch, tmp_path):
@@ -97,11 +159,16 @@ def test_a_gzipped_file_is_measured_unpacked(monkeypatch, tmp_path):
 def test_benchmark_formats_have_the_same_limit_on_tasks(tmp_path):
     record = {"workflow": {"specification": {"tasks": [{"id": "a", "parents": []}] * (MAX_TASKS + 1)}}}
     (path := tmp_path / "record.json").write_text(json.dumps(record))
-    with pytest.raises(ProblemError, match="limit is 100,000 items"):
+    with pytest.raises(ProblemError, match="limit of 100,000 tasks"):
         load_problem(path)
     rows = "1 1 0\n" * (MAX_TASKS + 1)
     with pytest.raises(ProblemError, match="100,001 jobs, over the limit"):
         psplib.parse_psplib(f"PRECEDENCE RELATIONS\nh\n{rows}REQUESTS/DURATIONS\nh\n1\nRESOURCE AVAILABILITIES\nh\n1\n")
+
+
+def test_a_huge_psplib_file_is_not_read():
+    with pytest.raises(ProblemError, match="limit of 2 MiB"):
+        psplib.parse_psplib("1\n" * (2**20 + 1))
 
 
 def test_a_message_does_not_echo_a_huge_name(tmp_path):

@@ -3,6 +3,7 @@
 To add a page: write the module and the template, call its `add_routes` below, and list it in `templates/page.html`.
 """
 
+import logging
 from collections.abc import Callable, Coroutine
 from typing import Any
 
@@ -20,6 +21,8 @@ from agora_service.settings import Settings
 from agora_service.storage.database import DatabaseUnavailableError
 
 _NO_DATABASE = "Try again shortly. Live runs are still shown, and tasks still start."
+
+_log = logging.getLogger(__name__)
 
 
 def make_router(settings: Settings, live: LiveRuns, background: Background, sessions: Sessions | None) -> APIRouter:
@@ -59,7 +62,8 @@ class _PageRoute(APIRoute):
             except MissingError as error:
                 html = Visit.of(request).render("trouble.html", title="Not found", advice=str(error))
                 return page_reply(html, status.HTTP_404_NOT_FOUND)
-            except DatabaseUnavailableError:
+            except DatabaseUnavailableError as error:
+                _log.warning("%s", error)
                 html = Visit.of(request).render("trouble.html", title="The database is away", advice=_NO_DATABASE)
                 return page_reply(html, status.HTTP_503_SERVICE_UNAVAILABLE, RETRY_SOON)
 

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
 
@@ -41,6 +42,9 @@ _MAX_CHARACTERS = 60
 
 def decode_text(content: bytes) -> str:
     """The text of a file saved in UTF-8, UTF-16, UTF-32 or Windows-1252, without byte-order marks and NULs."""
+    if b"\0" not in content:
+        with suppress(UnicodeDecodeError):  # Nearly always, and without the search's time and copies.
+            return content.decode().lstrip("\ufeff")
     return str(_match(content)).lstrip("\ufeff").replace("\0", "")
 
 
