@@ -2,7 +2,6 @@
 
 import math
 import time
-from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from datetime import timedelta
 from typing import Any
@@ -27,6 +26,8 @@ DEFERRAL_S = 120.0
 """A longer hold is a row of deferrals. Only a deferral's timeout brings a task back from a triggerer that has died."""
 
 _TRIGGER_GRACE_S = 30.0
+# Enough for a change of leader. It is no longer because the trigger may already have borne the same outage.
+_OUTAGE_AT_RENEWAL_S = 15.0
 _LONGEST_HOLD_ON_WORKER_S = 600.0
 _SLOTS_PER_HOLD_ON_WORKER = 4
 _ENDED_STATES = ("success", "failed", "skipped", "upstream_failed", "removed")
@@ -51,7 +52,7 @@ def seek_admission(
     if may_hold:
         longest_s = _longest_hold_s(context, declared, settings, _ended_tasks(own_states))
         inquiry.hold_until_s = min(time.time() + longest_s, hold_until_s or math.inf)
-    admission = inquiry.ask()
+    admission = inquiry.ask() if hold_until_s is None else inquiry.insist(_OUTAGE_AT_RENEWAL_S)
     if admission.decision == SUBMIT:
         inquiry.client.submit(describe_run(context, declared, mode))
         inquiry.states = own_states
@@ -71,13 +72,13 @@ def renewable_until_s(marker: Marker) -> float | None:
 
 
 def _begin_hold(context: Context, inquiry: Inquiry, admission: Admission) -> Admission | Hold:
-    admission = _wait_on_worker(inquiry, admission, inquiry.ask, HOLD_ON_WORKER_S, POLL_INTERVAL_S)
+    admission = _wait_on_worker(inquiry, admission, HOLD_ON_WORKER_S, POLL_INTERVAL_S)
     if admission.decision != WAIT:
         return admission
     # Airflow can fail a task on its way back from a deferral, which only a retry would make good.
     if is_last_try(context) or inquiry.hold_s <= SHORTEST_DEFERRAL_S:
         _log_hold("on its worker ", inquiry, admission)
-        admission = _wait_on_worker(inquiry, admission, inquiry.ask_again, math.inf, trigger.POLL_INTERVAL_S)
+        admission = _wait_on_worker(inquiry, admission, math.inf, trigger.POLL_INTERVAL_S)
     elif _triggerer_is_alive(inquiry.client.settings) is not False:
         _log_hold("", inquiry, admission)
         return _defer(context, inquiry)
@@ -131,15 +132,13 @@ def _spare_workers(task: Operator) -> int:
     return min(compat.worker_slots(), int(task.dag.max_active_tasks)) // _SLOTS_PER_HOLD_ON_WORKER
 
 
-def _wait_on_worker(
-    inquiry: Inquiry, admission: Admission, ask: Callable[[], Admission], longest_s: float, interval_s: float
-) -> Admission:
+def _wait_on_worker(inquiry: Inquiry, admission: Admission, longest_s: float, interval_s: float) -> Admission:
     leave_s = time.monotonic() + min(longest_s, inquiry.hold_s)
     while admission.decision == WAIT and time.monotonic() < leave_s:
-        time.sleep(interval_s)
+        time.sleep(inquiry.pause_s(interval_s))
         if inquiry.check_is_due:
             inquiry.check()
-        admission = ask()
+        admission = inquiry.wait(leave_s - time.monotonic())
     return admission
 
 

@@ -1,8 +1,10 @@
 """Speaks to the service's `/v1` routes. Every call ends within its time limit, whatever the other side does."""
 
 import json
+import math
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from http import HTTPStatus
 from http.client import HTTPException
@@ -10,20 +12,33 @@ from typing import IO, Any
 from urllib.parse import urlencode, urlsplit
 
 from agora_airflow.settings import Settings
-from agora_airflow.transport import exchange, within
+from agora_airflow.transport import Answer, exchange, post_on_loop, within
 
 GO, WAIT, SUBMIT = "go", "wait", "submit"
 
 _SHORTEST_HEARTBEAT_S, _LONGEST_HEARTBEAT_S = 0.1, 600.0
 _MOST_RUNS_TO_CHECK = 20
 _PAGE_TIMEOUT_S = 30.0  # The service starts a process for its first page.
+_JSON = {"Content-Type": "application/json"}
 
 
 class ServiceError(Exception):
     """The service gave no usable answer."""
 
+    def __init__(self, message: str, retry_after_s: float = 0.0) -> None:
+        super().__init__(message)
+        self.retry_after_s = retry_after_s
 
-class NotFoundError(ServiceError):
+
+class UnavailableError(ServiceError):
+    """For now the service takes no such call, whatever is in it."""
+
+
+class PermanentError(ServiceError):
+    """To repeat the call would not help."""
+
+
+class NotFoundError(PermanentError):
     """The service knows either not the call, or not what it names."""
 
 
@@ -83,22 +98,26 @@ class Client:
         answer = self._post("checks", submission)
         return Checked(_remarks(answer, "mistakes"), _remarks(answer, "as_written"))
 
-    def ask(self, question: Mapping[str, object]) -> Admission:
-        return _read_admission(self._post("admissions", question))
+    def ask(self, question: Mapping[str, Any]) -> Admission:
+        """The service may keep it open for its `wait_s`."""
+        return _read_admission(self._post("admissions", question, self._time_to_answer_s(question)))
+
+    async def ask_on_loop(self, question: Mapping[str, Any]) -> Admission:
+        url, timeout_s = self._url("admissions"), self._time_to_answer_s(question)
+        with _reaching_service(timeout_s):
+            answer = await post_on_loop(url, _as_json(question), self._signed(_JSON), timeout_s=timeout_s)
+        return _read_admission(_read_json(_read_answer(answer)))
 
     def beat(self, attempt: Attempt, **facts: object) -> None:
         self._post("heartbeats", {"attempt": asdict(attempt), **facts})
 
-    def report(self, attempt: Attempt, **facts: object) -> None:
-        self._post("outcomes", {"attempt": asdict(attempt), **facts})
+    def report(self, route: str, outcome: Mapping[str, object], timeout_s: float) -> None:
+        self._post(route, outcome, timeout_s)
 
-    def report_run_end(self, dag_id: str, run_id: str, outcome: str, age_s: float) -> None:
-        self._post("run-outcomes", {"dag_id": dag_id, "run_id": run_id, "outcome": outcome, "age_s": age_s})
-
-    def upload_log(self, attempt: Attempt, key: str, log: IO[bytes]) -> None:
-        query = urlencode({"dag_id": attempt.dag_id, "task_id": attempt.task_id, "key": key})
+    def upload_log(self, dag_id: str, task_id: str, key: str, log: IO[bytes], timeout_s: float) -> None:
+        query = urlencode({"dag_id": dag_id, "task_id": task_id, "key": key})
         headers = {"Content-Type": "application/octet-stream", "Content-Length": str(os.fstat(log.fileno()).st_size)}
-        _read_json(self._call("POST", f"logs?{query}", log, headers, self.settings.upload_timeout_s))
+        _read_json(self._call("POST", f"logs?{query}", log, headers, timeout_s))
 
     def info(self) -> Mapping[str, object]:
         info = _read_json(self._call("GET", "info", None, {}, self.settings.request_timeout_s))
@@ -111,35 +130,61 @@ class Client:
         query = urlencode({"dag_id": dag_id, "run_id": run_id})
         return self._call("GET", f"run-page?{query}", None, {}, _PAGE_TIMEOUT_S)
 
-    def _post(self, route: str, document: Mapping[str, object]) -> object:
-        body, headers = json.dumps(document, default=str).encode(), {"Content-Type": "application/json"}
-        return _read_json(self._call("POST", route, body, headers, self.settings.request_timeout_s))
+    def _time_to_answer_s(self, question: Mapping[str, Any]) -> float:
+        return float(question["wait_s"]) + self.settings.request_timeout_s
+
+    def _post(self, route: str, document: Mapping[str, object], timeout_s: float | None = None) -> object:
+        timeout_s = self.settings.request_timeout_s if timeout_s is None else timeout_s
+        return _read_json(self._call("POST", route, _as_json(document), _JSON, timeout_s))
 
     def _call(
-        self, method: str, route: str, body: bytes | IO[bytes] | None, headers: dict[str, str], timeout_s: float
+        self, method: str, route: str, body: bytes | IO[bytes] | None, headers: Mapping[str, str], timeout_s: float
     ) -> bytes:
+        url, signed = self._url(route), self._signed(headers)
+        with _reaching_service(timeout_s):
+            answer = within(timeout_s, lambda: exchange(method, url, body, signed, timeout_s=timeout_s))
+        return _read_answer(answer)
+
+    def _url(self, route: str) -> str:
         parts = urlsplit(self.settings.url)
         if parts.scheme not in ("http", "https") or not parts.hostname:
-            raise ServiceError("Set [agora] url to the service's address, such as http://127.0.0.1:8700.")
-        if self.settings.api_token:
-            headers["Authorization"] = f"Bearer {self.settings.api_token}"
-        url = f"{self.settings.url.rstrip('/')}/v1/{route}"
-        try:
-            return _read_answer(*within(timeout_s, lambda: exchange(method, url, body, headers, timeout_s=timeout_s)))
-        except TimeoutError:
-            raise ServiceError(f"The service did not answer in {timeout_s:g} s.") from None
-        except (OSError, HTTPException) as error:
-            raise ServiceError(f"The service cannot be reached ({error}). Check [agora] url.") from None
+            raise PermanentError("Set [agora] url to the service's address, such as http://127.0.0.1:8700.")
+        return f"{self.settings.url.rstrip('/')}/v1/{route}"
+
+    def _signed(self, headers: Mapping[str, str]) -> Mapping[str, str]:
+        token = self.settings.api_token
+        return {**headers, "Authorization": f"Bearer {token}"} if token else headers
 
 
-def _read_answer(status: int, body: bytes) -> bytes:
-    if status == HTTPStatus.UNAUTHORIZED:
-        raise ServiceError("The service refused the token. Give the plugin the service's AGORA_API_TOKEN.")
+@contextmanager
+def _reaching_service(timeout_s: float) -> Iterator[None]:
+    try:
+        yield
+    except TimeoutError:
+        raise ServiceError(f"The service did not answer in {timeout_s:.3g} s.") from None
+    except (OSError, HTTPException) as error:
+        raise ServiceError(f"The service cannot be reached ({error}). Check [agora] url.") from None
+
+
+def _as_json(document: Mapping[str, object]) -> bytes:
+    return json.dumps(document, default=str).encode()
+
+
+def _read_answer(answer: Answer) -> bytes:
+    status, body, retry_after = answer
+    if HTTPStatus.OK <= status < HTTPStatus.MULTIPLE_CHOICES:
+        return body
+    if status == HTTPStatus.UNAUTHORIZED:  # Someone has to mend it first.
+        message = "The service refused the token. Give the plugin the service's AGORA_API_TOKEN."
+        raise UnavailableError(message, math.inf)
     if status == HTTPStatus.NOT_FOUND:
         raise NotFoundError("The service does not know this call. Check [agora] url, and the service's version.")
-    if status >= HTTPStatus.MULTIPLE_CHOICES:
-        raise ServiceError(f"The service answered {status}: {body[:300].decode(errors='replace')}")
-    return body
+    message = f"The service answered {status}: {body[:300].decode(errors='replace')}"
+    if status in (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.BAD_GATEWAY, HTTPStatus.SERVICE_UNAVAILABLE):
+        raise UnavailableError(message, float(retry_after) if retry_after.isdecimal() else 0.0)
+    if HTTPStatus.BAD_REQUEST <= status < HTTPStatus.INTERNAL_SERVER_ERROR and status != HTTPStatus.REQUEST_TIMEOUT:
+        raise PermanentError(message)
+    raise ServiceError(message)
 
 
 def _read_json(body: bytes) -> object:

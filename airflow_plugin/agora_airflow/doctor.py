@@ -2,7 +2,9 @@
 
 import json
 import math
-from collections import defaultdict
+import os
+import time
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -11,6 +13,8 @@ from agora_airflow import __version__, compat, policy
 from agora_airflow.adapters import adapter_for, declaration_mistakes
 from agora_airflow.client import Checked, Client, NotFoundError, ServiceError
 from agora_airflow.compat import Dag, Operator
+from agora_airflow.delivery import EventLog, Outcome
+from agora_airflow.outbox import Outbox
 from agora_airflow.settings import APPLY, APPLY_TAG, OFF, Settings, load_settings, mode_of_tags
 from agora_airflow.submission import agora_params, as_dict, describe_dag, stated_configs
 from agora_airflow.tasks import awaited_dag_id, is_gated, run_timeout_s, task_timeout_s, why_as_written
@@ -59,6 +63,7 @@ def _check_surroundings(settings: Settings) -> Iterator[Finding]:
         return
     yield Finding(OK, f"The settings are valid, and the mode is {settings.mode}.")
     yield from _check_service(settings)
+    yield from _check_outbox(settings)
     if settings.mode == APPLY:
         yield _check_triggerer(settings)
     if settings.event_log_dir and not Path(settings.event_log_dir.removeprefix("file://")).is_dir():
@@ -74,6 +79,29 @@ def _check_service(settings: Settings) -> Iterator[Finding]:
     yield Finding(OK, f"The service, version {info.get('version')}, accepts the plugin's calls.")
     if not info.get("capacity"):
         yield Finding(WARNING, "The service has no capacity, so no task waits for another. Set its AGORA_CAPACITY.")
+
+
+def _check_outbox(settings: Settings) -> Iterator[Finding]:
+    outbox, fix = Outbox(settings.outbox_dir), "Set [agora] outbox_dir to a folder that tasks can write to."
+    try:
+        entries = outbox.entries()
+    except OSError as error:
+        yield Finding(WARNING, f"The outbox cannot be used ({error}). {fix}")
+        return
+    nearest = next(folder for folder in (outbox.folder, *outbox.folder.parents) if folder.exists())
+    if not os.access(nearest, os.W_OK):
+        yield Finding(WARNING, f"{nearest} cannot be written, so what the service does not take is lost. {fix}")
+    if entries:
+        counts, age_min = Counter(entry.kind for entry in entries), (time.time() - entries[0].kept_s) / 60
+        yield Finding(
+            WARNING,
+            f"Waiting in {outbox.folder} for a later task to send: outcomes {counts[Outcome.kind]}, "
+            f"event logs {counts[EventLog.kind]}. The oldest has waited {age_min:.0f} min.",
+        )
+    else:
+        yield Finding(OK, f"No outcome or event log is waiting in {outbox.folder}.")
+    if not compat.config_value("agora", "outbox_dir") and "Kubernetes" in compat.config_value("core", "executor"):
+        yield Finding(WARNING, "A task's pod takes its outbox with it. Set [agora] outbox_dir to a shared volume.")
 
 
 def _check_triggerer(settings: Settings) -> Finding:

@@ -12,8 +12,12 @@ from agora_airflow import compat
 from agora_airflow.adapters import adapter_for, is_resized, submit_method
 from agora_airflow.client import Admission, Attempt, Client
 from agora_airflow.compat import Context, Operator, running_task
+from agora_airflow.delivery import Courier
 from agora_airflow.job_output import JobOutput
 from agora_airflow.safety import task_log, tolerated
+
+UNANSWERED_HEARTBEATS_S = (1.0, 10.0)
+"""Before the first heartbeat of a task that started without an answer, and between the rest. They get it booked."""
 
 _XCOM_KEY = "agora"
 # A cluster may never be idle, so even a wait that may be a queue ends, after this many times the limit.
@@ -46,6 +50,8 @@ class Marker:
     platform: str | None = None
     key: str | None = None
     heartbeat_s: float = Admission.heartbeat_s
+    unanswered: bool = False
+    """Whether it started without an answer from the service."""
     may_not_fit: bool = False
     """Whether it is rescued with more memory than the cluster's nodes are known to have."""
 
@@ -67,6 +73,7 @@ class Execution:
         task = running_task(context)
         self.attempt = Attempt.of(context["ti"])
         self.client = client
+        self.courier = Courier(client)
         self.marker = marker
         self.output = JobOutput()
         self.got_no_executors = False
@@ -93,6 +100,8 @@ class Execution:
             earlier.stop()
         _executions[self.attempt] = self
         threading.Thread(target=self._keep_beating, name="agora-heartbeat", daemon=True).start()
+        if not self.marker.unanswered:
+            self.courier.catch_up()
         if self._adapter:
             with tolerated("running out of memory may go unnoticed"):
                 self._watches.callback(compat.airflow().watch_log(self.output.read_line))
@@ -126,9 +135,12 @@ class Execution:
         # Silent, and with no call to Airflow: the task's own code may fork, or be using the same channel.
         with suppress(Exception):
             self.client.beat(self.attempt, running_s=self.running_s or 0.0, config=self.marker.config)
+            self.courier.catch_up()
 
     def _keep_beating(self) -> None:
-        while not self._stopped.wait(self.marker.heartbeat_s):
+        pause_s, later_s = UNANSWERED_HEARTBEATS_S if self.marker.unanswered else (self.marker.heartbeat_s,) * 2
+        while not self._stopped.wait(pause_s):
+            pause_s = later_s
             self.beat()
             self.stop_hopeless_rescue()
 

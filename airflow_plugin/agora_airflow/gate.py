@@ -87,10 +87,12 @@ class Gate(Attachment):
 
 def _start(context: Context, declared: Declared, settings: Settings, admission: Admission | None) -> None:
     """A task is followed even without an admission, since the service may be back before it ends."""
-    task, marker = running_task(context), Marker(context["ti"].try_number)
+    task, marker = running_task(context), Marker(context["ti"].try_number, unanswered=True)
     if admission is not None:
         marker = _apply_admission(context, admission, declared, settings.mode_for(context["dag"].tags))
-        marker = replace(marker, key=_tag(task, settings), heartbeat_s=admission.heartbeat_s)
+        marker = replace(marker, heartbeat_s=admission.heartbeat_s)
+    if settings.url:
+        marker = replace(marker, key=_tag(task, with_metrics=_gets_metrics(marker, settings)))
     with tolerated("this try may not be learnt from"):
         compat.airflow().restart_clock(context)
         if adapter := adapter_for(task):
@@ -104,13 +106,18 @@ def _start(context: Context, declared: Declared, settings: Settings, admission: 
             execution.beat()  # The wrong size is booked, and a task that defers may never send another.
 
 
-def _tag(task: Operator, settings: Settings) -> str | None:
+def _gets_metrics(marker: Marker, settings: Settings) -> bool:
+    """Without an answer a job gets only its key, which changes nothing in how it runs."""
+    return settings.memory_metrics and not marker.unanswered
+
+
+def _tag(task: Operator, *, with_metrics: bool) -> str | None:
     """Give the job a key by which its event log can be found, and have that log show its memory peaks."""
     key = _INSIDE_HIDDEN_WORD.sub("~", f"{task.dag_id}/{task.task_id}#{uuid.uuid4().hex}")
     with tolerated("this try's event log will not be found"):
         if (adapter := adapter_for(task)) and adapter.tag(task, key):
             task_log.info("AGORA: spark.agora.key is %s, to find the job's event log.", key)
-            for change in adapter.turn_on_metrics(task) if settings.memory_metrics else ():
+            for change in adapter.turn_on_metrics(task) if with_metrics else ():
                 task_log.info("AGORA: %s, to log the job's memory peaks.", change)
             return key
     return None
@@ -123,7 +130,7 @@ def _continue_after_own_deferral(context: Context, marker: Marker) -> None:
     if marker.key and (adapter := adapter_for(task)):
         adapter.tag(task, marker.key)
     if (settings := load_settings()).mode != OFF:
-        if marker.key and adapter and settings.memory_metrics:
+        if marker.key and adapter and _gets_metrics(marker, settings):
             adapter.turn_on_metrics(task)
         Execution(context, Client(settings), marker).start()
 

@@ -14,11 +14,17 @@ def get_provider_info() -> dict[str, Any]:
         "mode": _option("apply, observe (plan and record, but hold and resize nothing) or off.", Settings.mode),
         "max_hold_s": _option("The longest that a task waits for its turn.", Settings.max_hold_s),
         "max_outage_s": _option("The longest that a held task waits for a silent service.", Settings.max_outage_s),
-        "request_timeout_s": _option("The longest that one call to the service takes.", Settings.request_timeout_s),
+        "request_timeout_s": _option(
+            "The longest that one call to the service takes, beyond a held task's wait.", Settings.request_timeout_s
+        ),
         "upload_timeout_s": _option(
-            "The longest spent on a task's event log. 0 sends none.", Settings.upload_timeout_s
+            "The longest that a task spends on its event log. 0 sends none.", Settings.upload_timeout_s
         ),
         "event_log_dir": _option("Where a worker sees the event logs of tasks that name no folder of their own."),
+        "outbox_dir": _option(
+            "Where undelivered outcomes and logs wait, if not in Airflow's home. Workers may share it.",
+            example="/mnt/shared/airflow",
+        ),
         "memory_metrics": _option("Whether jobs are made to log their memory peaks.", Settings.memory_metrics),
         "max_rescue_wait_s": _option(
             "How long a rescue that may fit no node waits for an executor while no other task runs.",

@@ -1,37 +1,28 @@
 """Callbacks that tell the service how a task or a DAG run ended, and send it event logs. None can fail a task."""
 
-import os
-import tempfile
 import time
-import zipfile
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from functools import cache
 from pathlib import Path
-from typing import IO, Any
-from urllib.parse import unquote, urlsplit
+from typing import Any
 
-import zstandard
-
+from agora_airflow import event_logs
 from agora_airflow.adapters import default_event_log_dir, hide_params
 from agora_airflow.client import Attempt, Client, NotFoundError
 from agora_airflow.compat import Context, Dag, Operator, has_skipped_itself, running_task
+from agora_airflow.delivery import Courier, EventLog, Outcome
 from agora_airflow.execution import Execution, Marker
 from agora_airflow.safety import Attachment, task_log, tolerated
-from agora_airflow.settings import OFF, load_settings, mode_of_tags
+from agora_airflow.settings import OFF, Settings, load_settings, mode_of_tags
 from agora_airflow.tasks import ends_cluster
 from agora_airflow.transport import in_background, within
 
 OUTCOME_OF_RUN_CALLBACK = {"on_success_callback": "success", "on_failure_callback": "failed"}
 
 _RUN_NOT_REPORTED = "the end of a run was not reported"
-
-# Spark's properties are in one of the first events, beside the class path.
-_HEAD_BYTES = 2**20
-_CLOCK_SKEW_S = 300.0
-_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 
 
 class _Callback(Attachment):
@@ -73,7 +64,10 @@ class UploadLog(_Callback):
     def __call__(self, context: Context) -> None:
         with tolerated("this try's event log was not sent"):
             if _has_ended_as(self.outcome, context) and (execution := Execution.find(context)):
-                _upload_event_log(running_task(context), execution, failed=self.outcome == "failed")
+                try:
+                    _upload_event_log(running_task(context), execution, failed=self.outcome == "failed")
+                finally:
+                    execution.courier.finish()
 
 
 @dataclass(frozen=True)
@@ -126,15 +120,17 @@ def _report_from_worker(context: Context, execution: Execution, outcome: str) ->
     execution.stop()
     output, has_failed = execution.output, outcome == "failed"
     output.read_error(context.get("exception"))
-    execution.client.report(
+    report = _outcome_of_try(
         execution.attempt,
+        execution.marker,
+        time.time(),
         outcome=outcome,
         runtime_s=execution.running_s,
         out_of_memory=has_failed and output.out_of_memory,
         memory_failure=output.memory_failure if has_failed else None,
         got_no_executors=execution.got_no_executors,
-        **_ran_on(execution.marker),
     )
+    execution.courier.deliver(report, execution.client.settings.request_timeout_s)
 
 
 def _report_from_elsewhere(context: Context, outcome: str) -> None:
@@ -145,14 +141,24 @@ def _report_from_elsewhere(context: Context, outcome: str) -> None:
     marker = Marker(ti.try_number)
     with tolerated("what this try ran on is not known"):
         marker = Marker.read(context)
+    ended = getattr(ti, "end_date", None)
     # A failure is noticed some minutes late, so only a success has a true end.
-    ended = getattr(ti, "end_date", None) if outcome == "success" else None
-    runtime_s = max(0.0, ended.timestamp() - marker.started_s) if ended and marker.started_s else None
-    Client(settings).report(Attempt.of(ti), outcome=outcome, runtime_s=runtime_s, **_ran_on(marker))
+    is_timed = ended and outcome == "success"
+    ended_s = ended.timestamp() if ended and is_timed else time.time()
+    runtime_s = max(0.0, ended_s - marker.started_s) if is_timed and marker.started_s else None
+    _report(settings, _outcome_of_try(Attempt.of(ti), marker, ended_s, outcome=outcome, runtime_s=runtime_s))
 
 
-def _ran_on(marker: Marker) -> dict[str, object]:
-    return {name: getattr(marker, name) for name in ("config", "platform", "option", "key", "sized_itself")}
+def _outcome_of_try(attempt: Attempt, marker: Marker, ended_s: float, **facts: object) -> Outcome:
+    ran_on = {name: getattr(marker, name) for name in ("config", "platform", "option", "key", "sized_itself")}
+    return Outcome("outcomes", {"attempt": asdict(attempt), **facts, **ran_on}, ended_s)
+
+
+def _report(settings: Settings, outcome: Outcome) -> None:
+    """For a machine that may run no task, so that only its later reports can empty its outbox."""
+    courier = Courier(Client(settings))
+    courier.deliver(outcome, settings.request_timeout_s)
+    courier.finish()
 
 
 def _notice_update(_mapper: object, _connection: object, run: Any) -> None:
@@ -179,9 +185,9 @@ def _tags_of(dag_id: str) -> Iterable[str]:
 
 def _report_run_end(dag_id: str, run_id: str, outcome: str, ended: datetime | None) -> None:
     if (settings := load_settings()).mode != OFF:
-        age_s = max(0.0, time.time() - ended.timestamp()) if ended else 0.0
+        facts = {"dag_id": dag_id, "run_id": run_id, "outcome": outcome}
         with suppress(NotFoundError):  # An older service.
-            Client(settings).report_run_end(dag_id, run_id, outcome, age_s)
+            _report(settings, Outcome("run-outcomes", facts, ended.timestamp() if ended else time.time()))
 
 
 def _upload_event_log(task: Operator, execution: Execution, *, failed: bool) -> None:
@@ -189,74 +195,20 @@ def _upload_event_log(task: Operator, execution: Execution, *, failed: bool) -> 
     if key is None or settings.upload_timeout_s == 0:
         return
 
-    def upload() -> str:
+    def search() -> tuple[list[Path], Path | None]:
         named = (execution.event_log_dir, settings.event_log_dir)
         places = [place for place in named if place] or [default_event_log_dir(task) or ""]
-        folders = [folder for place in places if (folder := _local_folder(place))]
-        if not folders:
-            return "this worker sees no folder of event logs, so it sends none"
-        since_s = (execution.marker.started_s or 0.0) - _CLOCK_SKEW_S
-        logs = (log for folder in folders for log in _logs_since(folder, since_s) if failed or _is_complete(log))
-        if (log := next((log for log in logs if _has_key(log, key)), None)) is None:
-            return f"no event log of this try is in {folders[0]}"
-        with _as_one_file(log) as body:
-            execution.client.upload_log(execution.attempt, key, body)
-        return f"sent the event log {log}"
+        folders = [folder for place in places if (folder := event_logs.local_folder(place))]
+        return folders, event_logs.find(folders, key, execution.marker.started_s or 0.0, may_be_unfinished=failed)
 
     # A network file system can hang, so the search is within the limit too.
-    task_log.info("AGORA: %s.", within(settings.upload_timeout_s, upload))
-
-
-def _local_folder(place: str) -> Path | None:
-    url = urlsplit(place)
-    folder = Path(unquote(url.path) if url.scheme else place)
-    return folder if place and url.scheme in ("", "file") and folder.is_dir() else None
-
-
-def _logs_since(folder: Path, since_s: float) -> list[Path]:
-    """Newest first, since this try has only just ended."""
-    found = []
-    with os.scandir(folder) as entries:
-        for entry in entries:
-            try:
-                if not entry.name.startswith(".") and (changed_s := entry.stat().st_mtime) >= since_s:
-                    found.append((changed_s, Path(entry.path)))
-            except OSError:
-                continue  # Renamed or cleaned away since it was listed.
-    return [path for _, path in sorted(found, reverse=True)]
-
-
-def _is_complete(log: Path) -> bool:
-    return log.suffix != ".inprogress" and not any(log.glob("appstatus_*.inprogress"))
-
-
-def _has_key(log: Path, key: str) -> bool:
-    # The part after # is unique, and the same however the rest is escaped.
-    wanted = key[key.rindex("#") :].encode()
-    try:
-        first = next(log.glob("events_1_*"), None) if log.is_dir() else log
-        return first is not None and first.is_file() and wanted in _head(first)
-    except (OSError, zstandard.ZstdError):
-        return False  # Someone else's log, or one that is being written.
-
-
-def _head(file: Path) -> bytes:
-    with file.open("rb") as stream:
-        if not stream.peek(len(_ZSTD_MAGIC)).startswith(_ZSTD_MAGIC):
-            return stream.read(_HEAD_BYTES)
-        return zstandard.ZstdDecompressor().stream_reader(stream, read_across_frames=True).read(_HEAD_BYTES)
-
-
-@contextmanager
-def _as_one_file(log: Path) -> Iterator[IO[bytes]]:
-    """A rolling log is a folder, which goes as a zip."""
-    if not log.is_dir():
-        with log.open("rb") as file:
-            yield file
-        return
-    with tempfile.TemporaryFile() as packed:
-        with zipfile.ZipFile(packed, "w", strict_timestamps=False) as archive:
-            for part in sorted(log.glob("events_*")):
-                archive.write(part, f"{log.name}/{part.name}")
-        packed.seek(0)
-        yield packed
+    end_s = time.monotonic() + settings.upload_timeout_s
+    folders, log = within(settings.upload_timeout_s, search)
+    if not folders:
+        task_log.info("AGORA: this worker sees no folder of event logs, so it sends none.")
+    elif log is None:
+        task_log.info("AGORA: no event log of this try is in %s.", folders[0])
+    else:
+        parcel = EventLog(execution.attempt.dag_id, execution.attempt.task_id, key, str(log.absolute()))
+        if execution.courier.deliver(parcel, max(0.0, end_s - time.monotonic())):
+            task_log.info("AGORA: sent the event log %s.", log)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -26,6 +27,7 @@ class Settings:
     # Airflow ends a task's process 20 s after its success.
     upload_timeout_s: float = 10
     event_log_dir: str = ""
+    outbox_dir: str = ""
     memory_metrics: bool = True
     max_rescue_wait_s: float = 600
 
@@ -59,6 +61,7 @@ def load_settings() -> Settings:
         request_timeout_s=_seconds("request_timeout_s", Settings.request_timeout_s),
         upload_timeout_s=_seconds("upload_timeout_s", Settings.upload_timeout_s),
         event_log_dir=_text("event_log_dir"),
+        outbox_dir=_outbox_dir(),
         memory_metrics=_switch("memory_metrics", Settings.memory_metrics),
         max_rescue_wait_s=_seconds("max_rescue_wait_s", Settings.max_rescue_wait_s),
     )
@@ -83,6 +86,13 @@ def _find_connection() -> Any:
         if conn_id == DEFAULT_CONN_ID:  # It need not exist.
             return None
         raise ValueError(f"[agora] conn_id is {conn_id!r}, which cannot be read ({error}). Create it.") from None
+
+
+def _outbox_dir() -> str:
+    from airflow.configuration import AIRFLOW_HOME
+
+    # A relative one must not depend on where a task happens to run.
+    return str(Path(AIRFLOW_HOME, _text("outbox_dir")).absolute())
 
 
 def _checked_token(token: str) -> str:

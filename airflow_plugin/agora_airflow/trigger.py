@@ -5,8 +5,10 @@ Airflow stores the trigger's class path and arguments with each deferred task, s
 
 import asyncio
 import math
+import resource
 import time
-from collections.abc import AsyncIterator, Iterable, Mapping
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,7 +19,6 @@ from agora_airflow import compat
 from agora_airflow.client import WAIT, Admission, Client, ServiceError
 from agora_airflow.safety import tolerated
 from agora_airflow.settings import APPLY, load_settings
-from agora_airflow.transport import in_background
 
 # Reading states is work for Airflow's database, which a service that keeps asking must not multiply.
 _SHORTEST_TIME_BETWEEN_CHECKS_S = 2.0
@@ -26,6 +27,12 @@ SHORTEST_DEFERRAL_S = 10.0
 """Airflow 3 can fail a task that comes back within about 5 s of leaving its worker (apache/airflow#72716)."""
 
 POLL_INTERVAL_S = 1.0
+"""The least time from one question to the next, for a service that answers at once."""
+
+LONGEST_WAIT_S = 30.0
+"""How long the service may keep a question open. Load balancers commonly cut a silent connection after 60 s."""
+
+_open_questions: set[object] = set()
 
 
 @dataclass
@@ -41,7 +48,9 @@ class Inquiry:
     """What goes with the next question."""
     _to_check: tuple[tuple[str, str], ...] = ()
     _next_check_s: float = 0.0
-    _heard_s: float = field(default_factory=time.monotonic)
+    _asked_s: float = -math.inf
+    _due_s: float = math.inf
+    _outage_since_s: float | None = None
 
     @property
     def hold_s(self) -> float:
@@ -54,23 +63,60 @@ class Inquiry:
     def check(self) -> None:
         """Read the states that the service last asked for. It talks to Airflow, so not on any thread."""
         self._next_check_s = time.monotonic() + _SHORTEST_TIME_BETWEEN_CHECKS_S
-        self.states = read_states(self._to_check)
+        self.states, self._to_check = read_states(self._to_check), ()
+
+    def pause_s(self, interval_s: float) -> float:
+        """What is left of an interval since the last question. Nothing, after one that was kept open."""
+        return max(0.0, self._asked_s + interval_s - time.monotonic())
 
     def ask(self, *, may_wait: bool = True) -> Admission:
-        hold_s = self.hold_s if may_wait else 0.0
+        return self._hear(self.client.ask(self._question(0.0, may_wait=may_wait)))
+
+    def wait(self, longest_s: float) -> Admission:
+        """Ask for a task that is held, and let the service take up to this long over its answer."""
+        try:
+            return self._hear(self.client.ask(self._question(longest_s)))
+        except ServiceError as error:
+            return self._bear(error, self.client.settings.max_outage_s)
+
+    async def wait_on_loop(self, longest_s: float) -> Admission:
+        try:
+            return self._hear(await self.client.ask_on_loop(self._question(longest_s)))
+        except ServiceError as error:
+            return self._bear(error, self.client.settings.max_outage_s)
+
+    def insist(self, patience_s: float) -> Admission:
+        """Ask until the service itself answers, for at most this long."""
+        while True:
+            try:
+                return self.ask()
+            except ServiceError as error:
+                self._bear(error, min(patience_s, self.hold_s, self.client.settings.max_outage_s))
+            time.sleep(self.pause_s(POLL_INTERVAL_S))
+
+    def _question(self, longest_s: float, *, may_wait: bool = True) -> dict[str, Any]:
+        now_s, hold_s = time.monotonic(), self.hold_s if may_wait else 0.0
         states, self.states = self.states, []
-        admission = self.client.ask({**self.facts, "may_wait": hold_s > 0, "hold_s": hold_s, "states": states})
-        self._to_check, self._heard_s = admission.check, time.monotonic()
+        if self._outage_since_s is not None:  # Or a service that hangs would seem to be keeping the question open.
+            longest_s = 0.0
+        elif self._to_check:  # It is still owed these states.
+            longest_s = min(longest_s, self._next_check_s - now_s)
+        wait_s = max(0.0, min(longest_s, hold_s, LONGEST_WAIT_S))
+        self._asked_s, self._due_s = now_s, now_s + wait_s
+        return {**self.facts, "may_wait": hold_s > 0, "hold_s": hold_s, "wait_s": wait_s, "states": states}
+
+    def _hear(self, admission: Admission) -> Admission:
+        self._to_check, self._outage_since_s = admission.check, None
         return admission
 
-    def ask_again(self) -> Admission:
+    def _bear(self, error: ServiceError, patience_s: float) -> Admission:
         """One slow answer, or a restart of the service, should not release every held task at once."""
-        try:
-            return self.ask()
-        except ServiceError:
-            if time.monotonic() - self._heard_s >= self.client.settings.max_outage_s:
-                raise
-            return Admission(WAIT, "the service does not answer")
+        now_s = time.monotonic()
+        if self._outage_since_s is None:  # Silence before an answer is due is no outage.
+            self._outage_since_s = min(now_s, self._due_s)
+        if now_s - self._outage_since_s >= patience_s:
+            raise error
+        return Admission(WAIT, "the service does not answer")
 
 
 class AdmissionTrigger(BaseTrigger):
@@ -98,7 +144,7 @@ class AdmissionTrigger(BaseTrigger):
             settings = await sync_to_async(load_settings)()
             if settings.mode != APPLY:
                 return f"[agora] mode is {settings.mode}"
-            return await _poll(Inquiry(Client(settings), self.facts, self.hold_until_s), self.renew_at_s or math.inf)
+            return await _hold(Inquiry(Client(settings), self.facts, self.hold_until_s), self.renew_at_s or math.inf)
         except Exception as error:
             return str(error)
 
@@ -114,14 +160,28 @@ def read_states(runs: Iterable[tuple[str, str]]) -> list[dict[str, Any]]:
     return states
 
 
-async def _poll(inquiry: Inquiry, renew_at_s: float) -> str:
+async def _hold(inquiry: Inquiry, renew_at_s: float) -> str:
     while inquiry.hold_s > 0:
         if time.time() >= renew_at_s:
             return "the deferral is to be renewed"
         if inquiry.check_is_due:
             await sync_to_async(inquiry.check)()
-        # Not on the event loop's pool of threads: a slow service would fill it, and stall other people's triggers.
-        if (await asyncio.wrap_future(in_background(inquiry.ask_again))).decision != WAIT:
+        with _time_to_stay_open() as longest_s:
+            admission = await inquiry.wait_on_loop(min(longest_s, renew_at_s - time.time()))
+        if admission.decision != WAIT:
             return "the service has answered"
-        await asyncio.sleep(POLL_INTERVAL_S)
+        await asyncio.sleep(inquiry.pause_s(POLL_INTERVAL_S))
     return "the longest hold is over"
+
+
+@contextmanager
+def _time_to_stay_open() -> Iterator[float]:
+    """An open question takes one of the triggerer's files. Past a third of those, held tasks poll instead."""
+    most_files, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
+    question = object()
+    if most_files == resource.RLIM_INFINITY or len(_open_questions) < most_files // 3:
+        _open_questions.add(question)
+    try:
+        yield math.inf if question in _open_questions else 0.0
+    finally:
+        _open_questions.discard(question)

@@ -50,6 +50,9 @@ class ScriptedService(ThreadingHTTPServer):
         """None for a service from before `/v1/checks`."""
         self.triggerer_status = "healthy"
         self.status = 200
+        self.refusals = {}
+        """By route, the statuses to give before `status`. Each comes with `retry_after`."""
+        self.retry_after = "0"
         self.requests = []
         self.authorization = None
         self.may_answer = threading.Event()
@@ -90,10 +93,13 @@ class _Handler(BaseHTTPRequestHandler):
     def _serve(self, body):
         self.server.authorization = self.headers["Authorization"]
         is_unknown = self.path == "/v1/checks" and self.server.checked is None
-        self._send(404 if is_unknown else self.server.status, self.server.answer(self.path, body))
+        refusals = self.server.refusals.get(self.path.partition("?")[0].removeprefix("/v1/"))
+        status = refusals.pop(0) if refusals else self.server.status
+        self._send(404 if is_unknown else status, self.server.answer(self.path, body))
 
     def _send(self, status, answer):
         self.send_response(status)
+        self.send_header("Retry-After", self.server.retry_after)
         self.end_headers()
         self.wfile.write(answer if isinstance(answer, bytes) else json.dumps(answer).encode())
 
@@ -102,7 +108,8 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 @pytest.fixture
-def service(monkeypatch):
+def service(monkeypatch, tmp_path_factory):
+    monkeypatch.setenv("AIRFLOW__AGORA__OUTBOX_DIR", str(tmp_path_factory.mktemp("outbox")))
     with ScriptedService() as server:
         monkeypatch.setenv("AIRFLOW__AGORA__URL", f"{server.url}/")
         monkeypatch.setenv("AIRFLOW__AGORA__REQUEST_TIMEOUT_S", "60")
@@ -124,11 +131,13 @@ def _database():
 @pytest.fixture
 def cluster(service, _database, monkeypatch):
     """A service, a living triggerer, and none of the plugin's own waits."""
-    from agora_airflow import admission, trigger
+    from agora_airflow import admission, delivery, trigger
     from tests.airflow_plugin import workers
 
     monkeypatch.setattr(admission, "HOLD_ON_WORKER_S", 0)
     monkeypatch.setattr(admission, "POLL_INTERVAL_S", 0)
+    monkeypatch.setattr(delivery, "PAUSES_S", (0, 0))
+    monkeypatch.setattr(delivery, "LINGER_S", 60)
     monkeypatch.setattr(trigger, "SHORTEST_DEFERRAL_S", 0)
     monkeypatch.setattr(trigger, "POLL_INTERVAL_S", 0)
     workers.set_triggerer(service, alive=True)

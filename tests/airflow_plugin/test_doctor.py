@@ -3,6 +3,7 @@ import pytest
 
 from agora_airflow import compat, policy
 from agora_airflow.__main__ import main
+from tests.airflow_plugin.support import run_job
 from tests.airflow_plugin.workers import set_triggerer
 
 DAG_FILE = """
@@ -107,6 +108,19 @@ def test_a_refused_token_a_missing_triggerer_and_a_missing_policy_are_all_named(
     assert status == 1
     for complaint in ("refused the token", "No triggerer is running", "has not loaded the plugin's policy"):
         assert complaint in complaints
+
+
+def test_what_waits_in_the_outbox_is_counted_and_left_there(doctor, service):
+    service.refusals["outcomes"] = [401]
+    run_job()
+    status, complaints = doctor()
+    assert (status, "outcomes 1, event logs 0. The oldest has waited" in complaints) == (0, True), complaints
+    assert len(service.bodies("outcomes")) == 1
+
+
+def test_an_outbox_that_cannot_be_made_is_named(doctor, monkeypatch):
+    monkeypatch.setenv("AIRFLOW__AGORA__OUTBOX_DIR", __file__)
+    assert "The outbox cannot be used" in doctor()[1]
 
 
 NAMESAKE = "type('SparkSubmitOperator', (BaseOperator,), {})(task_id='named', dag=dag)"

@@ -1,6 +1,7 @@
 import re
 import time
 from datetime import timedelta
+from unittest.mock import ANY
 
 import pytest
 
@@ -54,7 +55,7 @@ def test_the_question_has_the_rendered_size_and_the_states_of_the_run(service):
     assert {each["task_id"]: each["state"] for each in run["tasks"]} == {"job": "running", "other_branch": "skipped"}
     assert 0 < question.pop("hold_s") <= 3600
     facts = {"may_wait": True, "last_try": False, "may_defer": False, "written": WRITTEN, "map_count": None}
-    assert question == {"attempt": ATTEMPT, **facts}
+    assert question == {"attempt": ATTEMPT, "wait_s": 0, **facts}
 
 
 @pytest.mark.parametrize(
@@ -83,12 +84,12 @@ def test_an_unusable_answer_leaves_the_task_as_written(service, said, status, an
     assert "runs as written" in said()
 
 
-def test_a_silent_service_leaves_the_task_exactly_as_written(service, monkeypatch):
+def test_a_silent_service_leaves_the_task_as_written_but_for_its_key(service, monkeypatch):
     monkeypatch.setenv("AIRFLOW__AGORA__REQUEST_TIMEOUT_S", "0.05")
     service.answers = [GO]
     service.may_answer.clear()
     worker = run_job()
-    assert (worker.state, worker.task.conf) == ("success", WRITTEN)
+    assert (worker.state, worker.task.conf) == ("success", WRITTEN | {"spark.agora.key": ANY})
 
 
 @pytest.mark.parametrize("mode", ["apply", "observe"])
@@ -221,6 +222,26 @@ def test_a_long_hold_is_a_row_of_short_deferrals_so_that_it_ends_soon_after_the_
 
     worker.time_out()
     assert size_of(worker if AIRFLOW_2 else worker.start()) == WRITTEN
+
+
+@pytest.mark.parametrize(("outage_s", "state"), [("30", "deferred"), ("0", "success")])
+def test_a_change_of_leader_while_a_hold_is_renewed_does_not_end_it(service, monkeypatch, outage_s, state):
+    monkeypatch.setenv("AIRFLOW__AGORA__MAX_OUTAGE_S", outage_s)
+    monkeypatch.setattr(admission, "DEFERRAL_S", 0)
+    service.answers = [WAIT]
+    worker = run_job()
+    service.refusals["admissions"] = [502, 503]
+    assert worker.resume().state == state
+
+
+@pytest.mark.parametrize(("retries", "longest_s"), [(1, 20), (0, 30)])
+def test_a_hold_on_the_worker_is_one_long_question_within_the_time_allowed(service, monkeypatch, retries, longest_s):
+    monkeypatch.setattr(admission, "HOLD_ON_WORKER_S", 20 * retries)
+    service.answers = [WAIT, b"cut off", WAIT, GO]
+    assert run_job(retries=retries).state == "success"
+    first, held, after_failure, held_again = (question["wait_s"] for question in service.bodies("admissions"))
+    assert (first, after_failure) == (0, 0)
+    assert 0 < held_again <= held <= longest_s
 
 
 def test_the_last_deferral_of_a_hold_is_not_renewed(service, monkeypatch):

@@ -12,15 +12,15 @@ import pytest
 import zstandard
 from airflow.providers.apache.spark.operators.spark_submit import SparkSubmitOperator
 
-from agora_airflow import execution, gate, reporting
+from agora_airflow import event_logs, execution, gate
 from agora_airflow.adapters.spark_submit import default_event_log_dir
-from agora_airflow.client import Admission
 from agora_airflow.job_output import JobOutput
 from tests.airflow_plugin.support import (
     ATTEMPT,
     GO,
     PLANNED,
     WAIT,
+    WRITTEN,
     AirflowSkipException,
     leave_worker,
     new_dag,
@@ -57,7 +57,7 @@ def clock(monkeypatch):
         (raising(AirflowSkipException()), 0, "skipped", "skipped"),
     ],
 )
-@pytest.mark.parametrize("status", [200, 500])
+@pytest.mark.parametrize("status", [200, 422])
 def test_each_ending_is_reported_once_and_a_failed_report_is_harmless(service, status, work, retries, state, outcome):
     service.status = status
     assert run_job(work=work, retries=retries).state == state
@@ -102,10 +102,10 @@ def test_a_running_task_sends_heartbeats(service):
 
 
 def test_so_does_one_whose_start_the_service_missed(service, monkeypatch):
-    marker = gate.Marker
-    monkeypatch.setattr(gate, "Marker", lambda number: marker(number, heartbeat_s=Admission.heartbeat_s / 1000))
+    monkeypatch.setattr(execution, "UNANSWERED_HEARTBEATS_S", (0, 3600))
     service.status = 503
     assert run_job(work=lambda operator: service.wait_for("heartbeats")).state == "success"
+    assert [beat["config"] for beat in service.bodies("heartbeats")] == [WRITTEN]
 
 
 @pytest.mark.parametrize(
@@ -177,7 +177,7 @@ def test_the_scheduler_is_told_of_callbacks_only_for_tagged_dags(tags, is_follow
     assert (dag.has_on_success_callback, dag.has_on_failure_callback) == (is_followed, is_followed)
 
 
-@pytest.mark.parametrize(("status", "warns"), [(404, False), (500, True)])
+@pytest.mark.parametrize(("status", "warns"), [(404, False), (422, True)])
 def test_a_report_that_fails_raises_nothing_and_an_older_service_is_no_fault(service, said, status, warns):
     service.status = status
     end_run(apply_policies(new_dag()), "on_success_callback")
@@ -279,7 +279,7 @@ def test_a_folder_in_an_object_store_is_left_to_the_service(service, said):
 def test_a_folder_that_hangs_is_given_up_after_the_tasks_own_callbacks(service, tmp_path, monkeypatch, said):
     released, order = threading.Event(), []
     monkeypatch.setenv("AIRFLOW__AGORA__UPLOAD_TIMEOUT_S", "0.05")
-    monkeypatch.setattr(reporting, "_logs_since", lambda *_: released.wait() and [])
+    monkeypatch.setattr(event_logs, "_logs_since", lambda *_: released.wait() and [])
     worker = run_job(
         conf={"spark.eventLog.dir": str(tmp_path)},
         on_success_callback=lambda _: order.append((len(service.bodies("outcomes")), "not sent" in said())),

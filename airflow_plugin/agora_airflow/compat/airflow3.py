@@ -94,8 +94,8 @@ def triggerer_is_alive(timeout_s: float) -> bool | None:
     server = execution_api.removesuffix("/execution") or config_value("api", "base_url").rstrip("/")
     if "://" not in server:
         return None
-    _, body = within(timeout_s, lambda: exchange("GET", f"{server}/api/v2/monitor/health", timeout_s=timeout_s))
-    return bool(json.loads(body)["triggerer"]["status"] == "healthy")
+    answer = within(timeout_s, lambda: exchange("GET", f"{server}/api/v2/monitor/health", timeout_s=timeout_s))
+    return bool(json.loads(answer.body)["triggerer"]["status"] == "healthy")
 
 
 def watch_log(on_line: Callable[[str], None]) -> Callable[[], None]:
