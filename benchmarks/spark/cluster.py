@@ -1,6 +1,5 @@
 """The cluster, its data and its one application, made so that a JVM starts quickly for every arm alike."""
 
-import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,18 +7,17 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from tests.support.processes import run_quietly
 from tests.support.programs import require_program
-from tests.support.spark import MEMORY_PER_CORE_GB, QUICK_JVMS, SparkCluster, running_spark_cluster, spark_home
+from tests.support.quick_spark import archive_classes, running_quick_cluster, spark_jars
+from tests.support.spark import MEMORY_PER_CORE_GB, SparkCluster
 
 CORES = 8
 """What the worker offers, whatever the machine has."""
 MEMORY_GB = CORES * MEMORY_PER_CORE_GB
 
 QUERIES = Path(__file__).with_name("queries")
-_ROLES = ("driver", "executor")
 _SOURCE = Path(__file__).with_name("RunQueries.java")
-# Fewer page faults, and no full collections merely because classes are being loaded.
-_QUICK_START = "-XX:+UseTransparentHugePages -XX:MetaspaceSize=256m -XX:-UsePerfData"
 _ONLY_WARNINGS = """\
 rootLogger = warn, console
 appender.console.type = Console
@@ -45,9 +43,10 @@ class Application:
     def jar(self) -> Path:
         return self.folder / "queries.jar"
 
-    def archive(self, role: str) -> Path:
-        """The classes of a driver or an executor, ready to be mapped into memory."""
-        return self.folder / f"{role}.jsa"
+    @property
+    def archive(self) -> Path:
+        """The classes that its queries load, ready to be mapped into memory."""
+        return self.folder / "classes.jsa"
 
 
 def prepare(folder: Path, scale_factor: float) -> Application:
@@ -57,15 +56,15 @@ def prepare(folder: Path, scale_factor: float) -> Application:
         _generate_data(application)
     if not application.jar.exists() or application.jar.stat().st_mtime < _SOURCE.stat().st_mtime:
         _compile(application)
-    if not application.archive("executor").exists():
-        _archive_classes(application)
+    queries = sorted(QUERIES.glob("*.sql"))
+    archive_classes(application.archive, lambda scratch: _arguments(application, queries, scratch / "results"))
     return application
 
 
 @contextmanager
 def running_cluster(folder: Path, application: Application) -> Iterator[SparkCluster]:
-    options = {role: f"-XX:SharedArchiveFile={application.archive(role)} {_QUICK_START}" for role in _ROLES}
-    with _cluster_with(folder, options) as cluster:
+    with running_quick_cluster(folder, CORES, application.archive) as cluster:
+        Path(cluster.env["SPARK_CONF_DIR"], "log4j2.properties").write_text(_ONLY_WARNINGS)
         yield cluster
 
 
@@ -74,20 +73,12 @@ def submit(
 ) -> None:
     """Run queries in one application, without Airflow."""
     properties = [f"--conf={name}={value}" for name, value in conf.items()]
-    command = [cluster.spark_submit, "--master", cluster.master_url, "--class", _SOURCE.stem, *properties]
-    _run([*command, application.jar, application.data, results, *queries], env=cluster.env)
+    command = [cluster.spark_submit, "--master", cluster.master_url, *properties]
+    run_quietly([*command, *_arguments(application, queries, results)], env=cluster.env)
 
 
-@contextmanager
-def _cluster_with(folder: Path, java_options: Mapping[str, str]) -> Iterator[SparkCluster]:
-    # Every run is on one machine, so waiting for a task's best place gains nothing.
-    defaults = {"spark.locality.wait": "0"}
-    for role, options in java_options.items():
-        # An archive is used only if the class path starts with its jars. Spark would put its conf folder first.
-        defaults |= {f"spark.{role}.extraClassPath": _jars(), f"spark.{role}.defaultJavaOptions": options}
-    with running_spark_cluster(folder, CORES, QUICK_JVMS, defaults) as cluster:
-        Path(cluster.env["SPARK_CONF_DIR"], "log4j2.properties").write_text(_ONLY_WARNINGS)
-        yield cluster
+def _arguments(application: Application, queries: Sequence[Path], results: Path) -> list[str | Path]:
+    return ["--class", _SOURCE.stem, application.jar, application.data, results, *queries]
 
 
 def _generate_data(application: Application) -> None:
@@ -95,37 +86,11 @@ def _generate_data(application: Application) -> None:
     unfinished = application.folder / "unfinished-data"
     # Small row groups, so that a scan can be shared among executors.
     options = [f"--scale-factor={application.scale_factor}", "--row-group-bytes=2000000", "--overwrite"]
-    _run([generator, "parquet", *options, f"--output-dir={unfinished}"])
+    run_quietly([generator, "parquet", *options, f"--output-dir={unfinished}"])
     unfinished.rename(application.data)
 
 
 def _compile(application: Application) -> None:
     with tempfile.TemporaryDirectory() as classes:
-        _run([require_program("javac"), "-proc:none", "-cp", _jars(), "-d", classes, _SOURCE])
-        _run([require_program("jar"), "--create", "--file", application.jar, "-C", classes, "."])
-
-
-def _archive_classes(application: Application) -> None:
-    """Run every query once, and archive the classes that this loads."""
-    with tempfile.TemporaryDirectory() as temporary:
-        folder = Path(temporary)
-        lists = {role: folder / f"{role}.classes" for role in _ROLES}
-        options = {role: f"-XX:DumpLoadedClassList={path}" for role, path in lists.items()}
-        with _cluster_with(folder, options) as cluster:
-            one_executor = {"spark.cores.max": 1, "spark.executor.cores": 1}
-            submit(cluster, application, sorted(QUERIES.glob("*.sql")), folder / "results", one_executor)
-        for role, path in lists.items():
-            files = [f"-XX:SharedClassListFile={path}", f"-XX:SharedArchiveFile={application.archive(role)}"]
-            _run([require_program("java"), "-Xshare:dump", *files, "-cp", _jars()])
-
-
-def _jars() -> str:
-    return str(spark_home() / "jars" / "*")
-
-
-def _run(command: Sequence[str | Path], env: Mapping[str, str] | None = None) -> None:
-    ended = subprocess.run(command, env=env, stdin=subprocess.DEVNULL, capture_output=True, text=True)
-    if ended.returncode:
-        raise RuntimeError(
-            f"{command[0]} exited with {ended.returncode}:\n{ended.stdout[-2000:]}{ended.stderr[-4000:]}"
-        )
+        run_quietly([require_program("javac"), "-proc:none", "-cp", spark_jars(), "-d", classes, _SOURCE])
+        run_quietly([require_program("jar"), "--create", "--file", application.jar, "-C", classes, "."])

@@ -6,14 +6,13 @@ import subprocess
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from tests.deployment.compose import Service
 from tests.support.postgres import hand_over, postgres_program
 from tests.support.processes import LOOPBACK, free_port
 from tests.support.programs import AIRFLOW3_BIN, ROOT, SPARK_BIN
-from tests.support.spark import QUICK_JVMS
 
 # What the Dockerfile installs, and where a checkout has the same.
 INSTALLED = {
@@ -22,8 +21,8 @@ INSTALLED = {
     "/opt/docker": ROOT / "docker",
 }
 
-# All that is set here and not in a container.
-LOCAL_SETTINGS = {"AWS_EC2_METADATA_DISABLED": "true", "SPARK_LOCAL_IP": LOOPBACK, **QUICK_JVMS}
+# With what starts Spark quickly, all that is set here and not in a container.
+LOCAL_SETTINGS = {"AWS_EC2_METADATA_DISABLED": "true", "SPARK_LOCAL_IP": LOOPBACK}
 
 # The kernels that this machine has compiled already are used instead of the image's.
 _KERNEL_CACHE = ("NUMBA_CACHE_DIR", "NUMBA_CPU_NAME")
@@ -55,6 +54,7 @@ class Container:
     service: Service
     network: Network
     folder: Path
+    spark_env: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def home(self) -> Path:
@@ -71,6 +71,7 @@ class Container:
         written = {name: text for name, text in image.items() if name not in _KERNEL_CACHE}
         written |= self.service.definition.get("environment", {})
         env = {name: os.environ[name] for name in _INHERITED if name in os.environ} | LOCAL_SETTINGS
+        env |= self.spark_env
         env |= {name: self.move(text) for name, text in written.items()}
         return env | {"PATH": env["PATH"].replace("$PATH", os.environ["PATH"])}
 

@@ -13,6 +13,7 @@ from tests.deployment.compose import Service, read_services
 from tests.deployment.containers import Container, Network, PostgresContainer
 from tests.support.processes import LOOPBACK, Process, running_process
 from tests.support.programs import AIRFLOW3_BIN, SPARK_BIN, require_program
+from tests.support.quick_spark import quick_env
 
 # Generous, since CI machines are shared. A passing test never waits this long.
 _TIMEOUT_S = 300
@@ -25,8 +26,9 @@ class Stack:
         self.folder = folder
         self.processes: dict[str, Process] = {}
         self._network = Network(services)
+        spark_env = quick_env(folder / "spark-conf")
         self.containers = {
-            name: (PostgresContainer if name == "postgres" else Container)(service, self._network, folder)
+            name: (PostgresContainer if name == "postgres" else Container)(service, self._network, folder, spark_env)
             for name, service in services.items()
         }
         self._needs = {name: service.definition.get("depends_on", {}) for name, service in services.items()}

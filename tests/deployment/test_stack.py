@@ -5,6 +5,7 @@ import json
 import re
 import shlex
 import shutil
+from contextlib import contextmanager
 from pathlib import Path
 
 import httpx
@@ -22,8 +23,12 @@ from tests.support.programs import ROOT
 pytestmark = pytest.mark.slow
 
 DAG = "analytics_pipeline"
-EARLIER_RUN = {"executors": 2, "executor_cores": 1, "executor_memory_gb": 2, "runtime_s": 70}
-CORES = 3
+# A second executor gained next to nothing. The runs are long, so that a busy machine cannot outlast a planned hold.
+EARLIER_RUNS = [
+    {"executors": executors, "executor_cores": 1, "executor_memory_gb": 2, "runtime_s": runtime_s}
+    for executors, runtime_s in ((2, 600), (1, 620))
+]
+CORES = 2  # So one of the last three jobs has to be held.
 OPTIONS = [{"name": "slow", "duration_s": 60, "cost": 1}, {"name": "quick", "duration_s": 10, "cost": 1}]
 PROBLEM = {"dags": [{"id": "nightly", "tasks": [{"id": "index", "options": OPTIONS}]}]}
 
@@ -31,9 +36,7 @@ PROBLEM = {"dags": [{"id": "nightly", "tasks": [{"id": "index", "options": OPTIO
 @pytest.fixture(scope="module")
 def stack(tmp_path_factory):
     with new_stack(tmp_path_factory.mktemp("stack"), {"SPARK_CORES": str(CORES)}) as stack:
-        dag_file = shutil.copytree(DAGS, stack.folder / "dags") / f"{DAG}.py"
-        # The tag alone has no time for fewer executors, and may let a held job start on a full cluster.
-        dag_file.write_text(dag_file.read_text().replace("params={", 'params={"agora": {"goal": "cost"}, '))
+        shutil.copytree(DAGS, stack.folder / "dags")
         stack.start()
         yield stack
 
@@ -52,9 +55,9 @@ def service(stack):
 
 @pytest.fixture(scope="module")
 def airflow(stack, service):
-    """Airflow's runs, after a user has logged in and run the example DAG, of which the service knew one run."""
+    """Airflow's runs, after a user has logged in and run the example DAG, of which the service knew two runs."""
     for job in JOBS:
-        service.post("/history", params={"dag": DAG, "task": job}, json={"runs": [EARLIER_RUN]}).raise_for_status()
+        service.post("/history", params={"dag": DAG, "task": job}, json={"runs": EARLIER_RUNS}).raise_for_status()
     database_url = re.sub(r"\+\w+://", "://", secret(stack, "airflow-api", "database-url"))
     with psycopg.connect(database_url, autocommit=True) as connection:
         runs = Runs(connection, stack.folder / "airflow-home", stack.processes["airflow-scheduler"])
@@ -65,16 +68,30 @@ def airflow(stack, service):
         yield runs
 
 
-def trigger_the_example(stack):
+@contextmanager
+def logged_in(stack):
     login = {"username": "admin", "password": json.loads(secret(stack, "airflow-api", "passwords.json"))["admin"]}
-    run = {"dag_run_id": RUN, "logical_date": None, "conf": {"scale": 1, "partitions": 2}}
     with httpx.Client(base_url=stack.url("airflow-api"), timeout=60, trust_env=False) as api:
         api.headers["Authorization"] = f"Bearer {api.post('/auth/token', json=login).json()['access_token']}"
+        yield api
+
+
+def trigger_the_example(stack):
+    run = {"dag_run_id": RUN, "logical_date": None, "conf": {"scale": 1, "partitions": 2}}
+    with logged_in(stack) as api:
         api.post(f"/api/v2/dags/{DAG}/dagRuns", json=run).raise_for_status()
 
 
 def test_the_example_dag_succeeds(airflow):
     assert airflow.wait_for_run(DAG) == "success"
+
+
+def test_the_other_jobs_follow_indexing(stack, airflow):
+    with logged_in(stack) as api:
+        tasks = api.get(f"/api/v2/dags/{DAG}/tasks").raise_for_status().json()["tasks"]
+
+    edges = {task["task_id"]: sorted(task["downstream_task_ids"]) for task in tasks}
+    assert edges == {job: sorted(JOBS[1:]) if job == "index" else [] for job in JOBS}
 
 
 def test_spark_ran_each_job_at_its_planned_size(stack, service, airflow):
@@ -104,9 +121,9 @@ def test_each_model_learns_the_pattern_in_the_indexed_data(airflow):
 def test_the_event_logs_become_stored_history(stack, service, airflow):
     stack.containers["agora"].run(["agora", "ingest"]).check_returncode()
 
-    # The earlier run and this one, whose outcome, uploaded log and ingested log count once.
+    # The earlier runs and this one, whose outcome, uploaded log and ingested log count once.
     for job in JOBS:
-        assert len(service.get("/history", params={"dag": DAG, "task": job}).json()["runs"]) == 2
+        assert len(service.get("/history", params={"dag": DAG, "task": job}).json()["runs"]) == len(EARLIER_RUNS) + 1
 
 
 def test_no_server_lets_in_a_client_without_its_secret(stack):

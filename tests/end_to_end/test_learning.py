@@ -1,6 +1,6 @@
-"""The example DAG, twice, on a real Spark cluster and with a service that has never heard of it.
+"""Two DAGs, twice each, on a real Spark cluster and with a service that has never heard of them.
 
-Its jobs are replaced by tiny ones. tests/deployment runs the real ones. Then a DAG whose heaps are wrong, twice.
+One has more executors than it needs, and the other has the wrong heaps. tests/deployment runs the example DAG.
 """
 
 import json
@@ -12,13 +12,13 @@ from pathlib import Path
 import pytest
 
 from agora_predictor import read_event_log
-from tests.dags.pipeline import DAGS, JOBS
+from tests.support.quick_spark import running_quick_cluster
 from tests.support.site import Site, running_site
-from tests.support.spark import QUICK_JVMS, running_spark_cluster
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("learning"), pytest.mark.timeout(1200)]
 
-DAG, RUNS = "analytics_pipeline", ("first", "second")
+RUNS = ("first", "second")
+DAG, JOBS = "wide", ("left", "right")
 MISSIZED, MISSIZED_JOBS = "missized", ("oversized", "hungry")
 CORES = 3
 UPLOAD_ENDED = re.compile("sent the event log|no event log|was not sent|sends none")
@@ -43,25 +43,23 @@ class Story:
 @pytest.fixture(scope="module")
 def story(tmp_path_factory, postgres):
     folder = tmp_path_factory.mktemp("learning")
-    with running_spark_cluster(folder / "spark", CORES, QUICK_JVMS) as spark:
+    with running_quick_cluster(folder / "spark", CORES) as spark:
         env = spark.env | {
             "AIRFLOW_CONN_SPARK_DEFAULT": json.dumps({"conn_type": "spark", "host": spark.master_url}),
             "AIRFLOW__AGORA__REQUEST_TIMEOUT_S": "30",
             "AIRFLOW__AGORA__UPLOAD_TIMEOUT_S": "60",
             "AIRFLOW__CORE__TASK_SUCCESS_OVERTIME": "90",
         }
-        with running_site(3, folder, copy_the_example(folder / "dags"), postgres, f"vcpus={CORES}", env) as site:
+        with running_site(3, folder, copy_the_dags(folder / "dags"), postgres, f"vcpus={CORES}", env) as site:
             nights = [play_night(site, spark.event_log_dir, run_id) for run_id in RUNS]
             missized = [play_night(site, spark.event_log_dir, run_id, MISSIZED, MISSIZED_JOBS) for run_id in RUNS]
             yield Story(site, nights, {job: site.service.history(DAG, job) for job in JOBS}, missized)
 
 
-def copy_the_example(folder):
-    shutil.copytree(DAGS, folder)
-    for job in JOBS:
-        shutil.copy(Path(__file__).with_name("tiny_job.py"), folder / "jobs" / f"{job}.py")
-    shutil.copy(Path(__file__).with_name("missized_dag.py"), folder)
-    shutil.copy(Path(__file__).with_name("heap_job.py"), folder / "jobs")
+def copy_the_dags(folder):
+    (folder / "jobs").mkdir(parents=True)
+    for name in ("missized_dags.py", "jobs/tiny_job.py", "jobs/heap_job.py"):
+        shutil.copy(Path(__file__).with_name(Path(name).name), folder / name)
     return folder
 
 
@@ -126,13 +124,6 @@ def test_the_second_run_has_the_executors_that_its_plan_chose(story):
 
     assert {log.app_name: log.peak_executors for log in night.logs} == planned
     assert 1 in planned.values(), "A job this small gains nothing from its second executor."
-
-
-def test_the_other_jobs_follow_indexing(story):
-    tasks = story.site.airflow.api.get(f"/dags/{DAG}/tasks").raise_for_status().json()["tasks"]
-
-    edges = {task["task_id"]: sorted(task["downstream_task_ids"]) for task in tasks}
-    assert edges == {job: sorted(JOBS[1:]) if job == "index" else [] for job in JOBS}
 
 
 def test_an_oversized_heap_shrinks(story):

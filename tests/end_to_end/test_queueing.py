@@ -13,8 +13,8 @@ import httpx
 import pytest
 
 from tests.support.processes import running_process
+from tests.support.quick_spark import running_quick_cluster
 from tests.support.service import service_process
-from tests.support.spark import QUICK_JVMS, running_spark_cluster
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("queueing"), pytest.mark.timeout(1200)]
 
@@ -105,7 +105,7 @@ def story(tmp_path_factory):
     folder = tmp_path_factory.mktemp("queueing")
     settings = {"AGORA_DATABASE_URL": f"sqlite:///{folder}/agora.db", "AGORA_SOLVER_SLOTS": "1"}
     with (
-        running_spark_cluster(folder / "spark", 2, QUICK_JVMS) as spark,
+        running_quick_cluster(folder / "spark", 2) as spark,
         service_process(settings) as (url, service),
         httpx.Client(base_url=url, timeout=120, trust_env=False) as client,
     ):

@@ -48,6 +48,15 @@ def answers(url: str) -> bool:
         return False
 
 
+def run_quietly(command: Sequence[str | Path], env: Mapping[str, str] | None = None) -> None:
+    """Run a command to its end, and show its output only if it fails."""
+    ended = subprocess.run(command, env=env, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    if ended.returncode:
+        raise RuntimeError(
+            f"{command[0]} exited with {ended.returncode}:\n{ended.stdout[-2000:]}{ended.stderr[-4000:]}"
+        )
+
+
 @dataclass(frozen=True)
 class Process:
     """The leader of a process group, and the file that takes the group's output."""

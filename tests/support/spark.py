@@ -14,9 +14,6 @@ from tests.support.programs import SPARK_BIN, require_program
 
 MEMORY_PER_CORE_GB = 2
 
-QUICK_JVMS = {"JAVA_TOOL_OPTIONS": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"}
-"""For tiny jobs, which spend most of their time starting. Real work would be slower."""
-
 
 @dataclass(frozen=True)
 class SparkCluster:
@@ -38,7 +35,7 @@ def running_spark_cluster(
     """
     require_program("java")
     port, status_port = free_port(), free_port()
-    cluster = _configure(folder.resolve(), port, env or {}, defaults or {})
+    cluster = configure(folder.resolve(), f"spark://{LOOPBACK}:{port}", env or {}, defaults or {})
     status_url = f"http://{LOOPBACK}:{status_port}/json/"
     master = _daemon(cluster, "master.Master", f"--port {port} --webui-port {status_port}")
     size = f"--cores {cores} --memory {cores * MEMORY_PER_CORE_GB}g"
@@ -50,13 +47,13 @@ def running_spark_cluster(
             yield cluster
 
 
-def _configure(folder: Path, port: int, extra_env: Mapping[str, str], defaults: Mapping[str, str]) -> SparkCluster:
+def configure(folder: Path, master_url: str, extra_env: Mapping[str, str], defaults: Mapping[str, str]) -> SparkCluster:
+    """Write the settings, and start nothing."""
     python = require_program(SPARK_BIN / "python")
     home = spark_home()
     conf_dir, event_log_dir = folder / "conf", folder / "event-logs"
-    for needed in (conf_dir, event_log_dir):
-        needed.mkdir(parents=True, exist_ok=True)
-    (conf_dir / "spark-defaults.conf").write_text(_defaults(folder, event_log_dir, defaults))
+    event_log_dir.mkdir(parents=True, exist_ok=True)
+    write_defaults(conf_dir, _defaults(folder, event_log_dir) | dict(defaults))
     env = os.environ | {
         "PATH": f"{home / 'bin'}{os.pathsep}{os.environ['PATH']}",
         "PYSPARK_PYTHON": str(python),
@@ -69,7 +66,7 @@ def _configure(folder: Path, port: int, extra_env: Mapping[str, str], defaults: 
         "AWS_EC2_METADATA_DISABLED": "true",
         **extra_env,
     }
-    return SparkCluster(f"spark://{LOOPBACK}:{port}", home / "bin" / "spark-submit", env, event_log_dir)
+    return SparkCluster(master_url, home / "bin" / "spark-submit", env, event_log_dir)
 
 
 def spark_home() -> Path:
@@ -78,8 +75,13 @@ def spark_home() -> Path:
     return Path(subprocess.check_output([python, "-c", ask], text=True).strip()) / "pyspark"
 
 
-def _defaults(folder: Path, event_log_dir: Path, extra: Mapping[str, str]) -> str:
-    properties = {
+def write_defaults(conf_dir: Path, properties: Mapping[str, str]) -> None:
+    conf_dir.mkdir(parents=True, exist_ok=True)
+    (conf_dir / "spark-defaults.conf").write_text("".join(f"{name} {value}\n" for name, value in properties.items()))
+
+
+def _defaults(folder: Path, event_log_dir: Path) -> dict[str, str]:
+    return {
         "spark.master.rest.enabled": "false",
         "spark.ui.enabled": "false",
         "spark.driver.host": LOOPBACK,
@@ -87,9 +89,7 @@ def _defaults(folder: Path, event_log_dir: Path, extra: Mapping[str, str]) -> st
         "spark.eventLog.enabled": "true",
         "spark.eventLog.dir": event_log_dir.as_uri(),
         "spark.sql.warehouse.dir": (folder / "warehouse").as_uri(),
-        **extra,
     }
-    return "".join(f"{name} {value}\n" for name, value in properties.items())
 
 
 def _daemon(cluster: SparkCluster, class_name: str, arguments: str) -> list[str | Path]:
