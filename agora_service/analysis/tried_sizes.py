@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from statistics import median
 
-from agora_service.analysis.savings.measuring import cost_of
+from agora_service.analysis.savings.entries import cost_of
 from agora_service.history.bans import Ban
 from agora_service.history.resized_runs import RunRow
 

@@ -1,7 +1,6 @@
 """Removes old rows, a few at a time, so that a service that is running never waits long."""
 
-import math
-from collections.abc import Iterator, Set
+from collections.abc import Iterable, Iterator, Set
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +8,8 @@ from sqlalchemy import Column, ColumnElement, and_, delete, exists, func, select
 
 from agora_service.history.ids import LOG_ID
 from agora_service.history.queries import IS_COMPLETE, LATEST_FIRST, fact, runs_and_logs
-from agora_service.history.resized_runs import resized_histories, stretches_of
+from agora_service.history.resized_runs import resized_history, stretches_of
+from agora_service.history.revisions import revise
 from agora_service.storage.database import Database
 from agora_service.storage.documents import read_document
 from agora_service.storage.tables import (
@@ -17,7 +17,9 @@ from agora_service.storage.tables import (
     bans,
     dag_plans,
     event_logs,
+    history_summaries,
     jobs,
+    ledgers,
     lessons,
     live_runs,
     past_runs,
@@ -63,7 +65,7 @@ def prune(database: Database, before_s: float, keep_runs: int, *, dry_run: bool 
     pruner.remove(lessons.c.history_key, _task_has_stopped_running(lessons.c.history_key, before_s))
     pruner.remove(submissions.c.dag_key, submissions.c.submitted_at < before_s)
     ban_goes = and_(bans.c.banned_at < before_s, _task_has_stopped_running(bans.c.history_key, before_s))
-    return PrunedRows(
+    pruned = PrunedRows(
         pruner.remove(jobs.c.id, job_goes),
         pruner.remove(plans.c.id, plan_goes),
         pruner.remove(problems.c.id, problem_goes),
@@ -72,6 +74,9 @@ def prune(database: Database, before_s: float, keep_runs: int, *, dry_run: bool 
         pruner.remove(dag_plans.c.id, dag_plans.c.created_at < before_s),
         pruner.remove(bans.c.id, ban_goes),
     )
+    for key in (history_summaries.c.history_key, ledgers.c.history_key):
+        pruner.remove(key, ~exists().where(runs.c.history_key == key))
+    return pruned
 
 
 def _task_has_stopped_running(history_key: Column[str], before_s: float) -> ColumnElement[bool]:
@@ -95,24 +100,25 @@ class _Pruner:
         run_goes = and_(fact("ended_at") < before_s, place > keep_runs)
         is_old = event_logs.c.stored_at < before_s
         with self._database.reading() as connection:
-            verdicts = select(runs.c.number, runs.c.log_id, run_goes).select_from(runs_and_logs)
-            log_ids, old_runs = {}, set()
-            for number, log_id, goes in connection.execute(verdicts):
+            verdicts = select(runs.c.number, runs.c.history_key, runs.c.log_id, run_goes).select_from(runs_and_logs)
+            log_ids, old_runs = {}, {}
+            for number, key, log_id, goes in connection.execute(verdicts):
                 log_ids[number] = log_id
                 if goes:
-                    old_runs.add(number)
+                    old_runs[number] = key
             old_logs = set(connection.scalars(select(event_logs.c.id).where(is_old)))
-        old_runs -= set(self._compared_with(old_runs))
+        for number in set(self._compared_with(set(old_runs.values()), old_runs.keys())):
+            old_runs.pop(number, None)
         needed_logs = {log_id for number, log_id in log_ids.items() if number not in old_runs}
         old_logs -= needed_logs.union(self._logs_of_unfinished_jobs())
         is_unused = ~exists().where(runs.c.log_id == event_logs.c.id)
-        removed_runs = self._delete(runs.c.number, sorted(old_runs))
+        removed_runs = self._delete_runs(sorted(old_runs, key=old_runs.__getitem__))
         return removed_runs, self._delete(event_logs.c.id, sorted(old_logs), is_old, is_unused)
 
-    def _compared_with(self, old_runs: Set[int]) -> Iterator[int]:
+    def _compared_with(self, history_keys: Iterable[str], old_runs: Set[int]) -> Iterator[int]:
         """The runs that are needed for the savings of those that stay, and of those that are yet to come."""
-        for history in resized_histories(self._database, -math.inf):
-            for stretch in stretches_of(history):
+        for key in history_keys:
+            for stretch in stretches_of(resized_history(self._database, key)):
                 if stretch.next_as_written is None or any(run.number not in old_runs for run in stretch.resized):
                     yield from (run.number for run in stretch.compared_with())
 
@@ -122,6 +128,17 @@ class _Pruner:
                 if problem := read_document(connection, problems, problem_id):
                     # Without its NULs, UTF-16 text reads as ASCII does.
                     yield from LOG_ID.findall(problem.unpack().replace(b"\0", b"").decode("latin-1"))
+
+    def _delete_runs(self, numbers: list[int]) -> int:
+        if self._dry_run:
+            return len(numbers)
+        removed = 0
+        for start in range(0, len(numbers), _ROWS_AT_ONCE):
+            these = runs.c.number.in_(numbers[start : start + _ROWS_AT_ONCE])
+            with self._database.transaction() as connection:
+                revise(self._database, connection, connection.scalars(select(runs.c.history_id).where(these)))
+                removed += connection.execute(delete(runs).where(these)).rowcount
+        return removed
 
     def _delete(self, key: Column[Any], keys: list[Any], *still_true: ColumnElement[bool]) -> int:
         if self._dry_run:

@@ -1,13 +1,17 @@
 """The runs that AGORA resized, with the runs of the same tasks that it left alone."""
 
+import json
 from collections import defaultdict, deque
-from collections.abc import Iterable, Iterator, Mapping
-from itertools import groupby
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from functools import lru_cache
+from operator import attrgetter
 from typing import Any, NamedTuple
 
-from sqlalchemy import and_, func, or_, select
+import orjson
+from sqlalchemy import JSON, Dialect, Text, TypeDecorator, bindparam, cast, select
 
-from agora_service.history.ids import CALIBRATION_PREFIX, is_calibration
+from agora_service.history.ids import is_calibration
 from agora_service.history.queries import (
     IS_COMPLETE,
     IS_OUT_OF_MEMORY,
@@ -17,10 +21,9 @@ from agora_service.history.queries import (
     history_key,
     runs_in_full,
 )
-from agora_service.storage.database import Database
+from agora_service.storage.database import DamagedRecordError, Database
 from agora_service.storage.tables import FACTS, LOG_FIGURES, attempts, event_logs, runs
 
-_ROWS_AT_ONCE = 2000
 _EARLIER_RUNS = 40
 _FIRST_RUNS_ON_A_SIZE = 10
 
@@ -34,7 +37,6 @@ class RunRow(NamedTuple):
     """
 
     number: int
-    history_id: str
     complete: bool
     out_of_memory: bool
     work_s: float | None
@@ -87,10 +89,37 @@ class RunRow(NamedTuple):
         return frozenset((self.config or {}).items())
 
 
-_RUN_ROWS = select(
-    *(runs.c.number, runs.c.history_id, IS_COMPLETE, IS_OUT_OF_MEMORY, WORK_S, *map(fact, FACTS)),
-    *event_logs.c[("complete", "runtime_s", *LOG_FIGURES)],
-    *attempts.c[RunRow._fields[RunRow._fields.index("resized") :]],
+class _SharedJson(TypeDecorator[Any]):
+    """Parses each text once, since a task's runs have a few configs between them. So never change what it gives."""
+
+    impl = Text
+    cache_ok = True
+
+    def result_processor(self, dialect: Dialect, coltype: object) -> Callable[[str | None], Any]:
+        return _parsed
+
+
+@lru_cache(maxsize=1024)
+def _parsed(text: str | None) -> Any:
+    if text is None:
+        return None
+    try:
+        return orjson.loads(text)
+    except ValueError:  # It takes neither infinity nor half a character.
+        with suppress(ValueError):
+            return json.loads(text)
+    raise DamagedRecordError.of("A JSON value")
+
+
+_OF_ATTEMPT = attempts.c[RunRow._fields[RunRow._fields.index("resized") :]]
+_RUN_ROWS = (
+    select(
+        *(runs.c.number, IS_COMPLETE, IS_OUT_OF_MEMORY, WORK_S, *map(fact, FACTS)),
+        *event_logs.c[("complete", "runtime_s", *LOG_FIGURES)],
+        *(cast(column, _SharedJson) if isinstance(column.type, JSON) else column for column in _OF_ATTEMPT),
+    )
+    .select_from(runs_in_full)
+    .where(runs.c.history_key == bindparam("key"))
 )
 
 
@@ -117,32 +146,20 @@ class Stretch(NamedTuple):
 
 def latest_rows(database: Database, history_id: str, limit: int) -> list[RunRow]:
     """Oldest first."""
-    query = _RUN_ROWS.select_from(runs_in_full).where(runs.c.history_key == history_key(history_id))
+    query = _RUN_ROWS.order_by(*LATEST_FIRST).limit(limit)
     with database.reading() as connection:
-        return list(map(RunRow._make, connection.execute(query.order_by(*LATEST_FIRST).limit(limit))))[::-1]
+        return list(map(RunRow._make, connection.execute(query, {"key": history_key(history_id)})))[::-1]
 
 
-def resized_histories(database: Database, since_s: float) -> Iterator[list[RunRow]]:
-    """For each task that was resized or calibrated since a Unix time: its runs, resized or not, oldest first."""
-    ended_at = fact("ended_at")
-    resizing = (
-        select(runs.c.history_key, func.min(ended_at).label("first"), func.max(ended_at).label("last"))
-        .select_from(runs_in_full)
-        .where(attempts.c.resized | attempts.c.dag_run_id.startswith(CALIBRATION_PREFIX, autoescape=True))
-        .group_by(runs.c.history_key)
-        .subquery()
-    )
+def resized_history(database: Database, key: str) -> list[RunRow]:
+    """A task's runs, resized or not, oldest first. Empty if it has been neither resized nor calibrated."""
+    with database.reading() as connection:
+        rows = list(map(RunRow._make, connection.execute(_RUN_ROWS, {"key": key}).all()))
+    rows.sort(key=attrgetter("ended_at", "number"))
+    if (first := next((run for run in rows if run.resized or run.is_calibration), None)) is None:
+        return []
     # Once resizing has begun, a log that no attempt claims may be a resized run's.
-    is_known = or_(attempts.c.resized.is_not(None), ended_at < resizing.c.first)
-    query = (
-        _RUN_ROWS.select_from(runs_in_full.join(resizing, resizing.c.history_key == runs.c.history_key))
-        .where(and_(resizing.c.last >= since_s, is_known))
-        .order_by(runs.c.history_key, ended_at, runs.c.number)
-    )
-    with database.reading() as connection:
-        rows = map(RunRow._make, connection.execute(query.execution_options(yield_per=_ROWS_AT_ONCE)))
-        for _, history in groupby(rows, key=lambda row: row.history_id):
-            yield list(history)
+    return [run for run in rows if run.resized is not None or run.ended_at < first.ended_at]
 
 
 def stretches_of(history: Iterable[RunRow]) -> Iterator[Stretch]:

@@ -10,24 +10,23 @@ from uuid import uuid4
 from pydantic import ValidationError
 from sqlalchemy import Connection, delete, func, select, tuple_
 
-from agora_predictor import EventLog, History, Prior, Run
+from agora_predictor import EventLog, History, PredictorError, Prior, Run
 from agora_service.history.bans import BanStore, is_overrun, reason_to_ban
 from agora_service.history.evidence import as_evidence, can_size, like_the_latest
-from agora_service.history.ids import LOG_ID_PREFIX, history_id_in, task_of
+from agora_service.history.ids import LOG_ID_PREFIX, history_id_in
 from agora_service.history.lessons import LessonStore
 from agora_service.history.queries import (
     EPOCH,
     LATEST_FIRST,
     STORED_RUNS,
     composed,
-    fact,
     history_key,
     key_of_run_id,
-    runs_and_logs,
     stored_run,
-    timestamp_of,
 )
 from agora_service.history.records import HistorySummary, ReportedRun, StoredAttempt, StoredRun
+from agora_service.history.revisions import revise, revisions
+from agora_service.history.summaries import summaries_of
 from agora_service.model import ProblemError
 from agora_service.model.errors import suggestion
 from agora_service.model.quantities import SHORTEST_RUNTIME_S
@@ -35,14 +34,27 @@ from agora_service.sizing import Catalogue, MeasuredRun, Price, SizingSettings
 from agora_service.sizing.catalogue import catalogue, catalogue_for
 from agora_service.sizing.size import Size, cores_of, gb_per_core_of
 from agora_service.sizing.spark_job import job_of
-from agora_service.storage.database import Database
-from agora_service.storage.documents import Now
+from agora_service.storage.database import DamagedRecordError, Database
 from agora_service.storage.log_figures import figures_of
-from agora_service.storage.tables import FACTS, attempts, bans, event_logs, histories, key_of, lessons, runs
+from agora_service.storage.tables import (
+    FACTS,
+    attempts,
+    bans,
+    event_logs,
+    history_summaries,
+    key_of,
+    ledgers,
+    lessons,
+    runs,
+)
 from agora_service.text.errors import quoted
 
 _LATEST_RUNS = 500
 _LONGEST_COMPARED_ID = 200
+
+
+class DamagedLogError(DamagedRecordError, PredictorError):
+    """Like any log that no prediction can be made from, it leaves only its own task as written."""
 
 
 class AddedLog(NamedTuple):
@@ -92,10 +104,9 @@ class StoredHistory:
         key = key if key and history_id_in(key) == history_id else None
         log_id, row = log_id_of(log), _row_of(_run_in(log)) | figures_of(log) | {"summary": log.to_bytes()}
         with self._database.transaction() as connection:
+            is_new = self._put_log(connection, log_id, row, history_id)
             if history_id is None:
-                return AddedLog(log_id, self._put_log(connection, log_id, row))
-            self._revise(connection, history_id)
-            self._put_log(connection, log_id, row)
+                return AddedLog(log_id, is_new)
             is_new = self._put_logged_run(connection, history_id, log_id, stated, key)
         if is_new and key:
             self.review(history_id, key)
@@ -153,13 +164,13 @@ class StoredHistory:
 
     def hint(self, history_id: str) -> str:
         """Name the stored history that a missing one may be a misspelling of."""
-        known = (summary.history_id for summary in self.summaries())
+        known = (revision.history_id for revision in revisions(self._database))
         return suggestion(history_id[:_LONGEST_COMPARED_ID], (id_ for id_ in known if len(id_) <= _LONGEST_COMPARED_ID))
 
     def add_attempt(self, history_id: str, key: str, facts: Mapping[str, object], record: StoredAttempt) -> bool:
         """Keep what is reported of an attempt, beside its log if that came first. Return False for a repeat."""
         with self._database.transaction() as connection:
-            self._revise(connection, history_id)
+            revise(self._database, connection, [history_id])
             number = self._row_for(connection, history_id, key_of_run_id(key), key)
             insert = self._database.insert(attempts).on_conflict_do_nothing().returning(attempts.c.run_number)
             is_new = connection.scalar(insert, {"run_number": number, **record.model_dump()}) is not None
@@ -177,7 +188,7 @@ class StoredHistory:
         )
         known = select(runs.c.run_key).where(runs.c.history_key == whose["history_key"], runs.c.run_key.in_(list(rows)))
         with self._database.transaction() as connection:
-            self._revise(connection, history_id)
+            revise(self._database, connection, [history_id])
             added = len(rows) - len(connection.scalars(known).all())
             connection.execute(replace, [{**whose, "run_key": key, **row} for key, row in rows.items()])
         self.lessons.update(history_id)
@@ -186,7 +197,10 @@ class StoredHistory:
     def log(self, log_id: str) -> EventLog | None:
         with self._database.reading() as connection:
             summary = connection.scalar(select(event_logs.c.summary).where(event_logs.c.id == log_id))
-        return None if summary is None else EventLog.from_bytes(summary)
+        try:
+            return None if summary is None else EventLog.from_bytes(summary)
+        except (PredictorError, TypeError):
+            raise DamagedLogError.of(f"The event log {log_id}") from None
 
     def latest_runs(self, history_id: str, limit: int) -> list[StoredRun]:
         """Oldest first."""
@@ -201,20 +215,14 @@ class StoredHistory:
         return stored_run(row) if row else None
 
     def summaries(self) -> list[HistorySummary]:
-        """In order of id. They are sorted here, since each back end has an alphabet of its own."""
-        totals = (func.count(), func.count(runs.c.log_id), func.max(fact("ended_at")))
-        query = select(func.min(runs.c.history_id), *totals).select_from(runs_and_logs).group_by(runs.c.history_key)
-        with self._database.reading() as connection:
-            rows = sorted(map(tuple, connection.execute(query)))
-        return [
-            HistorySummary(history_id=name, runs=n, logs=m, last_ended_at=timestamp_of(end)) for name, n, m, end in rows
-        ]
+        """In order of id."""
+        return summaries_of(self._database, revisions(self._database))
 
     def forget(self, history_id: str) -> int:
         """Return how many runs the history had. Its bans and its lesson go too; its logs stay until they are pruned."""
         with self._database.transaction() as connection:
-            self._revise(connection, history_id)
-            for table in (bans, lessons):
+            revise(self._database, connection, [history_id])
+            for table in (bans, lessons, history_summaries, ledgers):
                 connection.execute(delete(table).where(table.c.history_key == history_key(history_id)))
             return connection.execute(delete(runs).where(runs.c.history_key == history_key(history_id))).rowcount
 
@@ -224,24 +232,20 @@ class StoredHistory:
         )
         return job_of(measured, SizingSettings(), self.known_types).history
 
-    def _revise(self, connection: Connection, history_id: str) -> None:
-        """This also makes writers take turns. Or two with the same runs would both count them, or deadlock."""
-        keys = {"history_key": history_key(history_id), "dag_key": key_of(task_of(history_id).dag)}
-        first = self._database.insert(histories).values(**keys, revision=1, changed_at=Now())
-        later = {"revision": histories.c.revision + 1, "changed_at": Now()}
-        connection.execute(first.on_conflict_do_update(index_elements=["history_key"], set_=later))
-
-    def _put_log(self, connection: Connection, log_id: str, row: Mapping[str, Any]) -> bool:
-        """Of two copies of a log, the one that goes further is kept."""
+    def _put_log(self, connection: Connection, log_id: str, row: Mapping[str, Any], history_id: str | None) -> bool:
+        """Of two copies of a log, the one that goes further is kept, which revises every history that has it."""
         now, this = time.time(), event_logs.c.id == log_id
         # Touching the row locks it, and keeps it from being pruned before its run is written.
         is_new = not connection.execute(event_logs.update().where(this).values(stored_at=now)).rowcount
         if is_new:
             insert = self._database.insert(event_logs).on_conflict_do_nothing().returning(event_logs.c.id)
             is_new = connection.scalar(insert, {"id": log_id, "stored_at": now, **row}) is not None
+        changed = [] if history_id is None else [history_id]
         if not is_new:
             is_shorter = tuple_(event_logs.c.complete, event_logs.c.runtime_s) < (row["complete"], row["runtime_s"])
-            connection.execute(event_logs.update().where(this, is_shorter).values(row))
+            if connection.execute(event_logs.update().where(this, is_shorter).values(row)).rowcount:
+                changed += connection.scalars(select(runs.c.history_id).where(runs.c.log_id == log_id))
+        revise(self._database, connection, changed)
         return is_new
 
     def _put_logged_run(

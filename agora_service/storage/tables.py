@@ -216,13 +216,14 @@ history_summaries = Table(
     Column("last_ended_at", Double, nullable=False),
 )
 
-# What each history's resized runs saved. `method` is a digest of the code that worked it out.
+# What each history's resized runs saved, from `since_s` on. `method` is a digest of the code that worked it out.
 ledgers = Table(
     "ledgers",
     metadata,
     Column("history_key", String(KEY_LENGTH), primary_key=True),
     Column("revision", Integer, nullable=False),
     Column("method", String(KEY_LENGTH), nullable=False),
+    Column("since_s", Double, nullable=False),
 )
 
 # A page answers for every period that starts after `after_s`, and no later than `until_s`.

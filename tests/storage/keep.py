@@ -13,6 +13,7 @@ from pathlib import Path
 
 import psycopg
 
+from agora_service.analysis.savings.ledgers import refresh
 from agora_service.dispatch import DagRun, RunKey
 from agora_service.history.ids import CALIBRATION_PREFIX
 from agora_service.history.ingest import IngestMarks
@@ -53,6 +54,7 @@ def populate(database):
     attempt = StoredAttempt(dag_run_id="tonight", config={"tier": "s"}, resized=True, option="s", demand={"vcpus": 4})
     history.add_attempt("nightly/score", "nightly/score#1", {"runtime_s": 30, "failed": True}, attempt)
     history.bans.add("nightly/score", "out_of_memory", "s", 4, 2.0)
+    refresh(database)
     nights = [DagRun(RunKey("nightly", night), "apply", 0.0, 0.0) for night in ("tonight", "last night")]
     LiveRunStore(database).save(nights)
     LiveRunStore(database).retire(nights[1].key)

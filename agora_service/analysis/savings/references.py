@@ -33,6 +33,8 @@ _SLOWEST_BEYOND_CORES = math.log(2.5)
 # Another type of machine may have faster cores, and more memory for each.
 _FASTEST_ON_ANOTHER_TYPE = 2.0
 _USUAL_SCALING = 0.75
+# Less than any job's level could show as other work.
+_DRIVER_JITTER_S = 10
 # The most that a task with next to no data is taken to cost. This is an assumption.
 _TASK_OVERHEAD_S = 0.1
 
@@ -107,12 +109,13 @@ class _References:
         self._stretch = stretch
         self._kinds_of = cache(kinds_of)
         self._held_as_set: dict[SizeKey, bool] = {}
+        self._as_written: dict[Hashable, list[RunRow]] = {}
 
     def of(self, run: RunRow, *, is_same_job: bool = False) -> RunComparison | Gap:
         """If other runs show that it `is_same_job`, any slowness is its size's doing."""
         if not self._stretch.earlier:
             return "no_earlier_runs"
-        if not (like := [each for each in self._stretch.earlier if _ran_as_written(each, run)]):
+        if not (like := self._on_written_size(run)):
             return "written_size_changed"
         if not (like := _with_like_input(like, run)):
             return "input_changed"
@@ -121,11 +124,16 @@ class _References:
         if not (run.nodes or by_logs or self._runtimes_tell_costs(run, like)):
             return "no_log"
         # The plugin times a whole task, and a log only its Spark application, so like is set beside like if it can be.
-        reported = [each for each in like if each.resized is not None]
-        like = logged if by_logs else reported or like
+        like = logged if by_logs else [each for each in like if each.resized is not None] or like
         if logged and any(map(is_logged, like)):
             like = [each for each in like if is_logged(each) and self._did_like_work(run, each, is_same_job)]
         return self._likeliest(run, like, by_logs, is_same_job) or "job_changed"
+
+    def _on_written_size(self, run: RunRow) -> list[RunRow]:
+        asked = (frozenset((run.written or {}).items()), run.scales, run.platform)
+        if asked not in self._as_written:
+            self._as_written[asked] = [each for each in self._stretch.earlier if _ran_as_written(each, run)]
+        return self._as_written[asked]
 
     def _runtimes_tell_costs(self, run: RunRow, like: Sequence[RunRow]) -> bool:
         """Not if the job scales, nor if such logs as there are show it queueing, or holding other cores than set."""
@@ -140,7 +148,10 @@ class _References:
 
     def _did_like_work(self, run: RunRow, reference: RunRow, is_same_job: bool) -> bool:
         """By their logs. Tasks that are slower for lack of memory are the size's doing."""
-        more = _ratio_of_work(run, reference)
+        if not _has_like_steps(run, reference):
+            return False
+        if abs(more := _ratio_of_work(run, reference)) <= _LIKE_WORK:
+            return True  # Nearly always. All that follows only widens these bounds.
         is_strained = run.out_of_memory or (run.spilled_gb or 0) > (reference.spilled_gb or 0) * _LIKE_FACTOR
         after = self._stretch.next_as_written
         since = _ratio_of_work(after, reference) if after and is_logged(after) else None
@@ -151,7 +162,7 @@ class _References:
             # A job that has become faster as written too owes nothing of that to its settings.
             least = -_LIKE_WORK - (0.0 if since and since < 0 else _work_spared(run, reference))
         most = math.inf if is_strained or is_unchanged or is_same_job else _LIKE_WORK
-        return _has_like_steps(run, reference) and least <= more <= most
+        return least <= more <= most
 
     def _worked_so_before(self, run: RunRow, reference: RunRow) -> bool:
         """Whether its settings took as little task time before the latest run as written, which took the usual."""
@@ -240,6 +251,8 @@ def _most_tasks_spared(run: RunRow) -> float:
 
 def _has_like_steps(run: RunRow, reference: RunRow) -> bool:
     """No size changes much of what its driver does between stages. Adaptive execution may add or drop one."""
+    if run.stages == reference.stages and abs((run.driver_s or 0) - (reference.driver_s or 0)) <= _DRIVER_JITTER_S:
+        return True
     fewer, more = sorted((run.stages or 0, reference.stages or 0))
     shorter_s, longer_s = sorted((run.driver_s or 0, reference.driver_s or 0))
     busy_s = min(run.logged_s or 0, reference.logged_s or 0)

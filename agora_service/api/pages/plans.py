@@ -10,7 +10,7 @@ from agora_service.analysis.plan_report import PlanReport, examine
 from agora_service.api.background import Background
 from agora_service.api.pages.visits import HOME, MissingError, Visit, matching, page_reply, paged
 from agora_service.history.ids import history_id_of
-from agora_service.history.store import StoredHistory
+from agora_service.history.revisions import revisions
 from agora_service.jobs.records import JobPlan, job_plans, plan_of, problem_of
 from agora_service.live.saved_plans import LARGEST_NUMBER, SavedPlans
 from agora_service.model import Plan, Problem, TaskRef
@@ -71,7 +71,7 @@ def _outline(database: Database, stored: JobPlan) -> _Outline | None:
 
 
 def _page(database: Database, visit: Visit, plan: Plan, problem: Problem | None, **about: object) -> str:
-    measured = {task.history_id for task in StoredHistory(database).summaries()}
+    measured = {revision.history_id for revision in revisions(database)}
 
     def task_url(dag: str, task: str) -> str | None:
         history_id = history_id_of(TaskRef(dag, task))

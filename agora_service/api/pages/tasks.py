@@ -19,8 +19,11 @@ from agora_service.dispatch import PreparedRun, SizeSearch
 from agora_service.history.ids import task_of
 from agora_service.history.records import StoredRun
 from agora_service.history.resized_runs import RunRow, latest_rows
+from agora_service.history.revisions import revisions
 from agora_service.history.store import StoredHistory
-from agora_service.live.runs import LiveRuns
+from agora_service.history.summaries import summaries_of
+from agora_service.live.leadership import NotLeadingError
+from agora_service.live.replica import Replica
 from agora_service.model import ProblemError, Task, TaskRef
 from agora_service.report.charts import Axis, Band, Dots, Mark, Polyline, ReferenceLine, Tone, chart
 from agora_service.settings import Settings
@@ -71,6 +74,10 @@ class NextRuns:
             return NextRun(reason=_NOT_YET)
         try:
             return _part_of(answer.result(), ref.task)
+        except NotLeadingError as error:
+            if error.url:
+                raise  # The leader draws the page.
+            return NextRun(reason=_NOT_NOW)
         except (ProblemError, DatabaseUnavailableError) as error:
             return NextRun(reason=f"{_NOT_NOW} {error}")
         except Exception:
@@ -87,8 +94,8 @@ def _part_of(prepared: PreparedRun | None, task_id: str) -> NextRun:
     return NextRun(prepared.tasks[task_id], traits.search, prepared.cost_unit, None if traits.search else _NO_SEARCH)
 
 
-def add_routes(router: APIRouter, background: Background, settings: Settings, live: LiveRuns) -> None:
-    next_runs = NextRuns(live.next_run)
+def add_routes(router: APIRouter, background: Background, settings: Settings, replica: Replica) -> None:
+    next_runs = NextRuns(lambda dag_id: replica.live.next_run(dag_id))
 
     @router.get(f"{HOME}/tasks")
     async def list_tasks(request: Request) -> Response:
@@ -102,10 +109,10 @@ def add_routes(router: APIRouter, background: Background, settings: Settings, li
 
 
 def _tasks_page(database: Database, visit: Visit) -> str:
-    history = StoredHistory(database)
-    listing = paged(visit, matching(visit, history.summaries(), lambda task: task.history_id))
-    bans = history.bans.of_each([task.history_id for task in listing.items])
-    return visit.render("tasks.html", listing=listing, bans=bans)
+    listing = paged(visit, matching(visit, revisions(database), lambda task: task.history_id))
+    tasks = summaries_of(database, listing.items)
+    bans = StoredHistory(database).bans.of_each([task.history_id for task in tasks])
+    return visit.render("tasks.html", listing=listing, tasks=tasks, bans=bans)
 
 
 def task_page(database: Database, visit: Visit, settings: Settings, next_run: NextRun) -> str:

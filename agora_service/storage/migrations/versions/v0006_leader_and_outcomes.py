@@ -47,6 +47,7 @@ def upgrade() -> None:
         sa.Column("history_key", sa.String(32), primary_key=True),
         sa.Column("revision", sa.Integer, nullable=False),
         sa.Column("method", sa.String(32), nullable=False),
+        sa.Column("since_s", sa.Double, nullable=False),
     )
     op.create_table(
         "ledger_pages",
