@@ -19,7 +19,7 @@ from agora_service.problems.recurring import calendar_of, unroll
 from agora_service.problems.sources import HistoryReader, NoHistory, OpenLog, OpenPrices, Sources, own_sources
 from agora_service.sizing import Price, SizedTask
 from agora_service.solve.correlation import Repeat, correlation_between
-from agora_service.text.validation import parse_as
+from agora_service.text.validation import check_counts, parse_as
 
 ProblemSource = ProblemDocument | Mapping[str, object] | str | os.PathLike[str]
 """A problem in Python, its parsed YAML or JSON, or the path of its file."""
@@ -56,6 +56,7 @@ def load_sized_problem(
         with open_document(Path(source)) as document:
             return _build_own(_read(document).with_window(window or {}), Path(source).parent, data_scale)
     if isinstance(source, ProblemDocument):
+        check_counts(source)
         # Its plain dataclasses, such as options, are checked only when they are read.
         source = source.model_dump(exclude_unset=True, warnings=False)
     if not isinstance(source, Mapping):

@@ -15,6 +15,7 @@ from msgspec import Raw, Struct, field
 
 from agora_predictor import decode_text
 from agora_service.model import ProblemError
+from agora_service.problems.document import ProblemDocument
 from agora_service.sizing.profile import MAX_RUNS
 from agora_service.text.errors import (
     MAX_DEPTH,
@@ -26,6 +27,7 @@ from agora_service.text.errors import (
     MAX_VALUES,
     quoted,
 )
+from agora_service.text.validation import parse_as
 
 _NOT_MARKS = bytes(set(range(256)) - set(b'",[]{}'))
 _ONE_KIND_OF_BRACKET = bytes.maketrans(b"{}", b"[]")
@@ -45,7 +47,9 @@ def check_json_counts(content: bytes) -> None:
     try:
         _check_shape(content)  # First, since it bounds what the outline can take.
         with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
-            msgspec.json.decode(content, type=_Document, dec_hook=_drop)
+            outline = msgspec.json.decode(content, type=_Document, dec_hook=_drop)
+            if isinstance(outline.solver, dict):
+                parse_as(ProblemDocument, {"solver": outline.solver, "dags": []})
     except _PastLimitError as error:
         raise ProblemError(str(error)) from None
 
@@ -144,5 +148,6 @@ class _Document(Struct):
     dags: list[_Dag] | None = None
     capacity: dict[str, _Capacity] | None = None
     budgets: _Budgets | None = None
+    solver: dict[str, str | int | float | None] | str | None = None
     workflow: _Workflow | None = None
     tasks: list[_Task] | None = None

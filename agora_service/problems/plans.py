@@ -1,11 +1,14 @@
 """An earlier plan, read back: as a warm start, or whole."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, model_validator
 
 from agora_service.model import Plan, ProblemError, TaskRef, WarmStart
 from agora_service.model.quantities import Name
+
+_LATEST_S = 1e11
+"""A time that is much later has no date."""
 
 
 class _Excerpt(BaseModel):
@@ -47,10 +50,19 @@ def check_whole(plan: Plan) -> None:
         raise ProblemError(f"{cause}. Give one that 'agora optimize --json' found, as it was printed.")
     if not _dags_match_tasks(plan):
         raise ProblemError("The plan's 'dags' and 'tasks' disagree. Edit the problem, not the plan, and plan again.")
+    if any(abs(time_s) > _LATEST_S for time_s in _times_s(plan)):
+        raise ProblemError(f"The plan has a time that is not finite, or is past {_LATEST_S:g} seconds. Make it again.")
     try:
         Plan.model_validate_json(plan.model_dump_json())
     except ValueError:
         raise ProblemError("The plan has a number that is not finite, or broken text. Make it again.") from None
+
+
+def _times_s(plan: Plan) -> Iterator[float]:
+    for task in plan.tasks:
+        yield from (task.start_s, task.end_s, task.baseline_start_s or 0.0)
+    for run in (run for dag in plan.dags for run in dag.runs):
+        yield from (run.release_s, run.deadline_s or 0.0, run.end_s, run.baseline_end_s, run.buffer_s)
 
 
 def _dags_match_tasks(plan: Plan) -> bool:

@@ -119,6 +119,7 @@ PAST_LIMITS = {
     "3,000,000 'upstream' entries": problem([{"upstream": [1] * 999 + [{"dag": "d", "task": "a"}]}] * 3001),
     "1,000 resources under 'capacity'": {"capacity": amounts(MAX_RESOURCES + 1)},
     "1,000 resources under 'budgets.consumes'": {"budgets": {"consumes": amounts(MAX_RESOURCES + 1)}},
+    "'solver.workers' .* more than 64": problem([TASK], solver={"workers": 65}),
     "40 levels": {"a": ']]]\\"]]]\\', "b": nested(41)},
 }
 
