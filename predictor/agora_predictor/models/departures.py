@@ -33,8 +33,8 @@ _LEVEL = 10.0
 # Memory for each core matters below about this much, and ever less above it.
 _USUAL_GB_PER_CORE = 4.0
 _USUAL_CPU_SHARE = 0.6
-# No measured run has a heap below its job's need, so it is not taken to be free.
-_LEAST_SLOPE_ON_HEAP = 0.15
+# Each halving of a heap below its job's need added up to this much to tasks' CPU time, in real pairs of runs.
+_LEAST_SLOPE_ON_HEAP = 0.07
 
 
 @dataclass(frozen=True, slots=True)

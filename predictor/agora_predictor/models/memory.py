@@ -1,7 +1,7 @@
 """A job's need for memory: what its logs say of it, and the cliffs that it may fall off when it has too little."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 import numpy as np
 
@@ -16,6 +16,9 @@ _UNSAMPLED = 2
 _UNMANAGED = 2
 # No more of a peak than this is taken for garbage.
 _MOST_GARBAGE = 0.5
+# What spill added to tasks' CPU time in real pairs of runs, on a local disk.
+_SPILLED_BYTES_PER_S = 80 * 2**20
+_NOTABLE_LOSS = 0.15
 
 # The prior's trait for how common each shape is, its share of that, its height in log runtime and its width in log
 # memory. A cache that no longer fits is a step. Spill and garbage collection grow by degrees.
@@ -35,8 +38,13 @@ _BOUND_IF_SHORT = 10.0
 _TELLING_CHANCE = 0.5
 
 
-def is_short_of_memory(logs: Iterable[EventLog]) -> bool:
-    return any(log.short_of_memory for log in logs)
+def _is_slowed_by_memory(log: EventLog | None) -> bool:
+    """A little spill is a shortage, but more memory wins back only the time that it took."""
+    if log is None or not log.short_of_memory:
+        return False
+    task_s = max(sum(sum(stage.tasks_ms) for stage in log.stages), 1) / 1000
+    lost_share = log.gc_share + log.disk_spilled_bytes / _SPILLED_BYTES_PER_S / task_s
+    return log.out_of_memory or lost_share > _NOTABLE_LOSS
 
 
 def peak_heap_mb(history: History) -> float | None:
@@ -57,7 +65,7 @@ def _likely_use_mb(log: EventLog) -> float | None:
 
 def _most_for_next_run(history: History, heap_mb_of: Callable[[EventLog], float | None]) -> float | None:
     runs = [run for run in history.current_runs if run.log]
-    if is_short_of_memory(run.log for run in (*runs, *history.failed) if run.log):
+    if any(run.log.short_of_memory for run in (*runs, *history.failed) if run.log):
         return None
     cores = history.all_runs[-1].cluster.cores_per_worker
     heaps_mb = (
@@ -75,17 +83,17 @@ def latest_gb_per_core(history: History) -> float:
 
 
 def ample_gb_per_core(history: History) -> float:
-    """With this much the job gains nothing from more. Infinite unless its latest log shows no shortage."""
+    """With this much the job gains nothing from more. Infinite unless its latest log shows no loss to memory."""
     log, today_gb = history.runs[-1].log, latest_gb_per_core(history)
     if used_mb := _most_for_next_run(history, _likely_use_mb):
         return min(today_gb, used_mb / 1024 * _HEADROOM / history.all_runs[-1].cluster.cores_per_worker)
-    return today_gb if log and not is_short_of_memory([log]) else math.inf
+    return today_gb if log and not _is_slowed_by_memory(log) else math.inf
 
 
 def memory_bound_chance(history: History, prior: Prior) -> float:
     """That it is of the class which slows down with less memory for each core, whatever the total."""
     chance, log = prior.traits["memory_bound"].mean, history.runs[-1].log
-    odds = chance / (1 - chance) * (_BOUND_IF_SHORT if log and is_short_of_memory([log]) else 1)
+    odds = chance / (1 - chance) * (_BOUND_IF_SHORT if _is_slowed_by_memory(log) else 1)
     return odds / (1 + odds)
 
 
@@ -150,7 +158,7 @@ class Cliffs:
 
 def _odds_by_logs(history: History, needs: Floats) -> Floats:
     log = history.runs[-1].log
-    if log and is_short_of_memory([log]):
+    if _is_slowed_by_memory(log):
         return np.where(needs >= 0, _ODDS_IF_SHORT, 1.0)
     ample = ample_gb_per_core(history) / latest_gb_per_core(history)
     if math.isnan(ample):

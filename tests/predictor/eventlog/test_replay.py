@@ -101,17 +101,18 @@ def test_time_in_stages_grows_with_the_input(replay):
 
 def test_less_memory_slows_a_job_unless_its_peak_shows_room(replay):
     log, half = replay(four_waves()), Cluster(2, 2, memory_gb=2)
-    assert from_log(log, half).runtime_s > 105
+    assert 103 < from_log(log, half).runtime_s < 106
     sparse = replace(log, peak_heap_mb=1000)
     sampled = replace(sparse, stages=(replace(log.stages[0], peak_heap_mb=1000),))
     assert from_log(sampled, half).runtime_s == pytest.approx(100)
-    assert 101 < from_log(sparse, half).runtime_s < 105
+    assert 100 < from_log(sparse, half).runtime_s < 103
 
 
-def test_more_memory_helps_only_a_job_that_spilled_and_shrinking_it_is_riskier(replay):
+def test_more_memory_helps_only_a_job_that_spilled_much_and_shrinking_it_is_riskier(replay):
     log, double = replay(four_waves()), Cluster(2, 2, memory_gb=8)
-    spilled = replace(log, stages=(replace(log.stages[0], disk_spilled_bytes=2**30),))
+    barely, spilled = (replace(log, stages=(replace(log.stages[0], disk_spilled_bytes=gb << 30),)) for gb in (1, 10))
     assert from_log(spilled, double).runtime_s < 95 < from_log(log, double).runtime_s
+    assert from_log(barely, double).runtime_s > 95
     assert from_log(spilled, Cluster(1, 2)).high_s > from_log(log, Cluster(1, 2)).high_s
 
 
