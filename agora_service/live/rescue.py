@@ -108,8 +108,12 @@ class _Limiter:
 
     @property
     def _may_hang(self) -> bool:
-        """YARN refuses at once what no node can hold, and a serverless service has a node for all that it allows."""
-        return not (self.own.node or self.own.rules.manager == "yarn" or HEAP in self.task.max_memory_mb)
+        """YARN refuses at once what no node can hold, and a serverless service has a node for all that it allows.
+
+        A caller that says nothing of limits, not even that it knows none, is held to the cap alone.
+        """
+        is_placed = self.own.node or self.own.rules.manager == "yarn" or HEAP in self.task.max_memory_mb
+        return "max_memory_mb" in self.task.model_fields_set and not is_placed
 
     def _placed_mb(self, defaults: Config) -> dict[str, int]:
         """The largest executor that it has lately had. A driver on the cluster fits where that did."""

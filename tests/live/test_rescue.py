@@ -95,14 +95,14 @@ def test_a_task_of_which_nothing_is_known_grows_from_sparks_default(site):
 @pytest.mark.parametrize("platform", ["standalone", "kubernetes", None])
 @pytest.mark.parametrize(("failure", "config"), [("heap", {}), ("container", {}), ("driver", {DRIVER: "3g"})])
 def test_a_try_that_nobody_watches_gets_no_more_than_is_known_to_fit(site, platform, failure, config):
-    night = Night(site, platform=platform, written=executors(4, memory="3g"))
+    night = Night(site, platform=platform, written=executors(4, memory="3g"), max_memory_mb={})
     assert night.retries_after(failure, failure, failure)[-1] == config
     assert "sizing.node" in night.given.reason
 
 
 def test_an_executor_that_it_has_lately_run_on_is_known_to_fit(site):
     site.ran(executors(4, memory="6g"), 100)
-    night = Night(site, platform="standalone")
+    night = Night(site, platform="standalone", max_memory_mb={})
     assert (night.retries_after("heap"), night.given.fits) == ([{HEAP: "6g"}], True)
 
 
