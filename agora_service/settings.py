@@ -43,6 +43,17 @@ def _read_hosts(text: object) -> object:
     return tuple(names.values())
 
 
+def _read_replica_url(text: object) -> object:
+    if not isinstance(text, str):
+        return text
+    scheme, _, host = (url := text.strip().rstrip("/")).partition("://")
+    if scheme not in ("http", "https") or not name_in(host):
+        raise ValueError(
+            "Give this replica's own address and port, and nothing after them, as in http://10.0.0.5:8700."
+        )
+    return url
+
+
 def _read_capacity(value: object) -> object:
     return parse_capacity(value) if isinstance(value, str) else value
 
@@ -99,6 +110,8 @@ class Settings(BaseSettings):
     """A file that holds the token, in place of `AGORA_API_TOKEN`."""
     allowed_hosts: Annotated[tuple[str, ...], NoDecode, BeforeValidator(_read_hosts)] = ()
     """The names to answer to besides loopback's, as in `agora.example,agora`. Unset, any with a token, else none."""
+    replica_url: Annotated[str | None, BeforeValidator(_read_replica_url)] = None
+    """Where other replicas reach this one, as in `http://10.0.0.5:8700`. Unset, its own address and port."""
 
     log_format: Literal["text", "json"] = "text"
     """`json` writes the service's log as one object a line."""

@@ -1,5 +1,6 @@
 """Puts the database, the solvers, the routes and the guards together."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 
@@ -11,6 +12,7 @@ from agora_service.analysis.predict import PredictRequest
 from agora_service.api import (
     calibrations,
     docs,
+    health,
     history,
     logs,
     monitoring,
@@ -24,17 +26,22 @@ from agora_service.api import (
 from agora_service.api.background import Background
 from agora_service.api.bodies import BodyGuard, BodyRule
 from agora_service.api.errors import report_refusals
+from agora_service.api.forwarding import Forwarder
 from agora_service.api.guards import HostGuard, OriginGuard, TokenGuard
 from agora_service.api.monitoring import Metrics, RequestLog
 from agora_service.api.pages.login import LOGIN, LOGOUT, Sessions
 from agora_service.jobs.service import Jobs
 from agora_service.live.calibration import Registration
-from agora_service.live.planner import LivePlanner
+from agora_service.live.leadership import NotLeadingError, Term
+from agora_service.live.learner import give_way
+from agora_service.live.planner import load_kernels
+from agora_service.live.process import LiveProcess
+from agora_service.live.replica import Replica
 from agora_service.live.runs import LiveRuns
 from agora_service.model import Plan
 from agora_service.problems.document import ProblemDocument
 from agora_service.settings import Settings
-from agora_service.storage.database import open_database
+from agora_service.storage.database import open_database_when_back
 from agora_service.text.errors import MAX_BYTES
 from agora_service.version import installed_version
 
@@ -49,21 +56,38 @@ _BODIES: dict[str, type[BaseModel]] = {
 _FORM = BodyRule(2**14, ("application/x-www-form-urlencoded",))
 
 
-def create_app(settings: Settings) -> FastAPI:
-    """Return the service as an ASGI application, or raise `StorageError`. Its solvers start with its lifespan."""
-    database = open_database(settings.database_url)
-    jobs, planner = Jobs(settings, database), LivePlanner(settings)
-    live = LiveRuns(settings, database, planner)
-    metrics = Metrics(jobs, database, live.load)
+def create_app(settings: Settings, replica_url: str = "") -> FastAPI:
+    """Return the service as an ASGI application, or raise `StorageError`. Its processes start with its lifespan.
+
+    Other replicas reach it at `replica_url`, unless the settings name another. A server that is stopping should await
+    `app.state.hand_over()` before it waits for the open requests, since those of held tasks would stay open.
+    """
+    database = open_database_when_back(settings.database_url)
+    jobs = Jobs(settings, database)
+    planner, learner = LiveProcess("planner", settings, load_kernels), LiveProcess("learner", settings, give_way)
+
+    def lead(term: Term) -> LiveRuns:
+        learner.start()
+        return LiveRuns(settings, database, planner, learner, term).start()
+
+    replica = Replica(database, settings.replica_url or replica_url, lead)
+    forwarder, metrics = Forwarder(replica), Metrics(jobs, database, replica)
+
+    async def hand_over() -> None:
+        await run_in_threadpool(replica.close)
+        await forwarder.close()
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         async with AsyncExitStack() as closing:
-            for part in (database, jobs, planner, live):  # They close in reverse, each even if another fails to.
+            # They close in reverse, each even if another fails to.
+            for part in (database, jobs, planner, learner, replica):
                 closing.push_async_callback(run_in_threadpool, part.close)
             jobs.start()
             planner.start()
-            live.start()
+            await run_in_threadpool(replica.start)
+            await closing.enter_async_context(forwarder.watching())
+            closing.callback(asyncio.create_task(metrics.watch_lag()).cancel)
             yield
 
     app = FastAPI(
@@ -74,23 +98,26 @@ def create_app(settings: Settings) -> FastAPI:
         redoc_url=None,
         lifespan=lifespan,
     )
+    app.state.hand_over = hand_over
     background = Background(settings.database_url)
-    sessions = Sessions(settings.api_token.get_secret_value()) if settings.api_token is not None else None
+    sessions = Sessions(settings.api_token.get_secret_value(), database) if settings.api_token is not None else None
     for router in (
+        v1.make_router(replica, settings, database),  # First, since routes are tried in turn.
         optimize.make_router(settings, jobs),
-        monitoring.make_router(lambda: jobs.is_ready and planner.is_ready, metrics),
+        health.make_router(replica, lambda: forwarder.trouble, lambda: jobs.is_ready and planner.is_ready),
+        monitoring.make_router(metrics),
         predict.router,
-        logs.make_router(settings, database, live.note_log),
+        logs.make_router(settings, database, replica.note_log),
         history.make_router(settings, database),
         saved_plans.make_router(database),
-        calibrations.make_router(live),
-        v1.make_router(live, settings, database),
+        calibrations.make_router(replica, database),
         savings.make_router(background),
-        pages.make_router(settings, live, background, sessions),
+        pages.make_router(settings, replica, background, sessions),
         docs.make_router(),
     ):
         app.include_router(router)
     report_refusals(app)
+    app.add_exception_handler(NotLeadingError, forwarder.answer)
     _add_guards(app, settings, sessions)
     app.add_middleware(RequestLog, metrics=metrics)
     docs.complete_openapi(app, _BODIES)

@@ -51,6 +51,12 @@ async def read_as(model: type[_Model], request: Request) -> _Model:
         return await body.hand_to(parse_body_as, model, lane="plugin")
 
 
+async def departure(request: Request) -> None:
+    """Return when the client has left. The body must have been read."""
+    while (await request.receive())["type"] != "http.disconnect":
+        pass
+
+
 def parse_body_as(content: bytes, model: type[_Model]) -> _Model:
     """Read a body as files are read: within the limits, and with a mistake named by its item."""
     return parse_as(model, parse_body(content))

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from agora_service.api.bodies import JSON
 from agora_service.api.errors import Refusal
-from agora_service.api.monitoring import HEALTH_PATH
+from agora_service.api.health import HEALTH_PATH
 
 PAGE_PATH = "/docs"
 

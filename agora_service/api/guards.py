@@ -4,12 +4,13 @@ from collections.abc import Collection
 from ipaddress import ip_address
 
 from fastapi import Request, Response, status
+from fastapi.concurrency import run_in_threadpool
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from agora_service.api import docs
 from agora_service.api.bodies import READING_METHODS
 from agora_service.api.errors import refuse
-from agora_service.api.monitoring import HEALTH_PATH
+from agora_service.api.health import HEALTH_PATH
 from agora_service.api.pages import visits
 from agora_service.api.pages.login import CHALLENGE, LOGIN, LOGOUT, Sessions, login_page
 from agora_service.api.pages.visits import COOKIE
@@ -24,10 +25,10 @@ class _Guard:
         self._app = app
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        refusal = self._refusal(Request(scope)) if scope["type"] == "http" else None
+        refusal = await self._refusal(Request(scope)) if scope["type"] == "http" else None
         await (refusal or self._app)(scope, receive, send)
 
-    def _refusal(self, request: Request) -> Response | None:
+    async def _refusal(self, request: Request) -> Response | None:
         raise NotImplementedError
 
 
@@ -38,9 +39,9 @@ class TokenGuard(_Guard):
         super().__init__(app)
         self._sessions = sessions
 
-    def _refusal(self, request: Request) -> Response | None:
+    async def _refusal(self, request: Request) -> Response | None:
         path = request.scope["path"]
-        if path in _OPEN_PATHS or self._has_token(request) or self._may_read_page(request):
+        if path in _OPEN_PATHS or self._has_token(request) or await self._may_read_page(request):
             return None
         if "text/html" in request.headers.get("accept", ""):  # Both of these ask for the token.
             if path == docs.PAGE_PATH:
@@ -54,9 +55,9 @@ class TokenGuard(_Guard):
         scheme, _, token = request.headers.get("authorization", "").encode("latin-1").partition(b" ")
         return scheme.lower() == b"bearer" and self._sessions.is_token(token)
 
-    def _may_read_page(self, request: Request) -> bool:
+    async def _may_read_page(self, request: Request) -> bool:
         is_reading = request.method in READING_METHODS and visits.is_page(request.scope["path"])
-        return is_reading and self._sessions.is_open(request.cookies.get(COOKIE, ""))
+        return is_reading and await run_in_threadpool(self._sessions.is_open, request.cookies.get(COOKIE, ""))
 
 
 class HostGuard(_Guard):
@@ -66,7 +67,7 @@ class HostGuard(_Guard):
         super().__init__(app)
         self._allowed = {"localhost", *allowed_hosts}
 
-    def _refusal(self, request: Request) -> Response | None:
+    async def _refusal(self, request: Request) -> Response | None:
         # Only HTTP/1.0 may leave the header out, and no browser speaks that.
         host = request.headers.get("host", "localhost")
         name = name_in(host)
@@ -86,7 +87,7 @@ def _is_this_machine(name: str) -> bool:
 class OriginGuard(_Guard):
     """Answers 403 when a browser says that another site's page is trying to change something."""
 
-    def _refusal(self, request: Request) -> Response | None:
+    async def _refusal(self, request: Request) -> Response | None:
         if request.method in READING_METHODS or not _is_from_another_site(request):
             return None
         detail = "A web page of another origin cannot send this request. Send it from a program, or from /docs."

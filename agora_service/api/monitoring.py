@@ -1,18 +1,18 @@
-"""What an operator watches: `/health`, `/metrics` and the log of requests.
+"""What an operator watches: `/metrics` and the log of requests.
 
 Every label of a metric takes its values from a fixed set, whatever requests arrive.
 """
 
 import asyncio
 import logging
+import math
 import re
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from http import HTTPMethod
-from typing import Literal
 from uuid import uuid4
 
-from fastapi import APIRouter, HTTPException, Response, status
+from fastapi import APIRouter, Response, status
 from fastapi.responses import PlainTextResponse
 from prometheus_client import (
     CONTENT_TYPE_PLAIN_0_0_4,
@@ -24,39 +24,32 @@ from prometheus_client import (
 )
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
-from pydantic import BaseModel
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from structlog.contextvars import bound_contextvars
 
-from agora_service.api.errors import CLIENT_LEFT, RETRY_SOON, refusals, refuse
+from agora_service.api.errors import CLIENT_LEFT, RETRY_SOON, refuse
 from agora_service.dispatch import ClusterLoad
+from agora_service.history.outcomes import OutcomeBacklog
 from agora_service.jobs.records import SolveTimes
 from agora_service.jobs.service import Jobs
+from agora_service.live.replica import Replica
+from agora_service.live.runs import LiveBacklog
 from agora_service.storage.database import Database, DatabaseUnavailableError
-from agora_service.version import installed_version
-
-HEALTH_PATH = "/health"
-
-_NOT_READY = "The service cannot solve just now: it is warming up, has no worker, or cannot reach its database."
 
 _OTHER = "other"
 _METHODS = frozenset(HTTPMethod)
 _REQUEST_BUCKETS_S = (0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300)
 _SOLVE_BUCKETS_S = (0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 900, 3600)
+_LAG_SAMPLE_S, _OVERLOADED_LAG_S, _WARNING_EVERY_S = 0.25, 1.0, 60.0
 _ID_HEADER = "X-Request-ID"
 _USABLE_ID = re.compile(r"[A-Za-z0-9._:=/+-]{1,128}")
 
 _log = logging.getLogger(__name__)
 
 
-class Health(BaseModel):
-    status: Literal["ok"] = "ok"
-    version: str
-
-
 class Metrics:
-    def __init__(self, jobs: Jobs, database: Database, live_load: Callable[[], ClusterLoad]) -> None:
+    def __init__(self, jobs: Jobs, database: Database, replica: Replica) -> None:
         self._registry = registry = CollectorRegistry()
         self._requests = Counter(
             "agora_http_requests", "Requests that have ended.", ("method", "route", "status"), registry=registry
@@ -68,8 +61,14 @@ class Metrics:
             buckets=_REQUEST_BUCKETS_S,
             registry=registry,
         )
+        self._lag = Histogram(
+            "agora_event_loop_lag_seconds",
+            "How long a request would have waited for its turn, four times a second.",
+            buckets=_REQUEST_BUCKETS_S,
+            registry=registry,
+        )
         registry.register(_JobsCollector(jobs, SolveTimes(database)))
-        registry.register(_LiveCollector(live_load))
+        registry.register(_LiveCollector(replica))
         ProcessCollector(registry=registry)
 
     def count_request(self, method: str, route: str | None, status_code: int, duration_s: float) -> None:
@@ -78,27 +77,24 @@ class Metrics:
         self._requests.labels(*labels, status_code).inc()
         self._durations.labels(*labels).observe(duration_s)
 
+    async def watch_lag(self) -> None:
+        """Until it is cancelled."""
+        warned_at = -math.inf
+        while True:
+            due_at = time.monotonic() + _LAG_SAMPLE_S
+            await asyncio.sleep(_LAG_SAMPLE_S)
+            self._lag.observe(lag_s := max(time.monotonic() - due_at, 0.0))
+            if lag_s > _OVERLOADED_LAG_S and due_at > warned_at + _WARNING_EVERY_S:
+                _log.warning("The service is overloaded: requests wait %.1f s for their turn. Give it more CPU.", lag_s)
+                warned_at = due_at
+
     def text(self) -> bytes:
         """In Prometheus's format. It queries the database."""
         return generate_latest(self._registry)
 
 
-def make_router(is_ready: Callable[[], bool], metrics: Metrics) -> APIRouter:
+def make_router(metrics: Metrics) -> APIRouter:
     router = APIRouter()
-    healthy = Health(version=installed_version())
-
-    # A coroutine, so that it never waits for a worker thread.
-    @router.get(
-        HEALTH_PATH,
-        operation_id="health",
-        openapi_extra={"security": []},
-        responses=refusals(own={503: _NOT_READY}),
-    )
-    async def health() -> Health:
-        """Whether the service can solve without a warm-up. It needs no token."""
-        if not is_ready():
-            raise HTTPException(status.HTTP_503_SERVICE_UNAVAILABLE, _NOT_READY, RETRY_SOON)
-        return healthy
 
     @router.get("/metrics", operation_id="read_metrics", response_class=PlainTextResponse)
     def read_metrics() -> Response:
@@ -179,11 +175,29 @@ class _JobsCollector(Collector):
 
 
 class _LiveCollector(Collector):
-    def __init__(self, load: Callable[[], ClusterLoad]) -> None:
-        self._load = load
+    """Only the leader has the figures of the cluster, so a sum over replicas is right."""
+
+    def __init__(self, replica: Replica) -> None:
+        self._replica = replica
 
     def collect(self) -> Iterator[Metric]:
-        load = self._load()
+        live = self._replica.leading
+        yield GaugeMetricFamily("agora_leader", "1 if this replica admits the tasks.", live is not None)
+        yield GaugeMetricFamily("agora_database_writable", "1 if it takes writes.", self._replica.can_write)
+        if live:
+            yield from self._of_backlog(live.backlog(), self._replica.outcome_backlog)
+            yield from self._of_load(live.load())
+
+    def _of_backlog(self, own: LiveBacklog, stored: OutcomeBacklog) -> Iterator[Metric]:
+        for name, meaning, value in (
+            ("agora_runs_to_plan", "Live runs that have no first plan yet.", own.runs_to_plan),
+            ("agora_outcomes_to_store", "Outcomes that the database has not taken yet.", own.outcomes_to_store),
+            ("agora_outcomes_to_learn", "Stored outcomes that are not in a history yet.", stored.outcomes),
+            ("agora_learning_lag_seconds", "The age of the oldest of those.", stored.oldest_s),
+        ):
+            yield GaugeMetricFamily(name, meaning, value)
+
+    def _of_load(self, load: ClusterLoad) -> Iterator[Metric]:
         for name, meaning, amounts in (
             ("agora_capacity", "What live tasks may use at once.", load.capacity),
             ("agora_capacity_in_use", "What they hold, overdrafts included.", load.in_use),
@@ -197,6 +211,7 @@ class _LiveCollector(Collector):
         yield GaugeMetricFamily("agora_unreadable_runs", "Stored runs that could not be read.", load.unreadable_runs)
         yield CounterMetricFamily("agora_overdrafts", "Tasks that started out of turn.", load.overdrafts)
         yield CounterMetricFamily("agora_lapsed_grants", "Tasks that lost their capacity by silence.", load.lapses)
+        yield CounterMetricFamily("agora_unplanned_starts", "Tasks that started with no plan.", load.unplanned_starts)
 
 
 class _Reply:

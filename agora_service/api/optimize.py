@@ -14,6 +14,7 @@ from fastapi import APIRouter, Header, HTTPException, Request, Response, status
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, Field
 
+from agora_service.api.bodies import departure
 from agora_service.api.errors import BAD_INPUT, RETRY_SOON, refusals
 from agora_service.api.spool import spooled
 from agora_service.jobs.precheck import precheck
@@ -152,7 +153,7 @@ async def _answer(jobs: Jobs, job: PlanningJob, request: Request, *, will_ask_ag
 
 async def _wait(jobs: Jobs, job: PlanningJob, request: Request) -> PlanningJob | None:
     """Return the job once it has ended, or None if the client leaves first."""
-    ending, leaving = asyncio.create_task(jobs.finished(job.id)), asyncio.create_task(_disconnect(request))
+    ending, leaving = asyncio.create_task(jobs.finished(job.id)), asyncio.create_task(departure(request))
     try:
         await asyncio.wait([ending, leaving], return_when=asyncio.FIRST_COMPLETED)
         return ending.result() if ending.done() else None
@@ -161,11 +162,6 @@ async def _wait(jobs: Jobs, job: PlanningJob, request: Request) -> PlanningJob |
     finally:
         ending.cancel()
         leaving.cancel()
-
-
-async def _disconnect(request: Request) -> None:
-    while (await request.receive())["type"] != "http.disconnect":
-        pass
 
 
 def _status(jobs: Jobs, job: PlanningJob | None) -> Response:

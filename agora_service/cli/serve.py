@@ -1,9 +1,7 @@
 """`agora serve` and `agora worker`."""
 
 import logging
-import signal
 import socket
-import sys
 from contextlib import closing
 from ipaddress import ip_address
 from typing import TYPE_CHECKING, Annotated
@@ -37,7 +35,9 @@ def serve(
 
     settings = load_settings()
     with _bind(host, port, has_token=settings.api_token is not None) as listener:
-        _run(settings, listener)
+        from agora_service.api.server import serve_on
+
+        serve_on(listener, settings)
 
 
 def worker(
@@ -65,29 +65,6 @@ def worker(
             _check(database)
         else:
             _work(settings, database, settings.broker_url.get_secret_value())
-
-
-def _run(settings: "Settings", listener: socket.socket) -> None:
-    import uvicorn
-
-    from agora_service.api.app import create_app
-    from agora_service.service_log import start_logging
-
-    start_logging(settings)
-    app = create_app(settings)
-    address, port, *_ = listener.getsockname()
-    _log.info("Serving on http://%s:%d", f"[{address}]" if ":" in address else address, port)
-    # uvicorn raises the signal again once it has drained. Being asked to stop is no failure.
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    config = uvicorn.Config(
-        app,
-        log_config=None,
-        access_log=False,  # It would show query strings.
-        server_header=False,
-        ws="none",
-        timeout_graceful_shutdown=settings.shutdown_grace_s,
-    )
-    uvicorn.Server(config).run(sockets=[listener])
 
 
 def _bind(host: str, port: int, *, has_token: bool) -> socket.socket:

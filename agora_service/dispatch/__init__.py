@@ -10,15 +10,17 @@ from agora_service.dispatch.messages import (
     Admission,
     Ask,
     Attempt,
+    InstanceKey,
     Mode,
     Observation,
     Outcome,
     Report,
     RunKey,
     RunOutcome,
+    TaskKey,
     TaskState,
 )
-from agora_service.dispatch.planning import JointPlan, Planner, Snapshot, plan_alone, plan_together
+from agora_service.dispatch.planning import JointPlan, Planner, Snapshot, length_alone_s, plan_alone, plan_together
 from agora_service.dispatch.rescue import RESCUE
 from agora_service.dispatch.state import LIVE, LOSSLESS, Backlog, DispatchTiming
 from agora_service.dispatch.status import RunStatus, RunSummary
@@ -35,6 +37,7 @@ __all__ = [
     "DagRun",
     "DispatchTiming",
     "Dispatcher",
+    "InstanceKey",
     "JointPlan",
     "MemoryLimits",
     "Mode",
@@ -49,10 +52,12 @@ __all__ = [
     "RunSummary",
     "SizeSearch",
     "Snapshot",
+    "TaskKey",
     "TaskState",
     "TaskTraits",
     "Timeout",
     "Trial",
+    "length_alone_s",
     "plan_alone",
     "plan_together",
 ]

@@ -1,7 +1,7 @@
 """Whether a task may start now: whom it waits for, whether it would delay anyone, and how long it may be held."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import replace
 
 from agora_service.dispatch import progress
@@ -59,14 +59,14 @@ def answer(state: DispatchState, run: DagRun, key: InstanceKey, record: AttemptR
     return admission
 
 
-def start_held(state: DispatchState) -> list[tuple[Attempt, Admission]]:
+def start_held(state: DispatchState, listening: Container[InstanceKey]) -> list[tuple[Attempt, Admission]]:
     """Look at the held tasks for which something has changed and, if capacity was freed, at the first in line."""
     holds, has_freed = state.holds, state.ledger.has_freed
-    started = _start_first(state, holds.in_turn, _TRIED_IN_TURN) if has_freed else []
+    started = _start_first(state, holds.in_turn, _TRIED_IN_TURN, listening) if has_freed else []
     while holds.to_review:
-        started += _start_any(state, holds.in_planned_order(state.runs))
+        started += _start_any(state, (key for key in holds.take_in_planned_order(state.runs) if key in listening))
     if has_freed:
-        started += _start_first(state, holds.behind, _TRIED_EARLY)
+        started += _start_first(state, holds.behind, _TRIED_EARLY, listening)
     state.ledger.has_freed = False
     return started
 
@@ -93,9 +93,14 @@ def hold_end_s(state: DispatchState, run: DagRun, key: InstanceKey, record: Atte
     return min(_longest_hold_end_s(state, run, key, record), _latest_start_s(state, run, key.task_id, record))
 
 
-def _start_first(state: DispatchState, line: TimeIndex[InstanceKey], most: int) -> list[tuple[Attempt, Admission]]:
+def _start_first(
+    state: DispatchState, line: TimeIndex[InstanceKey], most: int, listening: Container[InstanceKey]
+) -> list[tuple[Attempt, Admission]]:
+    def might_start(key: InstanceKey) -> bool:
+        return key in listening and state.holds.might_fit(key, state.ledger)
+
     started = []
-    while more := _start_any(state, (key for key in line.first(most) if state.holds.might_fit(key, state.ledger))):
+    while more := _start_any(state, filter(might_start, line.first(most))):
         started += more
     return started
 
@@ -105,6 +110,7 @@ def _start_any(state: DispatchState, keys: Iterable[InstanceKey]) -> list[tuple[
     for key in keys:
         run = state.runs[key.run]
         record = run.attempts[key.task_id][key.map_index]
+        record.heard_s = state.now_s
         if (admission := answer(state, run, key, record)).decision == "go":
             started.append((key.attempt(record.try_number), admission))
     return started
@@ -140,18 +146,29 @@ def _decide(
     if run.awaits_plan and state.now_s < run.submitted_s + state.timing.patience_s:
         return Admission("wait", "its run is being planned"), None
     if run.prepared is None:
+        state.size_up(run, task_id, record)
+        if record.assumed and (no_room := _why_no_room(state, record.assumed)):
+            return Admission("wait", no_room), record.assumed
         return Admission("go", why_unplanned(run)), None
     choice = choose(run, task_id, record)
     option = choice.option
-    short = state.ledger.short_of(option)
-    if awaited and (short or _delays_those_ahead(state, run, task_id, option)):
+    no_room = _why_no_room(state, option)
+    if awaited and (no_room or _delays_those_ahead(state, run, task_id, option)):
         return Admission("wait", f"it is planned after {_named(run, awaited)}"), option
-    if short:
-        return Admission("wait", f"the cluster is short of {', '.join(short)}"), option
+    if no_room:
+        return Admission("wait", no_room), option
     if state.now_s < run.unsettled_until_s and _delays_other_runs(state, run, task_id, option):
         return Admission("wait", "its run is being planned together with others"), option
     remark = f"it need not wait for {_named(run, awaited)}, since it delays nobody" if awaited else ""
     return go_on(choice, run, task_id, record, remark), option
+
+
+def _why_no_room(state: DispatchState, option: Option) -> str | None:
+    if short := state.ledger.short_of(option):
+        return f"the cluster is short of {', '.join(short)}"
+    if state.now_s < state.uninformed_until_s and state.ledger.spare_after(option):
+        return "the service has been away, and is hearing which tasks started without it"
+    return None
 
 
 def _why_never_held(run: DagRun, task_id: str) -> str | None:

@@ -207,8 +207,8 @@ class PreparedRun:
     cached_plan: Plan | None = None
     """A plan of the same DAG, made for an earlier run as if it had the cluster to itself."""
     warnings: tuple[str, ...] = ()
-    assumptions: str = ""
-    """A digest of what it was prepared from, for whoever caches its plan."""
+    varies: bool = False
+    """Whether a run that is due at another time would be predicted otherwise."""
     memory_limits: Mapping[str, MemoryLimits] = field(default_factory=dict)
     """By task id, also for the members of a cluster. A task that is left out is never rescued."""
 
@@ -351,6 +351,8 @@ class AttemptRecord:
     """The option whose demand it holds, if not the current one."""
     rescue: Option | None = None
     """What it was given for lack of memory. That is booked instead, and is in no plan."""
+    assumed: Option | None = None
+    """What it is taken to hold for as long as its run is not prepared."""
     overdraft: bool = False
     may_be_silent: bool = False
     unanswered_checks: int = 0
@@ -511,7 +513,13 @@ class DagRun:
         }
 
     def booked_option(self, task_id: str, record: AttemptRecord) -> Option:
+        if self.prepared is None and record.assumed:
+            return record.assumed
         return record.rescue or self.graph.option(task_id, record.booked)
+
+    def is_booked(self, task_id: str, record: AttemptRecord) -> bool:
+        """Whether this try holds capacity while it runs."""
+        return self.is_dispatched(task_id) if self.prepared else self.mode == "apply" and record.assumed is not None
 
     def records(self, task_id: str) -> Sequence[AttemptRecord]:
         return list(self.attempts.get(task_id, {}).values())

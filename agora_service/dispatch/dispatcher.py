@@ -1,7 +1,7 @@
 """Admits live tasks in their plan's order and within capacity. Any message may be repeated or lost."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, replace
 from itertools import islice
 
@@ -25,7 +25,7 @@ from agora_service.dispatch.messages import (
     TaskState,
 )
 from agora_service.dispatch.planning import JointPlan, RunPlan, Snapshot
-from agora_service.dispatch.state import DispatchState, DispatchTiming, ReplanRule, when_quiet
+from agora_service.dispatch.state import Assumption, DispatchState, DispatchTiming, ReplanRule, when_quiet
 from agora_service.dispatch.status import RunStatus, RunSummary, status_of, summary_of
 from agora_service.model import GoalScope, TaskRef
 
@@ -34,6 +34,7 @@ _PLAIN_ASK = Ask()
 _USUAL_TIMING = DispatchTiming()
 
 _MOST_CHECKS = 3
+_HEARTBEATS_AWAITED = 1.5
 
 # A task that may be silent loses its capacity only when Airflow has often been asked in vain, and it is long overdue.
 _MOST_UNANSWERED_CHECKS = 30
@@ -42,7 +43,7 @@ _OVERDUE_FACTOR = 3
 
 @dataclass(frozen=True, slots=True)
 class ClusterLoad:
-    """`overdrafts` and `lapses` count from the dispatcher's making."""
+    """`overdrafts`, `lapses` and `unplanned_starts` count from the dispatcher's making."""
 
     capacity: Amounts
     in_use: Amounts
@@ -50,6 +51,7 @@ class ClusterLoad:
     held: int
     overdrafts: int
     lapses: int
+    unplanned_starts: int = 0
     unreadable_runs: int = 0
     """Stored runs that could not be restored, so that what they hold is not counted."""
 
@@ -63,19 +65,22 @@ class Dispatcher:
         timing: DispatchTiming = _USUAL_TIMING,
         replan: ReplanRule = when_quiet,
         goal_scope: GoalScope = "run",
+        assume: Assumption = lambda *_: None,
     ) -> None:
-        self._state = DispatchState(capacity, timing, goal_scope)
+        self._state = DispatchState(capacity, timing, goal_scope, assume)
         self._replan = replan
         self._to_resubmit: set[RunKey] = set()
 
     def submit(self, key: RunKey, mode: Mode, now_s: float) -> bool:
         """Take in a run. Return whether it is new, and so has to be prepared."""
-        if self._run(key, now_s) is None:
+        if (run := self._run(key, now_s)) is None:
             run = self._state.runs[key] = DagRun(key, mode, submitted_s=now_s, last_event_s=now_s)
-            self._state.sync_run(run)
-        elif key not in self._to_resubmit:
+        elif key in self._to_resubmit:
+            run.mode, run.submitted_s, run.no_plan_reason = mode, now_s, None
+        else:
             return False
         self._to_resubmit.discard(key)
+        self._state.sync_run(run)
         return True
 
     def set_prepared(self, key: RunKey, prepared: PreparedRun, now_s: float) -> None:
@@ -84,7 +89,7 @@ class Dispatcher:
             replanning.adopt_prepared(self._state, run, prepared)
 
     def do_without_plan(self, key: RunKey, reason: str, now_s: float) -> None:
-        """A run that has no plan yet goes as written: within capacity, if it is prepared."""
+        """A run that has no plan yet goes as written, within capacity."""
         if (run := self._run(key, now_s)) and run.steps is None:
             replanning.adopt_part(self._state, run, RunPlan(failure=reason))
 
@@ -105,20 +110,32 @@ class Dispatcher:
             progress.note_alive(state, key, record)
             return record.admission
         hear(state, run, key, record, ask)
-        admission = answer(state, run, key, record)
-        if admission.decision == "wait":
-            return replace(admission, check=_runs_to_check(state, run, attempt.task_id))
-        return admission
+        return self._answer(run, key, record)
 
-    def start_held(self, now_s: float) -> list[tuple[Attempt, Admission]]:
-        """Admit the held tasks that may start now, for a caller whose tasks do not ask again."""
+    def review(self, key: InstanceKey, now_s: float) -> Admission | None:
+        """Answer a held task again, whose last question still stands. None if it is held no longer."""
+        run, record = self._run(key.run, now_s), self._state.record(key)
+        if not (run and record and record.held):
+            return None
+        record.heard_s = now_s
+        return self._answer(run, key, record)
+
+    def start_held(
+        self, now_s: float, listening: Container[InstanceKey] | None = None
+    ) -> list[tuple[Attempt, Admission]]:
+        """Admit the held tasks that may start now, of those that are waiting for an answer. By default all are."""
         _pass_time(self._state, now_s)
-        return start_held(self._state)
+        return start_held(self._state, self._state.holds if listening is None else listening)
 
     def heartbeat(self, attempt: Attempt, now_s: float, running_s: float = 0.0, config: Config | None = None) -> None:
-        """A task is running. It is booked even if it was never admitted, or its lease has lapsed."""
+        """A task is running. It is booked even if it was never admitted, its lease has lapsed or its run is unknown."""
         if (run := self._run(attempt.run, now_s)) is None:
-            return
+            if not (config and self._state.assume(attempt.instance.task, config)):
+                return
+            self.submit(attempt.run, "apply", now_s)
+            run = self._state.runs[attempt.run]
+            run.no_plan_reason = "It began while the service was away."
+            self._to_resubmit.add(run.key)
         record = progress.record_of(self._state, run, attempt.instance, attempt.try_number)
         if record is not None and record.report is None:
             progress.beat(self._state, run, attempt.instance, record, running_s, config or {})
@@ -182,22 +199,28 @@ class Dispatcher:
             if (run := self._run(key, now_s)) and run.prepared:
                 replanning.adopt_part(self._state, run, part)
 
-    def take_unsaved(self) -> dict[RunKey, DagRun | None]:
-        """Copies of the runs that have changed since the last call, with None for one that is forgotten."""
-        keys, self._state.unsaved = self._state.unsaved, set()
+    def take_unsaved(self, first: Iterable[RunKey] = (), others: int | None = None) -> dict[RunKey, DagRun | None]:
+        """Copies of runs that have changed, with None for one that is forgotten: these, and at most so many others."""
+        unsaved = self._state.unsaved
+        keys = {*unsaved.intersection(first), *islice(unsaved, others)}
+        unsaved -= keys
         return {key: run.copy() if (run := self._state.runs.get(key)) else None for key in keys}
 
     def restore(self, runs: Iterable[DagRun], now_s: float) -> None:
-        """Take back saved runs. One that had not been prepared is asked for again."""
-        for run in sorted(runs, key=lambda run: run.submitted_s):
-            self._state.runs.setdefault(run.key, run)
-            if run.prepared is None and run.awaits_plan:
-                self._to_resubmit.add(run.key)
-        self.resume(now_s)
+        """Take back saved runs, all at once or in turns. One that had not been prepared is asked for again."""
+        state = self._state
+        back = {run.key: run for run in runs if run.key not in state.runs}
+        state.runs = dict(sorted((state.runs | back).items(), key=lambda item: item[1].submitted_s))
+        self._to_resubmit.update(key for key, run in back.items() if run.prepared is None)
+        replanning.resume(state, now_s, back.values())
+
+    def await_heartbeats(self, now_s: float) -> None:
+        """Tasks may have started while no dispatcher was there, so grant no capacity until they have been heard of."""
+        self._state.uninformed_until_s = now_s + _HEARTBEATS_AWAITED * self._state.timing.heartbeat_s
 
     def resume(self, now_s: float) -> None:
         """The dispatcher has been deaf for a while, so nobody's silence counts against them."""
-        replanning.resume(self._state, now_s)
+        replanning.resume(self._state, now_s, self._state.runs.values())
 
     def status(self, key: RunKey) -> RunStatus | None:
         return status_of(self._state, run) if (run := self._state.runs.get(key)) else None
@@ -223,9 +246,24 @@ class Dispatcher:
     @property
     def load(self) -> ClusterLoad:
         state, ledger = self._state, self._state.ledger
-        return ClusterLoad(
-            ledger.capacity, dict(ledger.in_use), len(ledger.grants), len(state.holds), state.overdrafts, state.lapses
-        )
+        counts = (state.overdrafts, state.lapses, state.unplanned_starts)
+        return ClusterLoad(ledger.capacity, dict(ledger.in_use), len(ledger.grants), len(state.holds), *counts)
+
+    def is_prepared(self, key: RunKey) -> bool | None:
+        """None if the run is unknown."""
+        return run.prepared is not None if (run := self._state.runs.get(key)) else None
+
+    def runs_under_way(self) -> list[RunKey]:
+        return [key for key, run in self._state.runs.items() if not run.is_finished]
+
+    def count_awaiting_plan(self) -> int:
+        return sum(run.awaits_plan and not run.is_finished for run in self._state.runs.values())
+
+    def _answer(self, run: DagRun, key: InstanceKey, record: AttemptRecord) -> Admission:
+        admission = answer(self._state, run, key, record)
+        if admission.decision == "wait" and (check := _runs_to_check(self._state, run, key.task_id)):
+            return replace(admission, check=check)
+        return admission
 
     def _run(self, key: RunKey, now_s: float) -> DagRun | None:
         _pass_time(self._state, now_s)

@@ -69,6 +69,9 @@ class Holds:
     def __len__(self) -> int:
         return len(self._slots)
 
+    def __contains__(self, key: object) -> bool:
+        return key in self._slots
+
     def add(self, run: DagRun, key: InstanceKey, spare_workers: int | None) -> None:
         self.remove(key)
         if spare_workers is not None:
@@ -107,9 +110,10 @@ class Holds:
         if key in self._slots:
             self.to_review[key] = None
 
-    def in_planned_order(self, runs: Mapping[RunKey, DagRun]) -> list[InstanceKey]:
+    def take_in_planned_order(self, runs: Mapping[RunKey, DagRun]) -> list[InstanceKey]:
         """Those that are up for review."""
-        return sorted(self.to_review, key=lambda key: _planned_start_s(runs[key.run], key))
+        taken, self.to_review = self.to_review, {}
+        return sorted(taken, key=lambda key: _planned_start_s(runs[key.run], key))
 
     def wake_waiters_of(self, task: TaskKey) -> None:
         for key in self._waiters.pop(task, ()):

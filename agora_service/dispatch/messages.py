@@ -1,16 +1,42 @@
 """What tasks tell the dispatcher, and what it answers."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
+
+from pydantic import AfterValidator, Field
 
 from agora_predictor import MemoryFailure
 from agora_service.model import Option
+from agora_service.model.quantities import LARGEST_INTEGER
 
 Mode = Literal["apply", "observe"]
 Outcome = Literal["success", "failed", "skipped"]
 RunOutcome = Literal["success", "failed"]
 Config = Mapping[str, object]
+
+MAX_TASK_STATES = 100_000
+"""Of one run, with every instance of its mapped tasks."""
+
+_LONGEST_CONFIG = 2**18
+
+
+def _can_be_stored(config: dict[str, Any]) -> dict[str, Any]:
+    try:
+        length = len(json.dumps(config, allow_nan=False))
+    except ValueError:
+        raise ValueError("it has a number that is not finite. Give a finite one, or put it in quotes") from None
+    if length > _LONGEST_CONFIG:
+        raise ValueError(f"it is over the limit of {_LONGEST_CONFIG:,} characters. Send only what bears on size")
+    return config
+
+
+# pydantic holds a request to these ranges, so that whatever is acknowledged can be stored.
+Id = Annotated[str, Field(max_length=2000)]
+MapIndex = Annotated[int, Field(ge=-1, le=LARGEST_INTEGER)]
+Count = Annotated[int, Field(ge=0, le=LARGEST_INTEGER)]
+SentConfig = Annotated[dict[str, Any], AfterValidator(_can_be_stored)]
 
 
 class RunKey(NamedTuple):
@@ -40,11 +66,11 @@ class InstanceKey(NamedTuple):
 class Attempt:
     """Names one try of one task of one run."""
 
-    dag_id: str
-    run_id: str
-    task_id: str
-    map_index: int = -1
-    try_number: int = 1
+    dag_id: Id
+    run_id: Id
+    task_id: Id
+    map_index: MapIndex = -1
+    try_number: Count = 1
 
     @property
     def run(self) -> RunKey:
@@ -95,9 +121,9 @@ class Admission:
 class TaskState:
     """Airflow's own name for the state of one task instance; None if it has none yet."""
 
-    task_id: str
-    map_index: int = -1
-    state: str | None = None
+    task_id: Id
+    map_index: MapIndex = -1
+    state: Id | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -105,6 +105,12 @@ def plan_alone(prepared: PreparedRun, capacity: Amounts, now_s: float, planner: 
     return planning.best_plan().model_copy(update={"baseline": planning.baseline().baseline})
 
 
+def length_alone_s(prepared: PreparedRun, capacity: Amounts) -> float:
+    """What a run takes as written, with the cluster to itself."""
+    residual = ResidualDag(_fresh(RunKey(prepared.dag.id, ""), prepared, 0.0), "alone", capacity, 0.0)
+    return _baseline_ends_s([residual], capacity)[residual.id]
+
+
 def steps_of(plan: Plan, residuals: Mapping[str, ResidualDag], now_s: float) -> dict[str, dict[str, PlannedStep]]:
     """The steps of the tasks that have not started, by the plan's DAG id and task id."""
     pinned = {(its.id, task.id) for its in residuals.values() for task in its.tasks if task.started}

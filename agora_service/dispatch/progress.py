@@ -62,7 +62,8 @@ def beat(
         record.ask = replace(record.ask, written=record.ask.written or config)
         record.admission = Admission("go", "it started without an answer from the service")
         record.booked = booked_as_written(run, key.task_id, record)
-        start(state, run, key, record, state.now_s - running_s, is_overdraft=run.is_dispatched(key.task_id))
+        state.size_up(run, key.task_id, record)
+        start(state, run, key, record, state.now_s - running_s, is_overdraft=run.is_booked(key.task_id, record))
     elif not record.running:
         record.outcome = None
         start(state, run, key, record, record.start_s, is_overdraft=_is_short(state, run, key, record))
@@ -146,6 +147,8 @@ def start(
     *,
     is_overdraft: bool = False,
 ) -> None:
+    state.size_up(run, key.task_id, record)
+    state.unplanned_starts += record.start_s is None and run.steps is None and run.mode == "apply"
     record.held, record.start_s, record.end_s = False, start_s, None
     if is_overdraft:
         record.overdraft = True
@@ -322,7 +325,7 @@ def _close_cluster(state: DispatchState, run: DagRun, owner: str) -> Observation
 
 
 def _is_short(state: DispatchState, run: DagRun, key: InstanceKey, record: AttemptRecord) -> bool:
-    return run.is_dispatched(key.task_id) and bool(state.ledger.short_of(run.booked_option(key.task_id, record)))
+    return run.is_booked(key.task_id, record) and bool(state.ledger.short_of(run.booked_option(key.task_id, record)))
 
 
 def _take_task_states(state: DispatchState, run: DagRun, task_id: str, instances: _States) -> None:

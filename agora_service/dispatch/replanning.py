@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 
 from agora_service.dispatch.dag_run import DagRun, PreparedRun
 from agora_service.dispatch.ledger import Amounts
-from agora_service.dispatch.messages import RunKey
+from agora_service.dispatch.messages import RunKey, TaskKey
 from agora_service.dispatch.planning import RunPlan, Snapshot, steps_of
 from agora_service.dispatch.progress import end_silent_tasks, keep_cluster, outlives_its_task
 from agora_service.dispatch.residual_dag import ResidualDag, costs_more
@@ -64,10 +64,11 @@ def adopt_part(state: DispatchState, run: DagRun, part: RunPlan) -> None:
     state.sync_run(run)
 
 
-def resume(state: DispatchState, now_s: float) -> None:
+def resume(state: DispatchState, now_s: float, runs: Iterable[DagRun]) -> None:
     state.now_s = now_s
-    state.due_since_s.clear()
-    for run in state.runs.values():
+    for run in runs:
+        for task_id in run.graph.tasks:
+            state.due_since_s.pop(TaskKey(run.key, task_id), None)
         for key, record in run.active_records().items():
             record.heard_s = run.last_event_s = now_s
             state.suspected.setdefault(key)  # Its outcome may have been lost.

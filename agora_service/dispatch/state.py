@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 
 from agora_service.dispatch.dag_run import AttemptRecord, DagRun, ReferencePoint
 from agora_service.dispatch.ledger import Alarms, Amounts, Holds, Ledger, TimeIndex
-from agora_service.dispatch.messages import InstanceKey, RunKey, TaskKey
-from agora_service.model import GoalScope
+from agora_service.dispatch.messages import Config, InstanceKey, RunKey, TaskKey
+from agora_service.model import GoalScope, Option
 
 _QUIET_S = 1.0
 _LONGEST_BATCH_S = 3.0
@@ -78,13 +78,20 @@ def when_quiet(backlog: Backlog) -> float:
     return max(batched_s, backlog.planned_s + _REST_PER_TASK_S * backlog.planned_tasks)
 
 
+Assumption = Callable[[TaskKey, Config], Option | None]
+"""What a task holds as it is written, if that can be told without preparing its run."""
+
+
 class DispatchState:
     """Whoever changes a run calls a `sync` method, which brings the indexes up to date."""
 
-    def __init__(self, capacity: Amounts, timing: DispatchTiming, goal_scope: GoalScope) -> None:
+    def __init__(self, capacity: Amounts, timing: DispatchTiming, goal_scope: GoalScope, assume: Assumption) -> None:
         self.goal_scope = goal_scope
         self.timing = timing
+        self.assume = assume
         self.now_s = 0.0
+        self.uninformed_until_s = 0.0
+        """Until then, tasks may be running that it has not heard of."""
         self.runs: dict[RunKey, DagRun] = {}
         self.ledger = Ledger(capacity)
         self.holds = Holds()
@@ -104,6 +111,7 @@ class DispatchState:
         self.unsaved: set[RunKey] = set()
         self.overdrafts = 0
         self.lapses = 0
+        self.unplanned_starts = 0
         self._active: defaultdict[TaskKey, set[int]] = defaultdict(set)
         self._baseline_totals: dict[str, tuple[int, float, float]] = {}
 
@@ -114,6 +122,11 @@ class DispatchState:
     def is_active(self, key: TaskKey) -> bool:
         """Whether an instance is held or running."""
         return key in self._active
+
+    def size_up(self, run: DagRun, task_id: str, record: AttemptRecord) -> None:
+        """A try is about to start, so it has to be booked even if its run is not prepared."""
+        if run.prepared is None and run.mode == "apply" and record.assumed is None:
+            record.assumed = self.assume(TaskKey(run.key, task_id), record.ask.written)
 
     def want_plan(self, run: DagRun) -> None:
         if run.prepared and (run.mode == "apply" or run.awaits_plan):
@@ -171,7 +184,7 @@ class DispatchState:
 
     def _index_instance(self, run: DagRun, key: InstanceKey) -> None:
         record = run.attempts[key.task_id][key.map_index]
-        if record.start_s is not None and record.running and run.is_dispatched(key.task_id):
+        if record.start_s is not None and record.running and run.is_booked(key.task_id, record):
             self.ledger.grant(key, run.booked_option(key.task_id, record), record.start_s)
         else:
             self.ledger.release(key)

@@ -8,14 +8,15 @@ version before, and keep rows of that one in tests/history/kept.
 import json
 import logging
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 from sqlalchemy import Connection, Row, delete, exists, select
 
 from agora_predictor import MemoryFailure
-from agora_service.dispatch import DagRun, Mode, Outcome, RunKey, RunOutcome
+from agora_service.dispatch import DagRun, Mode, Outcome, PreparedRun, RunKey, RunOutcome
 from agora_service.model import Option, TaskRef
 from agora_service.model.errors import StorageError
 from agora_service.storage.database import Database
@@ -39,31 +40,39 @@ class LiveRunStore:
         self.unreadable: set[RunKey] = set()
         """The runs that `load` could not read."""
         self._in_the_way: dict[RunKey, dict[str, Any]] = {}
+        self._preparations: dict[RunKey, tuple[PreparedRun, bytes]] = {}
 
-    def load(self) -> list[DagRun]:
+    def load(self, *, finished: bool | None = None) -> list[DagRun]:
         """A row that cannot be read is reported and kept. Its run's next task submits the run again."""
+        query = select(live_runs).order_by(live_runs.c.saved_at)
         with self._database.reading() as connection:
-            rows = connection.execute(select(live_runs).order_by(live_runs.c.saved_at)).all()
+            rows = connection.execute(query if finished is None else query.filter_by(finished=finished)).all()
         runs = [_read(row) for row in rows]
-        self._in_the_way = {_key(row): row._asdict() for row, run in zip(rows, runs, strict=True) if run is None}
-        self.unreadable = set(self._in_the_way)
+        unreadable = {_key(row): row._asdict() for row, run in zip(rows, runs, strict=True) if run is None}
+        self._in_the_way |= unreadable
+        self.unreadable |= unreadable.keys()
         return [run for run in runs if run]
 
-    def save(self, runs: Collection[DagRun]) -> None:
-        """Replace the states of these runs in one transaction. One that could not be read joins the past runs."""
-        if not (rows := [row for run in runs if (row := _row_of(run))]):
-            return
+    def save(self, runs: Collection[DagRun], first: Callable[[Connection], None] = lambda _: None) -> None:
+        """Replace the states of these runs in one transaction, which begins with `first`.
+
+        A state that could not be read joins the past runs.
+        """
+        rows = [row for run in runs if (row := self._row_of(run))]
         insert = self._database.insert(live_runs)
-        changed = {name: insert.excluded[name] for name in ("saved_at", "version", "format", "content")}
+        changed = {name: insert.excluded[name] for name in ("saved_at", "version", "format", "content", "finished")}
         with self._database.transaction() as connection:
+            first(connection)
             for run in runs:
                 self._set_aside(connection, run.key)
-            connection.execute(insert.on_conflict_do_update(index_elements=["run_key"], set_=changed), rows)
+            if rows:
+                connection.execute(insert.on_conflict_do_update(index_elements=["run_key"], set_=changed), rows)
         for run in runs:
             self._in_the_way.pop(run.key, None)
 
     def retire(self, key: RunKey) -> None:
         """Move a run to the past ones. If a late task has brought it back before, its first state there stays."""
+        self._preparations.pop(key, None)
         is_this_run = live_runs.c.run_key == key_of(*key)
         move = self._database.insert(past_runs).from_select(live_runs.c.keys(), select(live_runs).where(is_this_run))
         with self._database.transaction() as connection:
@@ -80,6 +89,25 @@ class LiveRunStore:
             rows = connection.execute(past.union_all(live).order_by("saved_at")).all()
         # An upgrade may make a row readable that was set aside, and then the later state counts.
         return list({run.key if (run := _read(row)) else row.run_key: run for row in rows}.values())
+
+    def _row_of(self, run: DagRun) -> dict[str, object] | None:
+        try:
+            packed = Packed.of(encode(run, self._preparation_of(run)))
+        except ValueError as error:
+            _log.warning("Run %r of DAG %r cannot be saved. %s", run.key.run_id, run.key.dag_id, _cause(error))
+            return None
+        names = {"run_key": key_of(*run.key), "dag_id": run.key.dag_id, "run_id": run.key.run_id}
+        state = {"version": VERSION, "format": packed.format, "content": packed.content}
+        return {**names, **state, "saved_at": time.time(), "finished": run.is_finished and not run.active_records()}
+
+    def _preparation_of(self, run: DagRun) -> bytes | None:
+        known, encoded = self._preparations.pop(run.key, (None, None))
+        if run.prepared is None or run.is_finished:
+            return encoded if known is run.prepared else None
+        if encoded is None or known is not run.prepared:
+            encoded = _encode_preparation(run.prepared)
+        self._preparations[run.key] = run.prepared, encoded
+        return encoded
 
     def _set_aside(self, connection: Connection, key: RunKey) -> None:
         if row := self._in_the_way.get(key):
@@ -232,6 +260,7 @@ class _StoredTry(_Stored):
     admission: _StoredAdmission | None = None
     booked: str | None = None
     rescue: Option | None = None
+    assumed: Option | None = None
     overdraft: bool = False
     may_be_silent: bool = False
     unanswered_checks: int = 0
@@ -271,10 +300,18 @@ class _StoredDagRun(_Stored):
     logged_failures: dict[str, MemoryFailure] = {}
 
 
-def encode(run: DagRun) -> bytes:
-    stored = _StoredDagRun.model_validate(run)
-    for task_id, traits in stored.prepared.traits.items() if stored.prepared else ():
-        predicted = run.graph.tasks[task_id].options if run.traits_of(task_id).is_predicted else ()
+def encode(run: DagRun, preparation: bytes | None = None) -> bytes:
+    """`preparation` spares encoding that again. It is most of a run, and never changes."""
+    course = _StoredDagRun.model_validate(replace(run, prepared=None)).model_dump_json(exclude_defaults=True).encode()
+    if run.prepared is None:
+        return course
+    return b'{"prepared":%b,%b' % (preparation or _encode_preparation(run.prepared), course.removeprefix(b"{"))
+
+
+def _encode_preparation(prepared: PreparedRun) -> bytes:
+    stored = _StoredPreparation.model_validate(prepared)
+    for task_id, traits in stored.traits.items():
+        predicted = prepared.tasks[task_id].options if prepared.traits_of(task_id).is_predicted else ()
         traits.intervals = {each.name: (each.low_s, each.high_s) for each in predicted if each.low_s and each.high_s}
     return stored.model_dump_json(exclude_defaults=True).encode()
 
@@ -305,16 +342,6 @@ def _move_intervals_to_options(prepared: dict[str, Any]) -> None:
             traits["is_predicted"] = True
             for option in task["options"]:
                 option["low_s"], option["high_s"] = intervals.get(option["name"], (None, None))
-
-
-def _row_of(run: DagRun) -> dict[str, object] | None:
-    try:
-        packed = Packed.of(encode(run))
-    except ValueError as error:
-        _log.warning("Run %r of DAG %r cannot be saved. %s", run.key.run_id, run.key.dag_id, _cause(error))
-        return None
-    names = {"run_key": key_of(*run.key), "dag_id": run.key.dag_id, "run_id": run.key.run_id}
-    return {**names, "saved_at": time.time(), "version": VERSION, "format": packed.format, "content": packed.content}
 
 
 def _key(row: Row[Any]) -> RunKey:

@@ -1,18 +1,16 @@
 """How a stored run is read from its three tables, and the quick answers that need no runs to be loaded."""
 
-import math
 import unicodedata
 from collections.abc import Collection
 from datetime import UTC, datetime, timedelta
 from statistics import median_high
 from typing import Any
 
-from sqlalchemy import ColumnElement, Row, and_, case, false, func, or_, select
+from sqlalchemy import ColumnElement, Row, case, false, func, or_, select
 
 from agora_service.history.records import StoredAttempt, StoredRun
-from agora_service.sizing import Size
 from agora_service.storage.database import Database
-from agora_service.storage.tables import FACTS, attempts, event_logs, key_of, runs
+from agora_service.storage.tables import FACTS, attempts, event_logs, histories, key_of, runs
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -24,10 +22,6 @@ runs_in_full = runs_and_logs.outerjoin(attempts)
 _WAITING_S = case((runs.c.nodes.is_(None), event_logs.c.waiting_s))
 _QUEUED_S = case((runs.c.nodes.is_(None), event_logs.c.runtime_s - event_logs.c.work_s))
 
-# One run in five is outside its interval by design. That alone is no news.
-_SURPRISING_FACTOR = 1.25
-_SURPRISING_S = 10
-_GROWTH_FACTOR = 1.1
 _DAG_RUNS_COUNTED = 5
 
 
@@ -101,32 +95,12 @@ def key_of_run_id(run_id: str) -> str:
     return key_of("id", run_id)
 
 
-def evidence_digest(database: Database, history_ids: Collection[str]) -> str:
-    """Changes when a history gains a size, a size its first log, a good run was not as predicted, or the job grew."""
-    is_news = or_(
-        attempts.c.high_s.is_(None),
-        attempts.c.high_s * _SURPRISING_FACTOR + _SURPRISING_S < WORK_S,
-        attempts.c.low_s / _SURPRISING_FACTOR - _SURPRISING_S > WORK_S,
-    )
-    size, keys = [fact(name) for name in Size.model_fields], sorted(map(history_key, history_ids))
-    good = select().select_from(runs_in_full).where(and_(IS_COMPLETE, ~fact("failed")))
-    news = (func.count(runs.c.log_id) > 0, func.max(case((is_news, runs.c.number))))
-    sizes = good.add_columns(runs.c.history_key, *size, *news).group_by(runs.c.history_key, *size)
-    place = func.row_number().over(partition_by=runs.c.history_key, order_by=LATEST_FIRST).label("place")
-    growth = (fact("input_gb").label("input_gb"), WORK_S.label("work_s"), attempts.c.predicted_s)
-    ranked = good.add_columns(runs.c.history_key, runs.c.number, *growth, place)
-    latest = ranked.where(runs.c.history_key.in_(keys)).subquery()
+def revisions_of(database: Database, history_ids: Collection[str]) -> list[tuple[str, int]]:
+    """It changes whenever one of these histories does."""
+    keys = histories.c.history_key
+    query = select(keys, histories.c.revision).where(keys.in_(list(map(history_key, history_ids)))).order_by(keys)
     with database.reading() as connection:
-        by_size = [tuple(row) for row in connection.execute(sizes.where(runs.c.history_key.in_(keys)))]
-        grown = [_growth(row) for row in connection.execute(select(latest).where(latest.c.place == 1))]
-    return key_of(*sorted(map(repr, [*by_size, *grown])))
-
-
-def _growth(latest: Row[*tuple[Any, ...]]) -> tuple[str, int | None, int | None]:
-    """A job may creep past its plan without a single surprise."""
-    is_late = latest.predicted_s and latest.work_s > latest.predicted_s * _GROWTH_FACTOR + _SURPRISING_S
-    input_step = math.floor(math.log(latest.input_gb, _GROWTH_FACTOR)) if latest.input_gb else None
-    return latest.history_key, input_step, latest.number if is_late else None
+        return [(key, revision) for key, revision in connection.execute(query)]
 
 
 def usual_map_count(database: Database, history_id: str) -> int | None:

@@ -1,6 +1,7 @@
 """What finished jobs leave behind, wherever they ran: their plans, and how long they took."""
 
 import threading
+import time
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ from agora_service.model.checker import check_plan
 from agora_service.problems.building import build_problem
 from agora_service.problems.files import parse_body
 from agora_service.settings import Settings
-from agora_service.storage.database import Database
+from agora_service.storage.database import Database, DatabaseUnavailableError
 from agora_service.storage.documents import read_document
 from agora_service.storage.tables import jobs, plans, problems
 
@@ -61,8 +62,9 @@ class SolveTimes:
         self._database = database
         self._lock = threading.Lock()
         self._seen: set[str] = set()
-        with database.reading() as connection:
-            self._after: float = connection.execute(select(func.max(jobs.c.finished_at))).scalar() or 0.0
+        self._after = time.time()
+        with suppress(DatabaseUnavailableError), database.reading() as connection:  # Its clock may be another.
+            self._after = connection.execute(select(func.max(jobs.c.finished_at))).scalar() or 0.0
 
     def take_new(self) -> list[float]:
         """The seconds that each job's last attempt took. No job is given twice."""

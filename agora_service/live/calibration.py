@@ -172,7 +172,6 @@ def narrowed(prepared: PreparedRun, sizes: Sizes) -> PreparedRun:
         has_goal=True,
         deadline_s=None,
         saved_plan=None,
-        assumptions="",
     )
 
 

@@ -1,11 +1,13 @@
 """Turns what an attempt did into a run in its task's history."""
 
+import logging
 from contextlib import suppress
 from dataclasses import asdict, replace
 
 from agora_predictor import PredictorError
 from agora_service.dispatch import Observation
 from agora_service.history.ids import history_id_in, history_id_of
+from agora_service.history.outcomes import WaitingOutcomes
 from agora_service.history.records import HeldRates, StoredAttempt, StoredBaseline
 from agora_service.history.store import StoredHistory
 from agora_service.model import ProblemError, TaskRef
@@ -14,20 +16,50 @@ from agora_service.settings import Settings
 from agora_service.sizing import Size, SizingSettings
 from agora_service.sizing.platforms import platform_named
 from agora_service.sizing.size import MAX_NODES, MIN_NODES, size_in, size_keys_of
-from agora_service.storage.database import Database
+from agora_service.storage.database import Database, DatabaseUnavailableError
 from agora_service.tuning.baseline import Baseline
 from agora_service.tuning.options import UNMEASURED
 from agora_service.tuning.sizer import HourlyRate, LiveSizing
 
 _RUNTIMES_S = (0.001, 1e9)
+_AT_ONCE = 100
+
+_log = logging.getLogger(__name__)
+
+
+def learn_waiting(settings: Settings, database: Database, dag_id: str | None = None) -> None:
+    """Learn from the oldest outcomes, of one DAG or of all. Any number of processes may do so at once.
+
+    An outcome stops waiting only afterwards, so a crash loses none. Raises `DatabaseUnavailableError`.
+    """
+    waiting, history = WaitingOutcomes(database, dag_id), StoredHistory(database, settings.sizing, settings.prices)
+    sizing, learnt = LiveSizing(settings, history), {}
+    for outcome in waiting.oldest(_AT_ONCE):
+        try:
+            learnt[outcome.number] = _record(outcome.read(), history, sizing)
+        except DatabaseUnavailableError:
+            raise
+        except Exception:
+            _log.exception("Outcome %d cannot be learnt from. It is kept, and tried again later.", outcome.number)
+            waiting.put_off(outcome.number, HOUR_S)
+    for history_id in filter(None, set(learnt.values())):
+        history.lessons.update(history_id)
+    if learnt:
+        waiting.remove(learnt.keys())
 
 
 def learn(observation: Observation, settings: Settings, database: Database) -> None:
-    """Record an attempt once, however often it is reported. Raises `DatabaseUnavailableError`."""
+    """The same for one outcome that was never stored, as in a simulation."""
+    history = StoredHistory(database, settings.sizing, settings.prices)
+    if history_id := _record(observation, history, LiveSizing(settings, history)):
+        history.lessons.update(history_id)
+
+
+def _record(observation: Observation, history: StoredHistory, sizing: LiveSizing) -> str | None:
+    """Record an attempt once, however often it is reported. Return the id of its history."""
     if observation.outcome == "skipped":
-        return
-    history, attempt = StoredHistory(database, settings.sizing, settings.prices), observation.attempt
-    sizing = LiveSizing(settings, history)
+        return None
+    attempt = observation.attempt
     history_id = history_id_of(TaskRef(attempt.dag_id, attempt.task_id))
     key = observation.key
     if not key or history_id_in(key) != history_id:
@@ -42,9 +74,9 @@ def learn(observation: Observation, settings: Settings, database: Database) -> N
     record = _record_of(observation).model_copy(update=_rate_of(observation, size, sizing))
     if record.resized:
         record = _with_baseline(record, observation, sizing)
-    if history.add_attempt(history_id, key, facts, record):
-        history.review(history_id, key)
-        history.lessons.update(history_id)
+    history.add_attempt(history_id, key, facts, record)
+    history.review(history_id, key)  # Even for a repeat, which may follow a crash between the two.
+    return history_id
 
 
 def _type_of(observation: Observation) -> dict[str, str]:

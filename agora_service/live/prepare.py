@@ -10,7 +10,6 @@ from agora_service.dispatch import PreparedRun, TaskTraits
 from agora_service.history.queries import usual_map_count
 from agora_service.history.records import StoredRun
 from agora_service.history.store import StoredHistory
-from agora_service.live.cached_plans import assumptions_of
 from agora_service.live.dag_params import dag_params_of, timed
 from agora_service.live.rescue import with_memory_limits
 from agora_service.live.saved_options import SavedChoice, SavedOptions
@@ -53,16 +52,20 @@ class Findings(BaseModel):
 
 def prepare_run(submission: Submission, submitted_s: float, settings: Settings, database: Database) -> PreparedRun:
     """Raises `ProblemError` only if the tasks and edges are no DAG."""
-    if len({task.id for task in submission.tasks}) < len(submission.tasks):
-        raise ProblemError(f"Two tasks of DAG {submission.dag_id!r} have the same id.")
     try:
-        # Taken first, so that whatever is learnt meanwhile makes the plan stale.
-        assumptions = assumptions_of(submission, settings, database)
-        prepared = _Preparer(submission, submitted_s, settings, database).prepare(assumptions)
+        return prepare_from_history(submission, submitted_s, settings, database)
     except DatabaseUnavailableError as error:
         _log.warning("Run %r of DAG %r is prepared without history. %s", submission.run_id, submission.dag_id, error)
-        prepared = _Preparer(submission, submitted_s, settings, database, has_history=False).prepare()
-    return prepared
+        return _Preparer(submission, submitted_s, settings, database, has_history=False).prepare()
+
+
+def prepare_from_history(
+    submission: Submission, submitted_s: float, settings: Settings, database: Database
+) -> PreparedRun:
+    """The same, but it raises `DatabaseUnavailableError` too."""
+    if len({task.id for task in submission.tasks}) < len(submission.tasks):
+        raise ProblemError(f"Two tasks of DAG {submission.dag_id!r} have the same id.")
+    return _Preparer(submission, submitted_s, settings, database).prepare()
 
 
 def check_run(submission: Submission, settings: Settings, database: Database) -> Findings:
@@ -108,7 +111,7 @@ class _Preparer:
         if self._unfollowed:
             self._warnings.append(self._unfollowed)
 
-    def prepare(self, assumptions: str = "") -> PreparedRun:
+    def prepare(self) -> PreparedRun:
         runs = {task_id: self._runs_of(self._tasks[task_id]) for task_id in self._shape.upstream}
         live = {task.id: self._live(task, runs.get(task.id, ())) for task in self._tasks.values()}
         by_task, traits = {}, {}
@@ -128,14 +131,13 @@ class _Preparer:
             cost_unit=cost_unit,
             saved_plan=self._saved.number if self._saved else None,
             warnings=(*self._warnings, *_warnings_of(by_task, self._warnings)),
-            # Without them its plan is not kept for the next run.
-            assumptions="" if any(offered.varies for offered in by_task.values()) else assumptions,
+            varies=any(offered.varies for offered in by_task.values()),
         )
         validate_problem(Problem((prepared.dag,)))
         if not self._params.mistakes:  # Its pins could not be read.
             prepared = with_memory_limits(prepared, live, self._settings)
         prepared = timed(prepared, self._submission, self._submitted_s)
-        return with_searches(prepared, by_task, runs, self._submission, self._submitted_s)
+        return with_searches(prepared, by_task, runs, self._submission, self._submitted_s, self._settings.capacity)
 
     def _runs_of(self, task: SubmittedTask) -> list[StoredRun]:
         return runs_of(self._submission, task, self._history) if self._has_history else []

@@ -1,14 +1,15 @@
-"""The service's side of live runs. No call from Airflow waits for the solver or the database."""
+"""The leader's side of live runs. No call from Airflow waits for the solver, and none for long for the database."""
 
+import asyncio
 import logging
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Coroutine, Iterable, Mapping
 from concurrent.futures import Future
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from agora_predictor import EventLog
 from agora_service.dispatch import (
@@ -28,69 +29,172 @@ from agora_service.dispatch import (
 )
 from agora_service.history.live_runs import LiveRunStore
 from agora_service.history.store import StoredHistory
-from agora_service.live.cached_plans import CachedPlans
-from agora_service.live.calibration import Measurement, Proposal, Registration, Registrations, measure
-from agora_service.live.learning import learn
-from agora_service.live.planner import LivePlanner, Order, calibration_proposal, next_run
+from agora_service.live.calibration import Measurement, Proposal
+from agora_service.live.leadership import NotLeadingError, Term
+from agora_service.live.learner import LearningLoop
+from agora_service.live.planner import calibration_measurement, calibration_proposal, next_run
 from agora_service.live.planning import PlanningLoop
+from agora_service.live.prepared_ahead import PreparedAhead
+from agora_service.live.process import Order, TakesOrders
+from agora_service.live.recorder import Recorder
 from agora_service.live.rescue import AwaitedLogs
+from agora_service.live.routine import Routine
 from agora_service.live.shared_dispatcher import SharedDispatcher
-from agora_service.live.submission import LatestSubmissions, Submission
+from agora_service.live.submission import LatestSubmissions, Submission, Submitted
+from agora_service.live.unprepared import UnpreparedRuns
 from agora_service.model import TaskRef
+from agora_service.model.errors import StorageError
 from agora_service.settings import Settings
 from agora_service.storage.database import Database, DatabaseUnavailableError
 
-_OUTAGE_PAUSE_S = 2.0
+# The plugin gives up on a call after 3 s.
+_GRANT_STORED_S, _OUTCOME_STORED_S = 1.0, 2.5
+_NOTABLE_GAP_S = 10.0
+"""A shorter time with no leader passes as a wait. After a longer one, tasks have started by themselves."""
+_FINISHED_RUNS_S = 2.0
 _STOP_S = 3.0
-_MOST_WRITES_WAITING = 100_000
-_CATCH_UP_S = 5.0
+_MOST_SUBMISSIONS_WAITING = 10_000
 
 _Result = TypeVar("_Result")
 
 _log = logging.getLogger(__name__)
 
 
-class LiveRuns:
-    def __init__(
-        self, settings: Settings, database: Database, planner: LivePlanner, clock: Callable[[], float] = time.time
-    ) -> None:
-        self.capacity, self.timing = settings.capacity, LIVE
-        self._learn = partial(learn, settings=settings, database=database)
-        self._store, self._submissions = LiveRunStore(database), LatestSubmissions(database)
-        self._database, self._registrations = database, Registrations(database)
-        self._planner, self._clock, self._previewing = planner, clock, threading.Lock()
-        dispatcher = Dispatcher(self.capacity, self.timing, goal_scope=settings.goal_scope)
-        self._shared = SharedDispatcher(dispatcher, self._store, clock)
-        self._writes: deque[Callable[[], None]] = deque()
-        self._is_learnt: dict[str, threading.Event] = {}
-        """By DAG, whether its latest outcome is in the database."""
-        self._planning = PlanningLoop(self._shared, planner, CachedPlans(database, settings), self._write_behind)
-        self._awaited_logs = AwaitedLogs(StoredHistory(database), self.note_log)
-        self._routines = (
-            _Routine("logs", lambda: self._awaited_logs.look(clock()), pause_s=2.0),
-            _Routine("clock", self._shared.tick, pause_s=1.0),
-            _Routine("saver", self._shared.save, pause_s=0.25),
-            _Routine("learner", self._do_writes, pause_s=0.05),
-        )
-        self._planning_routine = _Routine("planning", self._planning.work, pause_s=0.05)
+@dataclass(frozen=True)
+class Listening:
+    """How long a held task's request may stay open, and what returns once its client has left."""
 
-    def start(self) -> None:
-        """Read the saved runs, and set the threads going."""
-        self._shared.restore()
-        for routine in (*self._routines, self._planning_routine):
+    longest_s: float
+    departure: Callable[[], Coroutine[Any, Any, object]]
+
+
+@dataclass(frozen=True)
+class LiveBacklog:
+    runs_to_plan: int
+    outcomes_to_store: int
+
+
+class LiveRuns:
+    """For one term. A coroutine raises `NotLeadingError` if that turns out to be over."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        database: Database,
+        planner: TakesOrders,
+        learner: TakesOrders,
+        term: Term,
+        clock: Callable[[], float] = time.time,
+    ) -> None:
+        self.term, self._planner, self._clock = term, planner, clock
+        self._store, self._latest = LiveRunStore(database), LatestSubmissions(database)
+        self._unprepared = UnpreparedRuns(settings, StoredHistory(database))
+        dispatcher = Dispatcher(settings.capacity, LIVE, goal_scope=settings.goal_scope, assume=self._unprepared.assume)
+        self._shared = SharedDispatcher(dispatcher, clock)
+        self._recorder = Recorder(self._shared, self._store, term)
+        self._planning = PlanningLoop(self._shared, planner, PreparedAhead(database, settings))
+        self._awaited_logs = AwaitedLogs(StoredHistory(database), self.note_log)
+        self._submitted: deque[Submitted] = deque(maxlen=_MOST_SUBMISSIONS_WAITING)
+        self._previewing = threading.Lock()
+        self._is_closed = False
+        self._recording = Routine("recorder", self._recorder.commit, pause_s=0.25)
+        self._keeping = Routine("keeper of submissions", self._keep_submission, pause_s=1.0)
+        self._learning = Routine("learner", LearningLoop(learner, database, self._dags_under_way, clock).work, 1.0)
+        self._others = (
+            Routine("planner", self._planning.work, pause_s=0.05),
+            Routine("look for logs", lambda: self._awaited_logs.look(clock()), pause_s=2.0),
+            Routine("clock", self._tick, pause_s=0.5),
+        )
+
+    @property
+    def is_failing(self) -> bool:
+        """Whether the database refused the last commit."""
+        return self._recorder.failure is not None
+
+    def start(self) -> "LiveRuns":
+        """Read the stored runs, and set the threads going. Raises `StorageError`."""
+        self._restore(finished=False)
+        if self.term.gap_s > _NOTABLE_GAP_S:
+            with self._shared.working() as (dispatcher, now_s):
+                dispatcher.await_heartbeats(now_s)
+        # A day's finished runs may take long to read, and no task needs them.
+        recalling = threading.Thread(target=self._recall_finished, name="agora-recall", daemon=True)
+        recalling.start()
+        recalling.join(_FINISHED_RUNS_S)
+        for routine in (self._recording, self._keeping, self._learning, *self._others):
             routine.start()
+        return self
+
+    def close(self) -> None:
+        """Store what is unsaved, unless the database is away. A plan that is being made is not waited for."""
+        self._is_closed = True
+        self._planning.close()
+        self._shared.dismiss_listeners()
+        for routine in (self._learning, *self._others):
+            routine.stop()
+        for routine in (self._recording, self._keeping):
+            routine.stop(_STOP_S)
+        if not (self.term.is_over or self._recorder.trying_since):
+            self._recorder.flush()
+            while self._keeping.run_once():
+                pass
 
     def submit(self, submission: Submission) -> Future[bool] | None:
-        """Start planning a run, unless it is known. The future is done once its cached plan, if any, is in force."""
-        with self._shared.hearing() as (dispatcher, now_s):
-            is_new = dispatcher.submit(submission.key, submission.mode, now_s)
-        if not is_new:
-            return None
-        self._write_behind(partial(self._submissions.keep, submission, now_s))
-        return self._planning.take(submission, now_s, self._is_learnt.get(submission.dag_id))
+        """Start planning a run, unless it is known. The future is done once it has what was prepared ahead, if any."""
+        with self._shared.working() as (dispatcher, now_s):
+            if not dispatcher.submit(submission.key, submission.mode, now_s):
+                return None
+            self._unprepared.submissions[submission.key] = submission
+        self._submitted.append(Submitted(submission, now_s))
+        self._keeping.wake()
+        return self._planning.take(submission, now_s)
+
+    async def admit(
+        self,
+        attempt: Attempt,
+        ask: Ask,
+        states: Mapping[RunKey, Iterable[TaskState]],
+        listening: Listening | None = None,
+    ) -> Admission:
+        """A `go` is answered once it is stored, so that whoever leads next knows of it."""
+        admission, to_come = self._shared.admit(attempt, ask, states, listens=listening is not None)
+        if listening and to_come:
+            admission = await self._listen(attempt, to_come, listening) or admission
+        if admission.decision == "go":
+            try:
+                await self._stored(attempt.run, _GRANT_STORED_S)
+            except StorageError:
+                # With no other replica nobody can have taken over, so tasks go on starting within capacity.
+                if self._is_closed or self.term.is_over or not self.term.is_alone:
+                    raise NotLeadingError(None, self._recorder.trying_since or time.monotonic()) from None
+        return admission
+
+    def heartbeat(self, attempt: Attempt, running_s: float, config: Mapping[str, object]) -> None:
+        with self._shared.working() as (dispatcher, now_s):
+            dispatcher.heartbeat(attempt, now_s, running_s, config)
+
+    async def finish(self, attempt: Attempt, report: Report, age_s: float = 0.0) -> None:
+        """Return once it is stored, or raise `StorageError`. Its capacity is free either way."""
+        with self._shared.working() as (dispatcher, now_s):
+            if observation := dispatcher.finish(attempt, report, now_s):
+                self._recorder.observations.append(replace(observation, ended_s=max(now_s - age_s, 0.0)))
+                self._awaited_logs.add(observation)
+        await self._stored(attempt.run, _OUTCOME_STORED_S)
+        self._learning.wake()
+
+    async def end_run(self, key: RunKey, outcome: RunOutcome, age_s: float) -> None:
+        with self._shared.working() as (dispatcher, now_s):
+            dispatcher.end_run(key, outcome, now_s, age_s)
+        await self._stored(key, _OUTCOME_STORED_S)
+
+    def note_log(self, task: TaskRef, key: str, log: EventLog) -> None:
+        """It may tell why a try failed, in time for its retry."""
+        if log.out_of_memory:
+            with self._shared.reading() as dispatcher:
+                dispatcher.note_memory_failure(task, key, log.memory_failure or "heap")
 
     def next_run(self, dag_id: str) -> PreparedRun | None:
-        """The DAG's latest run, prepared afresh. None if it has had none. It blocks, and stores nothing.
+        """The DAG's latest run, prepared afresh. None if it has had none. Like the next two, it blocks.
 
         Raises `ProblemError` and `DatabaseUnavailableError`.
         """
@@ -99,43 +203,8 @@ class LiveRuns:
     def propose_calibration(self, dag_id: str, max_cost: float | None) -> Proposal:
         return self._preview(partial(calibration_proposal, dag_id, max_cost))
 
-    def register_calibration(self, registration: Registration) -> None:
-        self._registrations.add(registration, self._clock())
-
-    def withdraw_calibration(self, key: RunKey) -> None:
-        self._registrations.remove(key)
-
     def measure(self, run: RunStatus) -> Measurement:
-        self._catch_up()
-        return measure(run, self._database)
-
-    def admit(self, attempt: Attempt, ask: Ask, states: Mapping[RunKey, Iterable[TaskState]]) -> Admission:
-        with self._shared.hearing() as (dispatcher, now_s):
-            for key, tasks in states.items():
-                dispatcher.note_states(key, tasks, now_s)
-            return dispatcher.admit(attempt, now_s, ask)
-
-    def heartbeat(self, attempt: Attempt, running_s: float, config: Mapping[str, object]) -> None:
-        with self._shared.hearing() as (dispatcher, now_s):
-            dispatcher.heartbeat(attempt, now_s, running_s, config)
-
-    def finish(self, attempt: Attempt, report: Report) -> None:
-        with self._shared.hearing() as (dispatcher, now_s):
-            observation = dispatcher.finish(attempt, report, now_s)
-        if observation is not None:
-            self._write_behind(partial(self._learn, observation))
-            self._is_learnt[attempt.dag_id] = self._mark_writes()
-            self._awaited_logs.add(observation)
-
-    def note_log(self, task: TaskRef, key: str, log: EventLog) -> None:
-        """It may tell why a try failed, in time for its retry."""
-        if log.out_of_memory:
-            with self._shared.reading() as dispatcher:
-                dispatcher.note_memory_failure(task, key, log.memory_failure or "heap")
-
-    def end_run(self, key: RunKey, outcome: RunOutcome, age_s: float) -> None:
-        with self._shared.hearing() as (dispatcher, now_s):
-            dispatcher.end_run(key, outcome, now_s, age_s)
+        return self._preview(partial(calibration_measurement, run))
 
     def status(self, key: RunKey) -> RunStatus | None:
         with self._shared.reading() as dispatcher:
@@ -161,74 +230,60 @@ class LiveRuns:
         with self._shared.reading() as dispatcher:
             return replace(dispatcher.load, unreadable_runs=len(self._store.unreadable))
 
-    def close(self) -> None:
-        """Save what is unsaved, unless the database is away. A plan that is being made is not waited for."""
-        self._planning.close()
-        self._planning_routine.stop(wait_s=0)
-        for routine in self._routines:
-            routine.stop(_STOP_S)
+    def backlog(self) -> LiveBacklog:
+        with self._shared.reading() as dispatcher:
+            return LiveBacklog(dispatcher.count_awaiting_plan(), len(self._recorder.observations))
+
+    async def _listen(self, attempt: Attempt, to_come: Future[Admission], listening: Listening) -> Admission | None:
+        departure = asyncio.create_task(listening.departure())
+        try:
+            either = (asyncio.wrap_future(to_come), departure)
+            await asyncio.wait(either, timeout=listening.longest_s, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            departure.cancel()
+            self._shared.stop_listening(attempt, to_come)
+        return to_come.result() if to_come.done() else None
+
+    async def _stored(self, key: RunKey, longest_s: float) -> None:
+        if failure := self._recorder.failure:  # The recorder keeps trying, and nobody need wait for that.
+            raise DatabaseUnavailableError(str(failure))
+        stored = asyncio.wrap_future(self._recorder.stored(key))
+        self._recording.wake()
+        try:
+            async with asyncio.timeout(longest_s):
+                await stored
+        except TimeoutError:
+            raise DatabaseUnavailableError(f"The database has not stored a change within {longest_s:g} s.") from None
+
+    def _restore(self, *, finished: bool) -> None:
+        runs = self._store.load(finished=finished)
+        with self._shared.working() as (dispatcher, now_s):
+            dispatcher.restore(runs, now_s)
+
+    def _recall_finished(self) -> None:
+        try:
+            self._restore(finished=True)
+        except StorageError as error:
+            _log.warning("The runs that had finished before this term are not listed. %s", error)
+
+    def _tick(self) -> None:
+        self._shared.tick()
+        with self._shared.reading() as dispatcher:
+            submissions = self._unprepared.submissions
+            for key in [key for key in submissions if dispatcher.is_prepared(key) is not False]:
+                del submissions[key]
+
+    def _dags_under_way(self) -> set[str]:
+        with self._shared.reading() as dispatcher:
+            return {key.dag_id for key in dispatcher.runs_under_way()}
+
+    def _keep_submission(self) -> bool:
+        if self._submitted:
+            self._latest.keep(*self._submitted[0])
+            self._submitted.popleft()
+        return bool(self._submitted)
 
     def _preview(self, order: Order[_Result]) -> _Result:
         """Previews take turns, so that a live run's plan waits for one at most."""
-        self._catch_up()
         with self._previewing:
             return self._planner.carry_out(order)
-
-    def _catch_up(self) -> None:
-        """Wait until all that Airflow has said so far is in the database."""
-        self._mark_writes().wait(_CATCH_UP_S)
-
-    def _mark_writes(self) -> threading.Event:
-        """It is set once the writes so far are done."""
-        is_written = threading.Event()
-        self._write_behind(is_written.set)
-        return is_written
-
-    def _write_behind(self, write: Callable[[], None]) -> None:
-        if len(self._writes) < _MOST_WRITES_WAITING:
-            self._writes.append(write)
-
-    def _do_writes(self) -> None:
-        """In order. One that meets an outage is tried again."""
-        while self._writes:
-            write = self._writes.popleft()
-            try:
-                write()
-            except DatabaseUnavailableError:
-                self._writes.appendleft(write)
-                raise
-
-
-class _Routine:
-    """It outlasts any error, and does its work a last time when it is stopped."""
-
-    def __init__(self, name: str, work: Callable[[], None], pause_s: float) -> None:
-        self._work = work
-        self._pause_s = pause_s
-        self._stopping = threading.Event()
-        self._is_in_outage = False
-        self._thread = threading.Thread(target=self._repeat, name=f"agora-live-{name}", daemon=True)
-
-    def start(self) -> None:
-        self._thread.start()
-
-    def stop(self, wait_s: float) -> None:
-        self._stopping.set()
-        if self._thread.is_alive():
-            self._thread.join(wait_s)
-
-    def _repeat(self) -> None:
-        while not self._stopping.wait(_OUTAGE_PAUSE_S if self._is_in_outage else self._pause_s):
-            self._try()
-        self._try()
-
-    def _try(self) -> None:
-        was_in_outage, self._is_in_outage = self._is_in_outage, False
-        try:
-            self._work()
-        except DatabaseUnavailableError as error:
-            self._is_in_outage = True
-            if not was_in_outage:
-                _log.warning("Live runs go on in memory. %s", error)
-        except Exception:
-            _log.exception("The thread %s failed, and goes on.", self._thread.name)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 
-from agora_service.dispatch import PreparedRun
+from agora_service.dispatch import PreparedRun, length_alone_s
 from agora_service.history.records import StoredRun
 from agora_service.live.submission import Submission
 from agora_service.model import longest_chains_s
@@ -29,33 +29,32 @@ def with_searches(
     runs: Mapping[str, Sequence[StoredRun]],
     submission: Submission,
     now_s: float,
+    capacity: Mapping[str, float],
 ) -> PreparedRun:
     """Give a `SizeSearch` to each task whose options are learnt."""
-    paths = _Paths(prepared, offered, now_s)
+    paths = _Paths(prepared, offered, now_s, length_alone_s(prepared, capacity) if capacity else 0.0)
     trial_confidence = _trial_confidence(prepared, runs.values(), paths.limit_s)
     searchers = {
         task_id: Searcher(its, runs[task_id], paths.terms_of(task_id, trial_confidence))
         for task_id, its in offered.items()
         if its.is_learnt and len(its.options) > 1 and not prepared.traits[task_id].saved_option
     }
-    # A backfill's runs go side by side, and would all make the same trial before any had shown how it went.
-    may_try = submission.mode == "apply" and submission.run_type != "backfill"
-    turns = _turns(searchers, runs, paths, submission.run_id) if may_try else []
+    turns = _turns(searchers, runs, paths, submission.run_id) if submission.may_make_trials else []
     searches = {task_id: searcher.result(has_turn=task_id in turns) for task_id, searcher in searchers.items()}
     needed = min((searchers[task_id].confidence_needed for task_id in turns), default=prepared.confidence)
     return replace(
         prepared,
         traits={task_id: replace(traits, search=searches.get(task_id)) for task_id, traits in prepared.traits.items()},
         trial_confidence=needed if needed < prepared.confidence else None,
-        # Its plan is not kept for the next run, which has other sizes to try.
-        assumptions=prepared.assumptions if all(search.is_settled for search in searches.values()) else "",
     )
 
 
 class _Paths:
-    """The run's chains of tasks as written. Capacity is left to the plan, which has the last word on every trial."""
+    """The run's chains of tasks as written. Who queues for whom is left to the plan, which has the last word."""
 
-    def __init__(self, prepared: PreparedRun, offered: Mapping[str, LiveTaskOptions], now_s: float) -> None:
+    def __init__(
+        self, prepared: PreparedRun, offered: Mapping[str, LiveTaskOptions], now_s: float, queued_length_s: float
+    ) -> None:
         self._prepared = prepared
         self._own_s = {task_id: prepared.option(task_id).duration_s for task_id in prepared.tasks}
         self._others_s = self._rest_of_its_chain_s(self._own_s)
@@ -63,8 +62,8 @@ class _Paths:
         self._tuned_others_s = self._rest_of_its_chain_s({task_id: _tuned_s(its) for task_id, its in offered.items()})
         self._length_s = max(self._others_s[task_id] + own_s for task_id, own_s in self._own_s.items())
         # As in the plan, only a deadline asks a run to end sooner than it does as written.
-        written_end_s = now_s + self._length_s
-        end_s = max(prepared.allowed_end_s(written_end_s, self._length_s), written_end_s)
+        usual_s = max(self._length_s, queued_length_s)
+        end_s = max(prepared.allowed_end_s(now_s + usual_s, usual_s), now_s + usual_s)
         self.limit_s = min(end_s, prepared.deadline_s or end_s) - now_s
         self._cost = sum((prepared.option(task_id).cost or 0.0) * self._count(task_id) for task_id in prepared.tasks)
 

@@ -1,23 +1,30 @@
 """A DAG run as the plugin submits it, each DAG's latest, and a DAG with each cluster's whole life as one task."""
 
+import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from itertools import chain
 from typing import Annotated, Any, NamedTuple
 
 from pydantic import BaseModel, Field, model_validator
-from sqlalchemy import select
+from sqlalchemy import Row, exists, select, update
 
 from agora_service.dispatch import Mode, RunKey
+from agora_service.dispatch.messages import Id
 from agora_service.history.ids import history_id_of
 from agora_service.model import TaskRef, structure_of
-from agora_service.model.quantities import Name, Seconds
+from agora_service.model.quantities import DAY_S, HOUR_S, Name, Seconds
 from agora_service.storage.database import Database
-from agora_service.storage.documents import Packed
-from agora_service.storage.tables import key_of, submissions
+from agora_service.storage.documents import Now, Packed
+from agora_service.storage.tables import histories, key_of, submissions
 
 _Count = Annotated[int, Field(ge=0, le=2**31)]
+_Id = Annotated[Id, Field(min_length=1)]
 
+_CHECKED_EVERY_S = HOUR_S
+"""For what changes a DAG's next run besides its own histories: the date, a saved plan, a setting, a shared history."""
+_IN_USE_S = 35 * DAY_S
 
 _Edges = Mapping[str, Collection[str]]
 
@@ -34,7 +41,7 @@ class _Message(BaseModel):
 class SubmittedTask(_Message):
     """One task of a submitted run."""
 
-    id: Name
+    id: _Id
     upstream: list[Name] = Field(default_factory=list)
     params: Any = Field(default_factory=dict, description="The fields of a problem's task, or `runs`.")
     gated: bool = Field(default=True, description="Whether it asks before it starts. A sensor, for one, does not.")
@@ -69,8 +76,8 @@ class SubmittedTask(_Message):
 class Submission(_Message):
     """One run of one DAG."""
 
-    dag_id: Name
-    run_id: Name
+    dag_id: _Id
+    run_id: _Id
     mode: Mode = "apply"
     params: Any = Field(default_factory=dict, description="The DAG's `goal`, `deadline` and `sizing`.")
     timeout_s: Seconds | None = None
@@ -78,7 +85,7 @@ class Submission(_Message):
     age_s: float = Field(default=0, ge=-1e9, le=1e9, description="How long ago the run started.")
     scheduled_age_s: float | None = Field(default=None, ge=-1e9, le=1e9, description="How long ago it was due to.")
     max_active_tasks: _Count | None = None
-    tasks: list[SubmittedTask] = Field(min_length=1, max_length=10_000)
+    tasks: list[SubmittedTask] = Field(min_length=1, max_length=10_000, fail_fast=True)
 
     @property
     def key(self) -> RunKey:
@@ -91,6 +98,11 @@ class Submission(_Message):
     @property
     def is_scheduled(self) -> bool:
         return self.run_type in (None, "scheduled")
+
+    @property
+    def may_make_trials(self) -> bool:
+        """A backfill's runs go side by side, and would all make the same trial before any had shown how it went."""
+        return self.mode == "apply" and self.run_type != "backfill"
 
     def due_at(self, submitted_s: float) -> tuple[datetime, ...]:
         """The times that tell which kind of day its work is of. A backfill or a manual run may be of any."""
@@ -107,9 +119,14 @@ class Submitted(NamedTuple):
     submission: Submission
     submitted_s: float
 
+    def next_after(self, now_s: float) -> "Submitted":
+        """It is taken to come at the same time of day, so that a deadline leaves it as much time, or an hour late."""
+        days = max(math.ceil((now_s - HOUR_S - self.submitted_s) / DAY_S), 1)
+        return Submitted(self.submission, self.submitted_s + days * DAY_S)
+
 
 class LatestSubmissions:
-    """All that the service knows of a DAG between its runs. Both methods raise `DatabaseUnavailableError`."""
+    """All that the service knows of a DAG between its runs. Its methods raise `DatabaseUnavailableError`."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -119,8 +136,8 @@ class LatestSubmissions:
         if not submission.is_scheduled and (last := self.of(submission.dag_id)) and last.submission.is_scheduled:
             times = last.submission.model_dump(include={"run_type", "age_s", "scheduled_age_s"})
             submission, submitted_s = submission.model_copy(update=times), last.submitted_s
-        packed = Packed.of(submission.model_dump_json(exclude_defaults=True).encode())
-        row = {"submitted_at": submitted_s, "format": packed.format, "content": packed.content}
+        packed = Packed.of(submission.model_dump_json(exclude_unset=True).encode())
+        row = {"submitted_at": submitted_s, "checked_at": 0, "format": packed.format, "content": packed.content}
         upsert = self._database.insert(submissions).on_conflict_do_update(index_elements=["dag_key"], set_=row)
         with self._database.transaction() as connection:
             connection.execute(upsert, {"dag_key": key_of(submission.dag_id), **row})
@@ -128,9 +145,32 @@ class LatestSubmissions:
     def of(self, dag_id: str) -> Submitted | None:
         with self._database.reading() as connection:
             row = connection.execute(select(submissions).filter_by(dag_key=key_of(dag_id))).first()
-        if row is None:
-            return None
-        return Submitted(Submission.model_validate_json(Packed(row.format, row.content).unpack()), row.submitted_at)
+        return _submitted(row) if row else None
+
+    def next_to_check(self, dags_under_way: Collection[str]) -> str | None:
+        """The key of a DAG whose next run may have to be prepared again.
+
+        One that is under way waits, or each of its tasks' outcomes would have them all sized again.
+        """
+        dag_key, checked_at = submissions.c.dag_key, submissions.c.checked_at
+        has_news = exists().where(histories.c.dag_key == dag_key, histories.c.changed_at >= checked_at)
+        is_in_use = submissions.c.submitted_at > Now() - _IN_USE_S
+        due = select(dag_key, checked_at).where(is_in_use, (checked_at < Now() - _CHECKED_EVERY_S) | has_news)
+        with self._database.reading() as connection:
+            rows = connection.execute(due.order_by(checked_at)).all()
+        busy = set(map(key_of, dags_under_way)) if rows else set()
+        idle = (row.dag_key for row in rows if row.dag_key not in busy)
+        return next(chain(idle, (row.dag_key for row in rows if not row.checked_at)), None)
+
+    def take_for_check(self, dag_key: str) -> Submitted | None:
+        check = update(submissions).filter_by(dag_key=dag_key).values(checked_at=Now()).returning(submissions)
+        with self._database.transaction() as connection:
+            row = connection.execute(check).first()
+        return _submitted(row) if row else None
+
+
+def _submitted(row: Row[Any]) -> Submitted:
+    return Submitted(Submission.model_validate_json(Packed(row.format, row.content).unpack()), row.submitted_at)
 
 
 @dataclass

@@ -85,7 +85,7 @@ def test_an_option_takes_the_interval_that_is_stored_in_its_tasks_traits():
     ("kind", "stored", "left_out"),
     [
         (DagRun, schema._StoredDagRun, {"key"}),
-        (PreparedRun, schema._StoredPreparation, {"cached_plan", "assumptions"}),
+        (PreparedRun, schema._StoredPreparation, {"cached_plan", "varies"}),
         (TaskTraits, schema._StoredTraits, {"is_predicted"}),
         (PlannedStep, schema._StoredStep, set()),
         (AttemptRecord, schema._StoredTry, set()),

@@ -128,9 +128,9 @@ def test_a_run_takes_what_was_registered_and_is_still_on_offer(site):
     sizes = {"a": "wide", "b": "banned since", "removed": "wide"}
     Registrations(site.database).add(Registration(**KEY._asdict(), sizes=sizes), 0.0)
 
-    run = as_registered(replace(prepared(a="slow", b="slow"), assumptions="some"), KEY, 1.0, site.database)
+    run = as_registered(prepared(a="slow", b="slow"), KEY, 1.0, site.database)
 
-    assert (options_of(run), run.assumptions) == ({"a": ["own", "wide"], "b": ["own"]}, "")
+    assert options_of(run) == {"a": ["own", "wide"], "b": ["own"]}
     assert "'banned since' is no longer on offer" in run.warnings[0]
 
 

@@ -1,21 +1,23 @@
+import asyncio
 import threading
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
-from functools import partial
 
 import pytest
+from sqlalchemy import update
 
-from agora_service.dispatch import Ask, Attempt, Dispatcher, Report, RunKey
+from agora_service.dispatch import Ask, Attempt, Report, RunKey
 from agora_service.history.live_runs import LiveRunStore
-from agora_service.live.cached_plans import CachedPlans, assumptions_of
-from agora_service.live.learning import learn
-from agora_service.live.planner import joint_plan, plan_to_cache
-from agora_service.live.prepare import prepare_run
-from agora_service.live.runs import LiveRuns
-from agora_service.live.shared_dispatcher import SharedDispatcher
+from agora_service.history.outcomes import outcome_backlog
+from agora_service.history.store import StoredHistory
+from agora_service.live.leadership import Leadership, NotLeadingError
+from agora_service.live.learning import learn_waiting
+from agora_service.live.planner import joint_plan, prepared_run
+from agora_service.live.prepared_ahead import PreparedAhead
+from agora_service.live.runs import Listening, LiveRuns
 from agora_service.live.submission import Submission
 from agora_service.settings import Settings
 from agora_service.storage.database import DatabaseUnavailableError, open_database
+from agora_service.storage.tables import leader
 from tests.support.jobs import eventually
 from tests.support.stored_runs import put_row
 
@@ -24,26 +26,37 @@ OPTIONS = [
     {"name": "today", "duration_s": 100, "cost": 10, "demand": {"vcpus": 4}},
     {"name": "fast", "duration_s": 50, "cost": 9, "demand": {"vcpus": 4}, "config": {"spark.cores.max": "4"}},
 ]
+SIZE = {"spark.executor.instances": "4", "spark.executor.cores": "1"}
 
 
 class Site:
-    """One database and one clock, for services that plan on their own threads."""
+    """One database and one clock, for leaders that plan and learn on their own threads."""
 
     def __init__(self, database, closing):
         self.database, self._closing = database, closing
         self.now_s = 1_800_000_000.0
-        self.broken_orders = ()
+        self.broken_orders, self.stuck_orders = (), ()
+        self._released = threading.Event()
+        closing.callback(self._released.set)
 
     def carry_out(self, order):
-        if order.func in self.broken_orders:
+        work = getattr(order, "func", order)
+        if work in self.stuck_orders:
+            self._released.wait(60)
+        if work in self.broken_orders:
             raise RuntimeError("broken")
         return order(SETTINGS, self.database)
 
-    def start(self):
-        live = LiveRuns(SETTINGS, self.database, self, lambda: self.now_s)
+    def release(self):
+        self._released.set()
+
+    def start(self, gap_s=0):
+        """It deposes whoever led, which is told nothing, as if it had been killed or paused."""
+        (leadership := Leadership(self.database, "http://127.0.0.1:1")).contest()
+        leadership.term.gap_s = gap_s
+        live = LiveRuns(SETTINGS, self.database, self, self, leadership.term, lambda: self.now_s)
         self._closing.callback(live.close)
-        live.start()
-        return live
+        return live.start()
 
     def planned(self, live, *run_ids):
         for run_id in run_ids:
@@ -55,14 +68,33 @@ class Site:
 
         eventually(is_done)
 
+    def pass_time(self, live, seconds):
+        """In steps, or the leader would take itself to have been paused."""
+        for _ in range(seconds):
+            self.now_s += 1
+            live.heartbeat(Attempt("no", "such", "task"), 0, {})
+
     def saved(self):
         return {run.key.run_id: run for run in LiveRunStore(self.database).load()}
 
+    def runs(self, history_id):
+        return StoredHistory(self.database).latest_runs(history_id, 10)
+
+    @contextmanager
+    def outage(self):
+        def refuse():
+            raise DatabaseUnavailableError("It is away.")
+
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(self.database, "transaction", refuse)
+            yield
+
 
 @pytest.fixture
-def site(tmp_path):
+def site(empty_database, tmp_path):
+    (file := tmp_path / "agora.db").write_bytes(empty_database.read_bytes())
     with ExitStack() as closing:
-        database = open_database(f"sqlite:///{tmp_path}/agora.db")
+        database = open_database(f"sqlite:///{file}")
         closing.callback(database.close)
         yield Site(database, closing)
 
@@ -71,18 +103,31 @@ def submission(run_id):
     return Submission(dag_id="dag", run_id=run_id, tasks=[{"id": "job", "params": {"options": OPTIONS}}])
 
 
-def ask(live, run_id):
-    return live.admit(Attempt("dag", run_id, "job"), Ask(), {})
+def job(run_id):
+    return Attempt("dag", run_id, "job")
 
 
-def test_grants_and_order_survive_a_long_restart(site):
+def ask(live, run_id, **fields):
+    return asyncio.run(live.admit(job(run_id), Ask(**fields), {}))
+
+
+def finish(live, attempt, report=None, age_s=0):
+    asyncio.run(live.finish(attempt, report or Report("success", 50), age_s))
+
+
+def test_a_grant_is_stored_before_it_is_answered_and_a_deposed_leader_makes_no_more(site):
     before = site.start()
     site.planned(before, "a", "b")
     granted = ask(before, "a")
-    before.close()
     site.now_s += 3600
     after = site.start()
+    site.planned(after, "b")
     assert (ask(after, "b").decision, ask(after, "a"), granted.option) == ("wait", granted, "fast")
+    with pytest.raises(NotLeadingError):
+        finish(before, job("a"))
+    with pytest.raises(NotLeadingError):
+        ask(before, "b")
+    assert site.saved()["a"].record("job").running
 
 
 def test_a_process_that_stood_still_expires_no_lease(site):
@@ -93,41 +138,60 @@ def test_a_process_that_stood_still_expires_no_lease(site):
     assert (ask(live, "b").decision, live.load().lapses) == ("wait", 0)
 
 
-def test_a_replica_that_airflow_does_not_use_leaves_the_saved_runs_alone(site):
-    used = site.start()
-    site.planned(used, "a")
-    ask(used, "a")
-    used.close()
-    saved = site.saved()
-    spare = SharedDispatcher(Dispatcher(SETTINGS.capacity), LiveRunStore(site.database), lambda: site.now_s)
-    spare.restore()
-    for _ in range(200):  # Past the lease.
-        site.now_s += 1
-        spare.tick()
-    spare.save()
-    assert site.saved() == saved
+def test_an_acknowledged_outcome_is_learnt_by_the_next_leader_with_its_true_end(site):
+    site.broken_orders = (learn_waiting,)
+    finish(site.start(), job("a"), Report("success", 300, SIZE), age_s=7200)
+    assert (outcome_backlog(site.database).outcomes, site.runs("dag/job")) == (1, [])
+    site.broken_orders = ()
+    site.start()
+    eventually(lambda: not outcome_backlog(site.database).outcomes)
+    assert [(run.runtime_s, run.ended_at.timestamp()) for run in site.runs("dag/job")] == [(300, site.now_s - 7200)]
 
 
-def test_a_later_run_has_its_plan_at_once_even_after_a_restart(site):
+def test_an_outcome_that_cannot_be_learnt_from_is_kept_and_holds_up_no_other(site, monkeypatch):
+    add_attempt = StoredHistory.add_attempt
+    monkeypatch.setattr(StoredHistory, "add_attempt", lambda *a: 1 / (a[1] != "dag/job") and add_attempt(*a))
+    live = site.start()
+    finish(live, job("a"))
+    finish(live, Attempt("dag", "a", "other"))
+    eventually(lambda: site.runs("dag/other") and outcome_backlog(site.database).outcomes == 1)
+
+
+def test_without_the_database_a_lone_service_grants_within_capacity_but_acknowledges_nothing(site):
+    live = site.start()
+    site.planned(live, "a", "b")
+    with site.outage():
+        assert [ask(live, run_id).decision for run_id in "ab"] == ["go", "wait"]
+        with pytest.raises(DatabaseUnavailableError):
+            finish(live, job("a"))
+        assert (ask(live, "b").decision, live.is_failing, live.backlog().outcomes_to_store) == ("go", True, 1)
+    eventually(lambda: not live.is_failing)
+    finish(live, job("a"))
+    assert len(eventually(lambda: site.runs("dag/job"))) == 1
+
+
+def test_without_the_database_one_replica_of_several_grants_nothing(site):
+    with site.database.transaction() as connection:
+        connection.execute(update(leader).values(followed_at=4e9))
+    live = site.start()
+    site.planned(live, "a")
+    with site.outage(), pytest.raises(NotLeadingError):
+        ask(live, "a")
+
+
+def test_a_later_run_has_its_plan_at_once_even_after_a_restart(site, monkeypatch):
+    monkeypatch.setattr("agora_service.live.submission._IN_USE_S", 1e10)
     before = site.start()
     site.planned(before, "a")
-    before.finish(Attempt("dag", "a", "job"), Report("skipped"))
-    eventually(lambda: CachedPlans(site.database, SETTINGS).find(submission("b"), site.now_s))
+    finish(before, job("a"), Report("skipped"))
+    eventually(lambda: PreparedAhead(site.database, SETTINGS).find(submission("b"), site.now_s))
     before.close()
     after = site.start()
     assert after.submit(submission("b")).result(30)
     assert ask(after, "b").option == "fast"
-
-
-def test_a_calibration_run_neither_takes_nor_replaces_the_cached_plan(site):
-    live, cached = site.start(), CachedPlans(site.database, SETTINGS)
-    site.planned(live, "a")
-    live.finish(Attempt("dag", "a", "job"), Report("skipped"))
-    before = eventually(lambda: cached.find(submission("b"), 0.0))
-    site.planned(live, "agora_calibrate__1")
-    assert ask(live, "agora_calibrate__1").option == "today"
-    live.close()
-    assert cached.find(submission("b"), 0.0) == before
+    site.planned(after, "agora_calibrate__1")
+    assert after.status(RunKey("dag", "agora_calibrate__1")).tasks[0].option == "today"
+    assert [run.run_id for run in after.summaries(10)] == ["agora_calibrate__1", "b", "a"]
 
 
 def test_a_dags_next_run_has_the_tasks_of_its_latest_and_the_hour_of_its_schedule(site):
@@ -142,37 +206,82 @@ def test_a_dags_next_run_has_the_tasks_of_its_latest_and_the_hour_of_its_schedul
     assert (list(prepared.tasks), prepared.deadline_s) == (["job"], started_s + 49 * 3600)
 
 
-def test_no_answer_waits_for_a_database_that_hangs_or_is_away_and_nothing_is_lost(site, monkeypatch):
-    live, transaction = site.start(), site.database.transaction
-    hanging, released, is_back = threading.Event(), threading.Event(), threading.Event()
-
-    @contextmanager
-    def troubled():
-        hanging.set()
-        released.wait(60)
-        if not is_back.is_set():
-            is_back.set()
-            raise DatabaseUnavailableError("It is away.")
-        with transaction() as connection:
-            yield connection
-
-    monkeypatch.setattr(site.database, "transaction", troubled)
-    site.planned(live, "a", "b")
-    assert hanging.wait(60)
-    assert ask(live, "a").decision == "go"
-    live.finish(Attempt("dag", "a", "job"), Report("success", runtime_s=50))
-    assert (ask(live, "b").decision, site.saved()) == ("go", {})
-    released.set()
-    eventually(lambda: "runtime_s=50" in repr(site.saved().get("a")))
-
-
-def test_when_the_planner_fails_runs_go_as_written_within_capacity(site):
-    site.broken_orders = (joint_plan,)
+@pytest.mark.parametrize("order", [joint_plan, prepared_run])
+def test_when_the_planner_fails_runs_go_as_written_within_capacity(site, order):
+    site.broken_orders = (order,)
     live = site.start()
     site.planned(live, "a", "b")
     first, second = ask(live, "a"), ask(live, "b")
     assert (first.decision, first.option, second.decision) == ("go", None, "wait")
     assert "The planner failed" in first.reason
+    assert (live.load().in_use, live.load().unplanned_starts) == ({"vcpus": 4}, 1)
+
+
+def test_tasks_whose_plan_is_late_go_within_capacity_and_stay_booked_when_it_comes(site):
+    site.stuck_orders = (prepared_run,)
+    live = site.start()
+    live.submit(submission("a"))
+    live.submit(Submission(dag_id="dag", run_id="b", tasks=[{"id": "job", "written": SIZE}]))
+    live.submit(submission("c"))
+    site.pass_time(live, 61)
+    assert [ask(live, run_id).reason for run_id in "ab"] == ["the plan is late", "the cluster is short of vcpus"]
+    assert ask(live, "b", hold_s=0).decision == "go"
+    load = live.load()
+    assert (load.in_use, load.overdrafts, load.unplanned_starts) == ({"vcpus": 8}, 1, 2)
+    site.release()
+    site.planned(live, "a", "b", "c")
+    assert (live.load().in_use, ask(live, "c").decision) == ({"vcpus": 8}, "wait")
+
+
+def test_after_a_long_gap_tasks_that_started_meanwhile_are_heard_of_before_any_grant(site):
+    live = site.start(gap_s=60)
+    site.planned(live, "a")
+    assert "has been away" in ask(live, "a").reason
+    live.heartbeat(job("unknown"), 30, SIZE)
+    site.pass_time(live, 16)
+    assert (ask(live, "a").reason, live.load().overdrafts) == ("the cluster is short of vcpus", 1)
+    assert asyncio.run(live.admit(Attempt("dag", "unknown", "next"), Ask(), {})).decision == "submit"
+    finish(live, job("unknown"))
+    assert ask(live, "a").decision == "go"
+
+
+def test_a_held_task_is_answered_as_soon_as_it_may_go_unless_it_has_left(site):
+    live = site.start()
+    site.planned(live, "a", "b", "c")
+
+    async def night():
+        assert (await live.admit(job("a"), Ask(), {})).decision == "go"
+        left, stays = asyncio.Event(), asyncio.Event()
+        leaving, staying = (
+            asyncio.create_task(live.admit(job(run_id), Ask(), {}, Listening(60, departure.wait)))
+            for run_id, departure in (("b", left), ("c", stays))
+        )
+        await asyncio.sleep(0.1)
+        await live.admit(job("b"), Ask(), {}, Listening(0.01, stays.wait))
+        left.set()
+        assert ((await leaving).decision, staying.done() and staying.result().check != ()) == ("wait", False)
+        await live.finish(job("a"), Report("success", 50))
+        assert (live.load().running, staying.done()) == (0, False)
+        assert (await live.admit(job("b"), Ask(), {})).decision == "go"
+        await live.finish(job("b"), Report("success", 50))
+        return await asyncio.wait_for(staying, 10)
+
+    ask(live, "b"), ask(live, "c")
+    assert asyncio.run(night()).decision == "go"
+
+
+def test_a_listening_task_is_sent_to_check_on_a_holder_that_has_fallen_silent(site):
+    live = site.start()
+    site.planned(live, "a", "b")
+    ask(live, "a")
+
+    async def listen():
+        answer = asyncio.create_task(live.admit(job("b"), Ask(hold_s=600), {}, Listening(60, asyncio.Event().wait)))
+        await asyncio.sleep(0)
+        site.pass_time(live, 26)
+        return await answer
+
+    assert asyncio.run(listen()).check == (RunKey("dag", "a"),)
 
 
 @pytest.mark.parametrize(("version", "state"), [(999, b"{}"), (1, b'{"key": 3}')])
@@ -182,41 +291,15 @@ def test_a_saved_run_that_cannot_be_read_is_asked_for_again(site, version, state
     assert (ask(live, "a").decision, live.load().unreadable_runs) == ("submit", 1)
 
 
-def test_a_run_is_planned_with_the_outcome_that_came_just_before_it(site, monkeypatch):
-    may_learn = threading.Event()
-    monkeypatch.setattr("agora_service.live.planning._LEARNING_S", 600)
-    monkeypatch.setattr("agora_service.live.runs.learn", lambda *a, **k: may_learn.wait(60) and learn(*a, **k))
-    live, size = site.start(), {"spark.executor.instances": "4", "spark.executor.cores": "1"}
-    live.finish(Attempt("nightly", "first", "job"), Report("success", 300, size))
-    live.submit(second := Submission(dag_id="nightly", run_id="second", tasks=[{"id": "job", "written": size}]))
-    site.planned(live, "of another DAG")
-    assert live.status(second.key).state == "planning"
-    may_learn.set()
+def test_a_run_is_planned_with_the_outcome_that_came_just_before_it(site):
+    site.stuck_orders = (learn_waiting,)
+    live = site.start()
+    finish(live, Attempt("nightly", "first", "job"), Report("success", 300, SIZE))
+    live.submit(Submission(dag_id="nightly", run_id="second", tasks=[{"id": "job", "written": SIZE}]))
 
     def answer():
         site.now_s += 0.25
-        return live.admit(Attempt("nightly", "second", "job"), Ask(written=size), {})
+        return asyncio.run(live.admit(Attempt("nightly", "second", "job"), Ask(written=SIZE), {}))
 
     eventually(lambda: answer().decision == "go")
     assert "predicted to take" in answer().reason
-
-
-def test_a_cached_plan_is_dropped_once_a_search_has_more_to_try(site):
-    live, size = site.start(), {"spark.executor.instances": "4", "spark.executor.cores": "1"}
-    live.finish(Attempt("nightly", "first", "job"), Report("success", 300, size))
-    job = {"id": "job", "written": size, "params": {"sizing": {"min_executors": 1}}}
-    second = Submission(dag_id="nightly", run_id="second", params={"goal": "cost"}, tasks=[job])
-    live.next_run("nightly")  # It waits for the outcome to be learnt.
-    searching, cached = prepare_run(second, site.now_s, SETTINGS, site.database), CachedPlans(site.database, SETTINGS)
-    assert not searching.traits["job"].search.is_settled
-    as_if_settled = replace(searching, assumptions=assumptions_of(second, SETTINGS, site.database))
-    cached.keep(
-        second, replace(as_if_settled, cached_plan=site.carry_out(partial(plan_to_cache, searching, site.now_s)))
-    )
-    assert live.submit(second).result()
-
-    def is_dropped():
-        site.now_s += 0.25
-        return cached.find(second, site.now_s) is None
-
-    eventually(is_dropped)

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from agora_service.dispatch import PreparedRun, TaskTraits
@@ -11,16 +13,17 @@ CHEAP = offered(size("cheap", 6))
 JOB = {"id": "job", "written": executors(8)}
 
 
-def searched(by_task, *, upstream=None, nights=(), saved=None, submitted=None, **fields):
+def searched(by_task, *, upstream=None, nights=(), saved=None, submitted=None, capacity=None, **fields):
     """A run that starts at 0 with the goal `cost`."""
     refs = {
         task_id: tuple(TaskRef("nightly", each) for each in (upstream or {}).get(task_id, ())) for task_id in by_task
     }
     dag = Dag("nightly", tuple(Task(task_id, its.options, refs[task_id], "own") for task_id, its in by_task.items()))
     traits = dict.fromkeys(by_task, TaskTraits(saved_option=saved))
-    prepared = PreparedRun(dag, traits, **{"has_goal": True, "assumptions": "digest"} | fields)
+    prepared = PreparedRun(dag, traits, **{"has_goal": True} | fields)
     runs = dict.fromkeys(by_task, history(*nights or [night()]))
-    return with_searches(prepared, by_task, runs, submission(*({"id": each} for each in by_task), **submitted or {}), 0)
+    asked = submission(*({"id": each} for each in by_task), **submitted or {})
+    return with_searches(prepared, by_task, runs, asked, 0, capacity or {})
 
 
 def trying(run):
@@ -59,7 +62,7 @@ def test_turns_that_came_to_nothing_go_round():
 @pytest.mark.parametrize("submitted", [{"run_type": "backfill"}, {"mode": "observe"}])
 def test_a_backfill_or_an_observed_run_makes_no_trial_and_takes_no_more_risk(submitted):
     run = searched({"job": CHEAP}, deadline_s=1300, submitted=submitted)
-    assert (trying(run), run.trial_confidence, run.assumptions) == (set(), None, "")
+    assert (trying(run), run.trial_confidence) == (set(), None)
 
 
 @pytest.mark.parametrize(("deadline_s", "tasks"), [(3000, {"job"}), (2300, set())])
@@ -104,10 +107,11 @@ def test_a_chain_with_only_the_tag_makes_trials_though_no_task_is_half_of_it():
     assert (trying(run), run.trial_confidence) == ({"job"}, 0.88)
 
 
-def test_a_plan_is_cached_only_once_every_search_has_settled():
-    settled = offered(size("dear", 30))
-    assert searched({"a": settled, "b": CHEAP}).assumptions == ""
-    assert searched({"a": settled, "b": settled}).assumptions == "digest"
+@pytest.mark.parametrize(("vcpus", "tasks"), [(8, set()), (4, {"a", "b"})])
+def test_tasks_that_queue_as_written_have_the_time_that_their_run_usually_takes(vcpus, tasks):
+    own, half = replace(size("own", 10, doubt=1.02), demand={"vcpus": 4}), size("half", 6, 1500, doubt=1.1)
+    both = dict.fromkeys("ab", replace(offered(), options=(own, replace(half, demand={"vcpus": 2}))))
+    assert trying(searched(both, has_goal=False, capacity={"vcpus": vcpus})) == tasks
 
 
 @pytest.mark.parametrize(("written", "confidence"), [(None, 0.9), (0.95, 0.95), ("99.5%", 0.995)])

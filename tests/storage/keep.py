@@ -14,16 +14,18 @@ from pathlib import Path
 import psycopg
 
 from agora_service.analysis.savings.ledgers import refresh
-from agora_service.dispatch import DagRun, RunKey
+from agora_service.api.pages.login import Sessions
+from agora_service.dispatch import Attempt, DagRun, Observation, RunKey
 from agora_service.history.ids import CALIBRATION_PREFIX
 from agora_service.history.ingest import IngestMarks
 from agora_service.history.live_runs import LiveRunStore
+from agora_service.history.outcomes import add_outcomes
 from agora_service.history.records import StoredAttempt
 from agora_service.history.store import StoredHistory
 from agora_service.jobs.leases import Leases, announce_worker
 from agora_service.jobs.queue import JobQueue
-from agora_service.live.cached_plans import CachedPlans
 from agora_service.live.calibration import Registration, Registrations
+from agora_service.live.prepared_ahead import PreparedAhead
 from agora_service.live.saved_plans import SavedPlans
 from agora_service.live.submission import LatestSubmissions, Submission
 from agora_service.problems.building import build_problem
@@ -32,7 +34,7 @@ from agora_service.solve.registry import plan_problem
 from agora_service.storage.database import SCHEMA_VERSION, open_database
 from agora_service.storage.documents import Packed
 from agora_service.storage.tables import key_of
-from tests.support.dispatching import prepared, task
+from tests.support.dispatching import option, prepared, task
 from tests.support.postgres import postgres_program, running_postgres
 from tests.support.samples import log_events, problem, run, summary_of
 
@@ -40,6 +42,18 @@ KEPT = Path(__file__).with_name("kept")
 AWKWARD_ID = "Café \0 \\u0000 'x'/任务"
 PROBLEM = json.dumps(problem({"id": "index"}, {"id": "report", "upstream": ["index"]})).encode()
 SUBMISSION = Submission(dag_id="nightly", run_id="tonight", tasks=[{"id": "index"}])
+OUTCOME = Observation(
+    "success",
+    60.0,
+    {"spark.executor.instances": "2", "spark.executor.cores": "2"},
+    option="2 executors",
+    attempt=Attempt("nightly", "tonight", "waiting"),
+    ended_s=1e9,
+    written={"spark.executor.instances": "4", "spark.executor.cores": "2"},
+    planned=option("2 executors", 55, **{"spark.executor.instances": "2"}),
+    baseline=option("4 executors", 40),
+    trial=True,
+)
 
 
 def populate(database):
@@ -59,6 +73,10 @@ def populate(database):
     LiveRunStore(database).save(nights)
     LiveRunStore(database).retire(nights[1].key)
     LatestSubmissions(database).keep(SUBMISSION, 0.0)
+    with database.transaction() as connection:
+        add_outcomes(connection, [OUTCOME])
+    sessions = Sessions("token", database)
+    sessions.close(sessions.open())
     calibration = Registration(dag_id="nightly", run_id=f"{CALIBRATION_PREFIX}1", sizes={"score": "s"})
     Registrations(database).add(calibration, 0.0)
 
@@ -78,7 +96,7 @@ def populate(database):
 
 
 def cache_plan(database, plan):
-    CachedPlans(database, Settings()).keep(SUBMISSION, prepared(task("index"), cached_plan=plan, assumptions="these"))
+    PreparedAhead(database, Settings()).keep(SUBMISSION, 0.0, prepared(task("index"), cached_plan=plan), "these")
 
 
 def restore(url, version):

@@ -9,6 +9,7 @@ from alembic.migration import MigrationContext
 from sqlalchemy import func, inspect, select, text
 
 from agora_service.history.ingest import IngestMarks
+from agora_service.history.outcomes import WaitingOutcomes
 from agora_service.history.store import StoredHistory
 from agora_service.jobs.leases import Leases
 from agora_service.jobs.queue import JobQueue
@@ -26,7 +27,7 @@ from agora_service.storage.database import (
     stored_version,
 )
 from agora_service.storage.tables import key_of, metadata
-from tests.storage.keep import AWKWARD_ID, KEPT, PROBLEM, restore
+from tests.storage.keep import AWKWARD_ID, KEPT, OUTCOME, PROBLEM, restore
 from tests.support.samples import log_events, run, summary_of
 
 
@@ -58,6 +59,13 @@ def test_the_latest_kept_database_has_a_row_in_every_table(database_url):
     with closing(open_database(database_url)) as database, database.reading() as connection:
         rows = {name: connection.scalar(select(func.count()).select_from(t)) for name, t in metadata.tables.items()}
     assert all(rows.values()), rows
+
+
+@pytest.mark.parametrize("version", known_versions()[known_versions().index("0006") :])
+def test_an_outcome_that_waited_through_an_upgrade_is_read_whole(database_url, version):
+    restore(database_url, version)
+    with closing(open_database(database_url)) as database:
+        assert [each.read() for each in WaitingOutcomes(database).oldest(10)] == [OUTCOME]
 
 
 @pytest.fixture(params=known_versions())

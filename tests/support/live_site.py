@@ -45,11 +45,16 @@ class Site:
         (task,) = self.prepare({"id": "job", **task_fields}).dag.tasks
         return {option.name: option for option in task.options}, task.current
 
-    def ran(self, config, runtime_s, *, task="job", outcome="success", run_id=None, map_index=-1, **fields):
+    def carry_out(self, order):
+        return order(self.settings, self.database)
+
+    def observation(self, config, runtime_s, *, task="job", outcome="success", run_id=None, map_index=-1, **fields):
         night = next(self._nights)
         attempt = Attempt("nightly", run_id or f"night {night}", task, map_index)
-        observation = Observation(outcome, runtime_s, config, attempt=attempt, ended_s=NOW_S - 10_000 + night, **fields)
-        learn(observation, self.settings, self.database)
+        return Observation(outcome, runtime_s, config, attempt=attempt, ended_s=NOW_S - 10_000 + night, **fields)
+
+    def ran(self, config, runtime_s, **fields):
+        learn(observation := self.observation(config, runtime_s, **fields), self.settings, self.database)
         return observation
 
     def logged(self, events, task="job"):

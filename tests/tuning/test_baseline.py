@@ -253,4 +253,4 @@ def test_a_run_is_planned_for_the_kind_of_day_that_is_due_and_its_plan_is_not_ke
     ]
     prepared = site.prepare({"id": "job", "written": executors(4), "params": {"runs": runs}}, **fields)
     assert prepared.dag.tasks[0].option("4 executors").duration_s == pytest.approx(runtime_s, rel=0.2)
-    assert not prepared.assumptions
+    assert prepared.varies

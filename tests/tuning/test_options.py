@@ -246,7 +246,7 @@ def test_without_the_database_tasks_count_but_keep_their_size(site, monkeypatch)
 
     monkeypatch.setattr(site.database, "reading", away)
     prepared = site.prepare({"id": "job", **JOB, "params": {"options": STATED}})
-    assert ([option.name for option in prepared.dag.tasks[0].options], prepared.assumptions) == (["usual"], "")
+    assert [option.name for option in prepared.dag.tasks[0].options] == ["usual"]
 
 
 def test_the_services_defaults_give_way_to_the_dags_and_the_tasks(site, monkeypatch):

@@ -16,7 +16,7 @@ from agora_service.api.errors import RETRY_SOON
 from agora_service.api.pages import login, plans, runs, savings, tasks
 from agora_service.api.pages.login import Sessions
 from agora_service.api.pages.visits import HOME, MissingError, Visit, page_reply
-from agora_service.live.runs import LiveRuns
+from agora_service.live.replica import Replica
 from agora_service.settings import Settings
 from agora_service.storage.database import DatabaseUnavailableError
 
@@ -25,12 +25,12 @@ _NO_DATABASE = "Try again shortly. Live runs are still shown, and tasks still st
 _log = logging.getLogger(__name__)
 
 
-def make_router(settings: Settings, live: LiveRuns, background: Background, sessions: Sessions | None) -> APIRouter:
+def make_router(settings: Settings, replica: Replica, background: Background, sessions: Sessions | None) -> APIRouter:
     router = APIRouter(include_in_schema=False, route_class=_PageRoute)
     login.add_routes(router, sessions)
-    runs.add_routes(router, background, live)
+    runs.add_routes(router, background, replica)
     plans.add_routes(router, background, settings)
-    tasks.add_routes(router, background, settings, live)
+    tasks.add_routes(router, background, settings, replica)
     savings.add_routes(router, background)
 
     @router.get("/")
@@ -46,7 +46,7 @@ def make_router(settings: Settings, live: LiveRuns, background: Background, sess
     # Airflow's tab is part of the API, so it is in the reference, and refuses in JSON.
     everything = APIRouter()
     everything.include_router(router)
-    runs.add_tab_route(everything, background, live)
+    runs.add_tab_route(everything, background, replica)
     return everything
 
 

@@ -6,12 +6,17 @@ import re
 import secrets
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from urllib.parse import parse_qsl
 
 from fastapi import APIRouter, Request, Response, status
+from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import RedirectResponse
+from sqlalchemy import delete, select
 
 from agora_service.api.pages.visits import COOKIE, HOME, Visit, page_reply
+from agora_service.storage.database import Database, DatabaseUnavailableError
+from agora_service.storage.tables import key_of, logouts
 
 LOGIN = f"{HOME}/login"
 LOGOUT = f"{HOME}/logout"
@@ -23,14 +28,14 @@ _OWN_PAGE = re.compile(rf"(?!{LOGIN}|{LOGOUT}){HOME}(/[\w-]+)+(\.csv)?(\?[!-~]*)
 
 
 class Sessions:
-    """A cookie is signed, not stored, so it outlasts a restart and is void as soon as the token changes."""
+    """A cookie is signed, so any replica knows it and a new token voids it. Only a logout is stored."""
 
-    def __init__(self, token: str, clock: Callable[[], float] = time.time) -> None:
+    def __init__(self, token: str, database: Database, clock: Callable[[], float] = time.time) -> None:
         secret = token.encode(errors="surrogateescape")
         self._digest = _digest(secret)
         # Slow on purpose: a stolen cookie should not help to guess a weak token.
         self._key = hashlib.scrypt(secret, salt=b"agora session", n=2**14, r=8, p=1)
-        self._clock = clock
+        self._database, self._clock = database, clock
         self._closed: set[str] = set()
 
     def is_token(self, given: bytes) -> bool:
@@ -41,16 +46,30 @@ class Sessions:
         return f"{claim}.{self._signature(claim)}"
 
     def is_open(self, cookie: str) -> bool:
-        claim, _, signature = cookie.rpartition(".")
-        if not (cookie.isascii() and hmac.compare_digest(signature, self._signature(claim))):
+        """It blocks. While the database is away, only the logouts that this process has seen count."""
+        if not self._is_signed(cookie) or cookie in self._closed:
             return False
-        return self._clock() < int(claim.partition(".")[0]) and cookie not in self._closed
+        with suppress(DatabaseUnavailableError), self._database.reading() as connection:
+            if connection.execute(select(logouts).filter_by(session_key=key_of(cookie))).first():
+                self._remember(cookie)
+        return cookie not in self._closed
 
     def close(self, cookie: str) -> None:
-        """Refuse any copy of it too, for as long as this process lives."""
-        if self.is_open(cookie):
-            now_s = self._clock()
-            self._closed = {cookie, *(each for each in self._closed if now_s < int(each.partition(".")[0]))}
+        """Refuse any copy of it too, on every replica. It blocks, and raises `DatabaseUnavailableError`."""
+        if self._is_signed(cookie):
+            self._remember(cookie)
+            row = {"session_key": key_of(cookie), "expires_at": _expiry_of(cookie)}
+            with self._database.transaction() as connection:
+                connection.execute(delete(logouts).where(logouts.c.expires_at < self._clock()))
+                connection.execute(self._database.insert(logouts).on_conflict_do_nothing(), row)
+
+    def _is_signed(self, cookie: str) -> bool:
+        claim, _, signature = cookie.rpartition(".")
+        is_ours = cookie.isascii() and hmac.compare_digest(signature, self._signature(claim))
+        return is_ours and self._clock() < _expiry_of(cookie)
+
+    def _remember(self, cookie: str) -> None:
+        self._closed = {cookie, *(each for each in self._closed if self._clock() < _expiry_of(each))}
 
     def _signature(self, claim: str) -> str:
         return hmac.new(self._key, claim.encode(), "sha256").hexdigest()
@@ -85,7 +104,7 @@ def add_routes(router: APIRouter, sessions: Sessions | None) -> None:
     @router.post(LOGOUT)
     async def log_out(request: Request) -> Response:
         if sessions:
-            sessions.close(request.cookies.get(COOKIE, ""))
+            await run_in_threadpool(sessions.close, request.cookies.get(COOKIE, ""))
         reply = _onwards(request, "")
         _set_cookie(reply, request, "", 0)
         return reply
@@ -106,6 +125,10 @@ def _set_cookie(reply: Response, request: Request, value: str, lifetime_s: int) 
     is_secure = request.url.scheme == "https" or request.headers.get("origin", "").startswith("https://")
     path = request.scope.get("root_path", "") + HOME
     reply.set_cookie(COOKIE, value, lifetime_s, path=path, secure=is_secure, httponly=True, samesite="lax")
+
+
+def _expiry_of(cookie: str) -> int:
+    return int(cookie.partition(".")[0])
 
 
 def _digest(token: bytes) -> bytes:

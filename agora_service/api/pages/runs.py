@@ -17,7 +17,7 @@ from agora_service.api.v1 import NO_SUCH_RUN, found_run
 from agora_service.dispatch import ClusterLoad, RunKey, RunStatus, RunSummary
 from agora_service.dispatch.status import AttemptStatus, TaskStatus
 from agora_service.history.ids import history_id_of
-from agora_service.live.runs import LiveRuns
+from agora_service.live.replica import Replica
 from agora_service.model import TaskRef
 from agora_service.report.charts import Tone
 from agora_service.report.gantt import Bar, GanttRow, Group, gantt
@@ -95,22 +95,22 @@ class _RunBadges:
         return _Badge("if applied", "baseline") if self.run.mode == "observe" else None
 
 
-def add_routes(router: APIRouter, background: Background, live: LiveRuns) -> None:
+def add_routes(router: APIRouter, background: Background, replica: Replica) -> None:
     @router.get(f"{HOME}/runs")
     async def list_runs(request: Request) -> Response:
-        visit = Visit.of(request)
+        live, visit = replica.live, Visit.of(request)
         listing = paged(visit, matching(visit, live.run_keys(), " ".join))
         summaries = live.summaries_of(listing.items)
         return page_reply(await background.run(runs_page, visit, listing, summaries, live.load(), time.time()))
 
     @router.get(f"{HOME}/run")
     async def show_run(request: Request, dag_id: str = "", run_id: str = "") -> Response:
-        if (run := live.status(RunKey(dag_id, run_id))) is None:
+        if (run := replica.live.status(RunKey(dag_id, run_id))) is None:
             raise MissingError(NO_SUCH_RUN)
         return page_reply(await background.run(run_page, Visit.of(request), run, time.time()))
 
 
-def add_tab_route(router: APIRouter, background: Background, live: LiveRuns) -> None:
+def add_tab_route(router: APIRouter, background: Background, replica: Replica) -> None:
     @router.get(
         "/v1/run-page",
         tags=["Airflow plugin"],
@@ -123,7 +123,7 @@ def add_tab_route(router: APIRouter, background: Background, live: LiveRuns) -> 
     )
     async def read_run_page(request: Request, dag_id: str, run_id: str) -> HTMLResponse:
         """A run's plan and course for Airflow's tab: one document with no script or link, which names no other DAG."""
-        run = found_run(live.status(RunKey(dag_id, run_id)))
+        run = found_run(replica.live.status(RunKey(dag_id, run_id)))
         return page_reply(await background.run(run_page, Visit.of(request), run, time.time(), True))
 
 

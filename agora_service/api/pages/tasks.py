@@ -22,7 +22,8 @@ from agora_service.history.resized_runs import RunRow, latest_rows
 from agora_service.history.revisions import revisions
 from agora_service.history.store import StoredHistory
 from agora_service.history.summaries import summaries_of
-from agora_service.live.runs import LiveRuns
+from agora_service.live.leadership import NotLeadingError
+from agora_service.live.replica import Replica
 from agora_service.model import ProblemError, Task, TaskRef
 from agora_service.report.charts import Axis, Band, Dots, Mark, Polyline, ReferenceLine, Tone, chart
 from agora_service.settings import Settings
@@ -73,6 +74,10 @@ class NextRuns:
             return NextRun(reason=_NOT_YET)
         try:
             return _part_of(answer.result(), ref.task)
+        except NotLeadingError as error:
+            if error.url:
+                raise  # The leader draws the page.
+            return NextRun(reason=_NOT_NOW)
         except (ProblemError, DatabaseUnavailableError) as error:
             return NextRun(reason=f"{_NOT_NOW} {error}")
         except Exception:
@@ -89,8 +94,8 @@ def _part_of(prepared: PreparedRun | None, task_id: str) -> NextRun:
     return NextRun(prepared.tasks[task_id], traits.search, prepared.cost_unit, None if traits.search else _NO_SEARCH)
 
 
-def add_routes(router: APIRouter, background: Background, settings: Settings, live: LiveRuns) -> None:
-    next_runs = NextRuns(live.next_run)
+def add_routes(router: APIRouter, background: Background, settings: Settings, replica: Replica) -> None:
+    next_runs = NextRuns(lambda dag_id: replica.live.next_run(dag_id))
 
     @router.get(f"{HOME}/tasks")
     async def list_tasks(request: Request) -> Response:

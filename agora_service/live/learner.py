@@ -1,0 +1,83 @@
+"""Keeps the learner busy: with the outcomes that wait, then the next runs of their DAGs, and then what pages show."""
+
+import logging
+import os
+import time
+from collections.abc import Callable, Collection
+from dataclasses import replace
+from functools import partial
+
+from agora_service.analysis.savings.ledgers import refresh
+from agora_service.dispatch import plan_alone
+from agora_service.history.outcomes import WaitingOutcomes
+from agora_service.live.learning import learn_waiting
+from agora_service.live.planner import PLANNER
+from agora_service.live.prepare import prepare_from_history
+from agora_service.live.prepared_ahead import PreparedAhead
+from agora_service.live.process import TakesOrders
+from agora_service.live.submission import LatestSubmissions
+from agora_service.model import ProblemError
+from agora_service.settings import Settings
+from agora_service.storage.database import Database
+
+_NICENESS = 10
+_REFRESH_S = 60
+
+_log = logging.getLogger(__name__)
+
+
+class LearningLoop:
+    """All that is left to do is in the database, so it goes on after any crash. `work` is for one thread."""
+
+    def __init__(
+        self,
+        learner: TakesOrders,
+        database: Database,
+        dags_under_way: Callable[[], Collection[str]],
+        clock: Callable[[], float],
+    ) -> None:
+        self._learner, self._dags_under_way, self._clock = learner, dags_under_way, clock
+        self._outcomes, self._submissions = WaitingOutcomes(database), LatestSubmissions(database)
+        self._next_refresh = 0.0
+
+    def work(self) -> bool:
+        """Return whether there was any."""
+        if self._outcomes.any():
+            self._learner.carry_out(learn_waiting)
+        elif dag_key := self._submissions.next_to_check(self._dags_under_way()):
+            self._learner.carry_out(partial(prepare_ahead, dag_key, self._clock()))
+        elif time.monotonic() >= self._next_refresh:
+            self._next_refresh = time.monotonic() + _REFRESH_S
+            if self._learner.carry_out(refresh_summaries):
+                self._next_refresh = 0.0
+        else:
+            return False
+        return True
+
+
+def give_way(settings: Settings, database: Database) -> None:
+    """Nobody waits for the learner, while tasks wait for the web process and the planner."""
+    os.nice(_NICENESS)
+
+
+def refresh_summaries(settings: Settings, database: Database) -> bool:
+    """Return whether there is more of it."""
+    return refresh(database)
+
+
+def prepare_ahead(dag_key: str, now_s: float, settings: Settings, database: Database) -> None:
+    """Size and plan a DAG's next run, unless what is kept for it still holds."""
+    if (latest := LatestSubmissions(database).take_for_check(dag_key)) is None:
+        return
+    ahead, (submission, due_s) = PreparedAhead(database, settings), latest.next_after(now_s)
+    try:
+        if ahead.find(submission, due_s):
+            return
+        # Taken first, so that whatever is learnt meanwhile makes it stale.
+        assumptions = ahead.assumptions_of(submission)
+        prepared = prepare_from_history(submission, due_s, settings, database)
+        plan = plan_alone(prepared, settings.capacity, due_s, PLANNER)
+    except ProblemError as error:
+        _log.info("The next run of DAG %r cannot be prepared ahead. %s", submission.dag_id, error)
+    else:
+        ahead.keep(submission, due_s, replace(prepared, cached_plan=plan), assumptions)
