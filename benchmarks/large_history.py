@@ -4,6 +4,7 @@ The exit code is 1 when one of them takes over 2 s on a service that has caught 
 """
 
 import argparse
+import io
 import json
 import os
 import random
@@ -12,7 +13,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, redirect_stdout
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -152,6 +153,7 @@ def _catch_up(database: Database) -> None:
 
 def _answers(url: str) -> Iterator[tuple[str, float]]:
     with (
+        redirect_stdout(io.StringIO()),  # The service's log.
         running_service({"AGORA_DATABASE_URL": url}) as address,
         httpx.Client(base_url=address, timeout=600, trust_env=False) as client,
     ):

@@ -21,9 +21,9 @@ from agora_service.dispatch.messages import (
     TaskState,
 )
 from agora_service.dispatch.planning import JointPlan, Planner, Snapshot, length_alone_s, plan_alone, plan_together
-from agora_service.dispatch.rescue import RESCUE
 from agora_service.dispatch.state import LIVE, LOSSLESS, Backlog, DispatchTiming
 from agora_service.dispatch.status import RunStatus, RunSummary
+from agora_service.model.problem import RESCUE
 
 __all__ = [
     "LIVE",

@@ -9,9 +9,10 @@ from agora_service.dispatch.choice import booked_as_written, choose, choose_unhe
 from agora_service.dispatch.dag_run import AttemptRecord, DagRun, PlannedStep
 from agora_service.dispatch.ledger import TimeIndex, demand_within
 from agora_service.dispatch.messages import Admission, Ask, Attempt, InstanceKey, TaskKey
-from agora_service.dispatch.rescue import RESCUE, rescue_of
+from agora_service.dispatch.rescue import rescue_of
 from agora_service.dispatch.state import DispatchState
 from agora_service.model import Option
+from agora_service.model.problem import RESCUE
 from agora_service.model.quantities import TOLERANCE
 
 _MOST_NAMED = 3

@@ -11,6 +11,7 @@ from agora_predictor import Environment, ExecutorShape, MemoryFailure
 from agora_service.dispatch.dag_run import AttemptRecord, DagRun, MemoryLimits
 from agora_service.dispatch.messages import Config
 from agora_service.model import Option
+from agora_service.model.problem import RESCUE
 from agora_service.sizing.fit import HEAP_STEP_MB
 from agora_service.sizing.size import (
     DRIVER_HEAP,
@@ -26,9 +27,6 @@ from agora_service.sizing.size import (
     size_in,
     spark_size,
 )
-
-RESCUE = "rescue"
-"""The name of the option that a rescued try runs on."""
 
 SETTING_OF: Mapping[MemoryFailure, str] = {"heap": HEAP, "container": OVERHEAD, "driver": DRIVER_HEAP}
 

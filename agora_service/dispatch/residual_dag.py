@@ -12,9 +12,9 @@ from agora_service.dispatch.choice import choose
 from agora_service.dispatch.dag_run import AttemptRecord, DagRun, ReferencePoint, option_of
 from agora_service.dispatch.intervals import Interval, in_waves, left_of, without_interval
 from agora_service.dispatch.ledger import Amounts, demand_within
-from agora_service.dispatch.rescue import RESCUE
 from agora_service.model import Dag, Option, Started, Task, TaskRef, longest_chains_s
 from agora_service.model.goals import LEAST_WEIGHT
+from agora_service.model.problem import RESCUE
 from agora_service.model.quantities import TOLERANCE
 
 _HIGHEST_COST_S = 1e12

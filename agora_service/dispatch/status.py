@@ -8,8 +8,8 @@ from typing import Literal
 from agora_service.dispatch.admission import awaited_by
 from agora_service.dispatch.dag_run import AttemptRecord, DagRun, outcome_of_run, outcome_of_task
 from agora_service.dispatch.messages import Config, Mode, Outcome, RunOutcome, TaskKey
-from agora_service.dispatch.rescue import RESCUE
 from agora_service.dispatch.state import DispatchState
+from agora_service.model.problem import RESCUE
 
 _MISSED_DEADLINE = (
     "No plan was found that meets its deadline without making another DAG later than it may be, "

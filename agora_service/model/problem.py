@@ -27,6 +27,9 @@ GoalScope = Literal["run", "cluster"]
 DEFAULT_CONFIDENCE = 0.98
 """The chance with which a DAG is planned to end in time."""
 
+RESCUE = "rescue"
+"""The name of the option that a rescued try runs on."""
+
 FIXED_OPTION = "fixed"
 """The name of the only option of a task that gives `duration_s`."""
 

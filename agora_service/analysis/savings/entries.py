@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from agora_service.analysis.savings.accounts import Gap
 from agora_service.analysis.savings.references import RunComparison, comparisons_in, input_share, is_logged
-from agora_service.dispatch import RESCUE
 from agora_service.history.records import HeldRates
 from agora_service.history.resized_runs import RunRow, stretches_of
+from agora_service.model.problem import RESCUE
 from agora_service.model.quantities import HOUR_S
 from agora_service.sizing.size import MAX_NODES
 

@@ -62,7 +62,7 @@ def condensed(tallies: Tallies) -> Tallies:
 
 def account_of(tallies: Tallies) -> dict[str, object]:
     """The fields of an `Account`, but for its unit."""
-    sums = [math.fsum(column) for column in tallies.T.tolist()]
+    sums = [math.fsum(column.data) for column in tallies.T.copy()]
     total, gaps = _Tally._make(sums[: -len(_GAPS)]), zip(_GAPS, sums[-len(_GAPS) :], strict=True)
     return {
         "resized_runs": int(total.runs),
