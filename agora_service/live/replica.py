@@ -7,8 +7,8 @@ from contextlib import suppress
 
 from agora_predictor import EventLog
 from agora_service.history.outcomes import OutcomeBacklog, outcome_backlog
+from agora_service.jobs.routine import Routine
 from agora_service.live.leadership import LEASE_S, Leadership, NotLeadingError, Term
-from agora_service.live.routine import Routine
 from agora_service.live.runs import LiveRuns
 from agora_service.model import TaskRef
 from agora_service.model.errors import StorageError

@@ -29,6 +29,7 @@ from agora_service.dispatch import (
 )
 from agora_service.history.live_runs import LiveRunStore
 from agora_service.history.store import StoredHistory
+from agora_service.jobs.routine import Routine
 from agora_service.live.calibration import Measurement, Proposal
 from agora_service.live.leadership import NotLeadingError, Term
 from agora_service.live.learner import LearningLoop
@@ -38,7 +39,6 @@ from agora_service.live.prepared_ahead import PreparedAhead
 from agora_service.live.process import Order, TakesOrders
 from agora_service.live.recorder import Recorder
 from agora_service.live.rescue import AwaitedLogs
-from agora_service.live.routine import Routine
 from agora_service.live.shared_dispatcher import SharedDispatcher
 from agora_service.live.submission import LatestSubmissions, Submission, Submitted
 from agora_service.live.unprepared import UnpreparedRuns

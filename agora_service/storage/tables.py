@@ -103,6 +103,17 @@ workers = Table(
     Column("lease_ends_at", Double, nullable=False),
 )
 
+# An uploaded event log on its way to a worker, which shares no disk with the replica that received it.
+upload_parts = Table(
+    "upload_parts",
+    metadata,
+    Column("upload_id", String(32), primary_key=True),
+    Column("number", Integer, primary_key=True, autoincrement=False),
+    Column("stored_at", Double, nullable=False),
+    Column("format", Integer, nullable=False),
+    Column("content", LargeBinary, nullable=False),
+)
+
 # The service's own latest plan for a DAG, which gives its next run a head start.
 dag_plans = Table(
     "dag_plans",

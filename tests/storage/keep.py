@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 from contextlib import closing
+from io import BytesIO
 from pathlib import Path
 
 import psycopg
@@ -22,6 +23,7 @@ from agora_service.history.live_runs import LiveRunStore
 from agora_service.history.outcomes import add_outcomes
 from agora_service.history.records import StoredAttempt
 from agora_service.history.store import StoredHistory
+from agora_service.history.uploads import UploadParts
 from agora_service.jobs.leases import Leases, announce_worker
 from agora_service.jobs.queue import JobQueue
 from agora_service.live.calibration import Registration, Registrations
@@ -75,6 +77,7 @@ def populate(database):
     LatestSubmissions(database).keep(SUBMISSION, 0.0)
     with database.transaction() as connection:
         add_outcomes(connection, [OUTCOME])
+    UploadParts(database, "upload").store(BytesIO(b"log"))
     sessions = Sessions("token", database)
     sessions.close(sessions.open())
     calibration = Registration(dag_id="nightly", run_id=f"{CALIBRATION_PREFIX}1", sizes={"score": "s"})

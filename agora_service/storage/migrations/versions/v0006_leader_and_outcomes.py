@@ -66,6 +66,14 @@ def upgrade() -> None:
         sa.Column("session_key", sa.String(32), primary_key=True),
         sa.Column("expires_at", sa.Double, nullable=False),
     )
+    op.create_table(
+        "upload_parts",
+        sa.Column("upload_id", sa.String(32), primary_key=True),
+        sa.Column("number", sa.Integer, primary_key=True, autoincrement=False),
+        sa.Column("stored_at", sa.Double, nullable=False),
+        sa.Column("format", sa.Integer, nullable=False),
+        sa.Column("content", sa.LargeBinary, nullable=False),
+    )
     op.add_column("submissions", sa.Column("checked_at", sa.Double, nullable=False, server_default="0"))
     for table in ("live_runs", "past_runs"):
         op.add_column(table, sa.Column("finished", sa.Boolean, nullable=False, server_default=sa.false()))
