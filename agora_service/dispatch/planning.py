@@ -113,7 +113,6 @@ def length_alone_s(prepared: PreparedRun, capacity: Amounts) -> float:
 
 def steps_of(plan: Plan, residuals: Mapping[str, ResidualDag], now_s: float) -> dict[str, dict[str, PlannedStep]]:
     """The steps of the tasks that have not started, by the plan's DAG id and task id."""
-    pinned = {(its.id, task.id) for its in residuals.values() for task in its.tasks if task.started}
 
     def step_of(task: PlannedTask) -> PlannedStep:
         residual = residuals[task.dag]
@@ -128,7 +127,7 @@ def steps_of(plan: Plan, residuals: Mapping[str, ResidualDag], now_s: float) -> 
 
     steps: dict[str, dict[str, PlannedStep]] = {dag_id: {} for dag_id in residuals}
     for task in plan.tasks:
-        if (task.dag, task.task) not in pinned:
+        if not residuals[task.dag].is_pinned(task.task):
             steps[task.dag][task.task] = step_of(task)
     return {dag_id: _with_rests(its, residuals[dag_id].run) for dag_id, its in steps.items()}
 

@@ -34,7 +34,7 @@ class ResidualDag:
     @cached_property
     def tasks(self) -> tuple[Task, ...]:
         left = (task for task in self.prepared.dag.tasks if task.id not in self.run.ended)
-        return tuple(self._pinned(task) if self._is_pinned(task.id) else self._open(task) for task in left)
+        return tuple(self._pinned(task) if self.is_pinned(task.id) else self._open(task) for task in left)
 
     def dag(self, *, keeps_promises: bool = False, may_spend: bool = True) -> Dag:
         """Without its limits. The solver's baseline is on the `current` options, and no latest end is before that.
@@ -120,8 +120,8 @@ class ResidualDag:
     def _scatter(self, task_id: str) -> float | None:
         return self.prepared.tasks[task_id].scatter
 
-    def _is_pinned(self, task_id: str) -> bool:
-        return self.run.has_begun(task_id) and task_id not in self.run.absent
+    def is_pinned(self, task_id: str) -> bool:
+        return self.run.has_begun(task_id) and self.run.is_expected(task_id)
 
     def _pinned(self, task: Task) -> Task:
         run, step = self.run, self.run.step(task.id)

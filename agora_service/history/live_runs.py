@@ -27,7 +27,7 @@ VERSION = 2
 KEPT_DAYS = 35
 """How long a past run stays."""
 
-_DAG_RUN = TypeAdapter(DagRun)
+_DAG_RUN, _PREPARED_RUN = TypeAdapter(DagRun), TypeAdapter(PreparedRun)
 
 _log = logging.getLogger(__name__)
 
@@ -90,24 +90,25 @@ class LiveRunStore:
         # An upgrade may make a row readable that was set aside, and then the later state counts.
         return list({run.key if (run := _read(row)) else row.run_key: run for row in rows}.values())
 
+    def preparation_of(self, run: DagRun) -> bytes | None:
+        """As it is stored. It is most of a run and never changes, so it is encoded once while the run is under way."""
+        known, encoded = self._preparations.pop(run.key, (None, b""))
+        if run.prepared is None:
+            return None
+        encoded = encoded if known is run.prepared else _encode_preparation(run.prepared)
+        if not run.is_finished:
+            self._preparations[run.key] = run.prepared, encoded
+        return encoded
+
     def _row_of(self, run: DagRun) -> dict[str, object] | None:
         try:
-            packed = Packed.of(encode(run, self._preparation_of(run)))
+            packed = Packed.of(encode(run, self.preparation_of(run)))
         except ValueError as error:
             _log.warning("Run %r of DAG %r cannot be saved. %s", run.key.run_id, run.key.dag_id, _cause(error))
             return None
         names = {"run_key": key_of(*run.key), "dag_id": run.key.dag_id, "run_id": run.key.run_id}
         state = {"version": VERSION, "format": packed.format, "content": packed.content}
         return {**names, **state, "saved_at": time.time(), "finished": run.is_finished and not run.active_records()}
-
-    def _preparation_of(self, run: DagRun) -> bytes | None:
-        known, encoded = self._preparations.pop(run.key, (None, None))
-        if run.prepared is None or run.is_finished:
-            return encoded if known is run.prepared else None
-        if encoded is None or known is not run.prepared:
-            encoded = _encode_preparation(run.prepared)
-        self._preparations[run.key] = run.prepared, encoded
-        return encoded
 
     def _set_aside(self, connection: Connection, key: RunKey) -> None:
         if row := self._in_the_way.get(key):
@@ -301,7 +302,7 @@ class _StoredDagRun(_Stored):
 
 
 def encode(run: DagRun, preparation: bytes | None = None) -> bytes:
-    """`preparation` spares encoding that again. It is most of a run, and never changes."""
+    """`preparation` spares encoding that again."""
     course = _StoredDagRun.model_validate(replace(run, prepared=None)).model_dump_json(exclude_defaults=True).encode()
     if run.prepared is None:
         return course
@@ -328,6 +329,12 @@ def decode(key: RunKey, version: int, document: bytes) -> DagRun:
     if fields["prepared"]:
         _move_intervals_to_options(fields["prepared"])
     return _DAG_RUN.validate_python(fields | {"key": key})
+
+
+def decode_preparation(document: bytes) -> PreparedRun:
+    fields = _StoredPreparation.model_validate_json(document).model_dump()
+    _move_intervals_to_options(fields)
+    return _PREPARED_RUN.validate_python(fields)
 
 
 def _from_version_1(document: Any) -> Any:

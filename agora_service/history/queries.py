@@ -66,10 +66,11 @@ STORED_RUNS = select(
     runs.c.instance_type.label("stated_type"),
     *(attempts.c[name].label(f"attempt_{name}") for name in StoredAttempt.model_fields),
 ).select_from(runs_in_full)
+_STORED_NAMES = STORED_RUNS.selected_columns.keys()
 
 
 def stored_run(row: Row[*tuple[Any, ...]]) -> StoredRun:
-    fields = row._asdict()
+    fields = dict(zip(_STORED_NAMES, row, strict=False))  # A query may add columns.
     attempt = {name: fields[f"attempt_{name}"] for name in StoredAttempt.model_fields}
     known = {"ended_at": timestamp_of(row.ended_at), "attempt": None if attempt["dag_run_id"] is None else attempt}
     return StoredRun.model_validate(fields | known)

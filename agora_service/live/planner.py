@@ -1,5 +1,6 @@
 """The orders that the planner's process carries out."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -13,6 +14,7 @@ from agora_service.dispatch import (
     plan_together,
 )
 from agora_service.history.ids import is_calibration
+from agora_service.history.live_runs import decode_preparation
 from agora_service.live.calibration import Measurement, Proposal, as_registered, measure, propose
 from agora_service.live.learning import learn_waiting
 from agora_service.live.prepare import prepare_run
@@ -24,6 +26,8 @@ from agora_service.storage.database import Database, DatabaseUnavailableError
 
 # A new run's first task is waiting, and gives up its worker slot after a few seconds.
 PLANNER = Planner(plan_problem, SolverSettings(time_limit_s=1.5))
+
+_last_decoded: dict[bytes, PreparedRun] = {}
 
 
 def load_kernels(settings: Settings, database: Database) -> None:
@@ -60,5 +64,13 @@ def calibration_measurement(run: RunStatus, settings: Settings, database: Databa
     return measure(run, database)
 
 
-def joint_plan(snapshot: Snapshot, settings: Settings, database: Database) -> JointPlan:
+def joint_plan(
+    snapshot: Snapshot, preparations: Sequence[bytes | None], settings: Settings, database: Database
+) -> JointPlan:
+    """Each run's preparation comes encoded, since pickling those of a midnight would take the web process seconds."""
+    decoded = {each: _last_decoded.get(each) or decode_preparation(each) for each in preparations if each}
+    _last_decoded.clear()
+    _last_decoded.update(decoded)
+    for run, encoded in zip(snapshot.runs, preparations, strict=True):
+        run.prepared = decoded[encoded] if encoded else None
     return plan_together(snapshot, PLANNER)

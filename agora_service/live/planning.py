@@ -5,13 +5,14 @@ import time
 from collections import deque
 from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 from typing import TypeVar
 
 from agora_service.dispatch import JointPlan, RunKey
 from agora_service.history.ids import is_calibration
+from agora_service.history.live_runs import LiveRunStore
 from agora_service.live.planner import joint_plan, prepared_run
 from agora_service.live.prepared_ahead import PreparedAhead
 from agora_service.live.process import Order, TakesOrders
@@ -42,8 +43,10 @@ class _NewRun:
 class PlanningLoop:
     """`work` is for one thread."""
 
-    def __init__(self, shared: SharedDispatcher, planner: TakesOrders, ahead: PreparedAhead) -> None:
-        self._shared, self._planner, self._ahead = shared, planner, ahead
+    def __init__(
+        self, shared: SharedDispatcher, planner: TakesOrders, ahead: PreparedAhead, store: LiveRunStore
+    ) -> None:
+        self._shared, self._planner, self._ahead, self._store = shared, planner, ahead, store
         self._finder = ThreadPoolExecutor(max_workers=1, thread_name_prefix="agora-finder")
         self._arrivals: deque[_NewRun] = deque()
         self._preparing_until = 0.0
@@ -101,7 +104,11 @@ class PlanningLoop:
     def _plan_together(self) -> None:
         with self._shared.working() as (dispatcher, now_s):
             snapshot = dispatcher.snapshot(now_s)
-        plan = self._try(partial(joint_plan, snapshot), [run.key for run in snapshot.runs if run.awaits_plan]) or {}
+        preparations = list(map(self._store.preparation_of, snapshot.runs))
+        bare = replace(snapshot, runs=[replace(run, prepared=None) for run in snapshot.runs])
+        plan = (
+            self._try(partial(joint_plan, bare, preparations), [run.key for run in bare.runs if run.awaits_plan]) or {}
+        )
         self._adopt(plan)
         for key, part in plan.items():
             if part.failure:

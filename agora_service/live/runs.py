@@ -92,7 +92,7 @@ class LiveRuns:
         dispatcher = Dispatcher(settings.capacity, LIVE, goal_scope=settings.goal_scope, assume=self._unprepared.assume)
         self._shared = SharedDispatcher(dispatcher, clock)
         self._recorder = Recorder(self._shared, self._store, term)
-        self._planning = PlanningLoop(self._shared, planner, PreparedAhead(database, settings))
+        self._planning = PlanningLoop(self._shared, planner, PreparedAhead(database, settings), self._store)
         self._awaited_logs = AwaitedLogs(StoredHistory(database), self.note_log)
         self._submitted: deque[Submitted] = deque(maxlen=_MOST_SUBMISSIONS_WAITING)
         self._previewing = threading.Lock()

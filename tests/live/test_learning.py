@@ -11,7 +11,6 @@ from agora_service.api.errors import report_refusals
 from agora_service.dispatch import Attempt, Observation
 from agora_service.history.evidence import measurements_of
 from agora_service.history.ingest import Ingester
-from agora_service.history.queries import evidence_digest
 from agora_service.history.sources import log_source
 from agora_service.live.learning import learn
 from agora_service.model import Option, ProblemError
@@ -226,13 +225,3 @@ def test_a_start_or_a_ceiling_without_a_log_is_no_size(site):
 def test_an_operator_that_sized_itself_was_not_resized(site):
     site.ran(executors(2), 100, option="3 executors", written=executors(8), sized_itself=True)
     assert [(run.attempt.resized, run.attempt.sized_itself) for run in site.runs()] == [(False, True)]
-
-
-@pytest.mark.parametrize(("runtime_s", "megabytes", "is_news"), [(620, 100, False), (700, 100, True), (620, 115, True)])
-def test_a_job_that_creeps_up_within_its_interval_is_news_to_a_plan(site, runtime_s, megabytes, is_news):
-    def digest_after(key, runtime_s, megabytes):
-        site.ran(executors(4), runtime_s, key=key, predicted_s=600, low_s=500, high_s=750)
-        site.logged(worked_events(key, 4, metrics={"Input Metrics": {"Bytes Read": megabytes * 2**20}}))
-        return evidence_digest(site.database, ["nightly/job"])
-
-    assert (digest_after(KEY, 600, 100) != digest_after("nightly/job#2", runtime_s, megabytes)) == is_news

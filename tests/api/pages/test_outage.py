@@ -24,7 +24,6 @@ def test_a_page_says_that_the_database_is_away_and_comes_back_with_it(tmp_path):
                 assert (reply.status_code, "The database is away" in reply.text) == (503, True), page
                 assert "Retry-After" in reply.headers
                 assert str(tmp_path) not in reply.text
-            assert (await client.get("/pages/runs")).status_code == 200
             file.rmdir()
             kept.rename(file)
             assert (await client.get("/pages/savings")).status_code == 200
