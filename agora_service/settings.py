@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -58,6 +59,16 @@ def _read_capacity(value: object) -> object:
     return parse_capacity(value) if isinstance(value, str) else value
 
 
+def _read_pools(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    with suppress(ProblemError):
+        pools = parse_capacity(value)
+        if all(slots >= 1 and slots.is_integer() for slots in pools.values()):
+            return pools
+    raise ValueError(f"Cannot read {quoted(value)}. Give each pool 1 or more whole slots, as in warehouse=2,gpu=1.")
+
+
 def _read_prices(value: object) -> object:
     return read_price_list(Path(value).expanduser()) if isinstance(value, str | Path) else value
 
@@ -89,6 +100,8 @@ class Settings(BaseSettings):
 
     capacity: Annotated[dict[str, float], NoDecode, BeforeValidator(_read_capacity)] = Field(default_factory=dict)
     """What the DAGs that Airflow submits may use at once, as in `vcpus=64,memory_gb=256`. Unset, there is no limit."""
+    pools: Annotated[dict[str, int], NoDecode, BeforeValidator(_read_pools)] = Field(default_factory=dict)
+    """The slots of Airflow's pools, as in `warehouse=2,gpu=1`, for Airflow 3, whose tasks cannot read them."""
     prices: Annotated[list[Price] | None, NoDecode, BeforeValidator(_read_prices)] = Field(default=None, repr=False)
     """The path of a price list, in place of the built-in one, for problems that bring none. Workers need it too."""
     goal: Goal = "cost"
@@ -131,7 +144,7 @@ class Settings(BaseSettings):
     """The largest event log that may be uploaded."""
 
     broker_url: SecretStr | None = None
-    """A `redis://` or `rediss://` URL, with the `celery` extra. Planning jobs then run on `agora worker` only."""
+    """A `redis://` or `rediss://` URL, with the `celery` extra. `agora worker` then solves, learns and reads logs."""
     broker_url_file: Path | None = None
     """A file that holds the URL, in place of `AGORA_BROKER_URL`."""
     solver_slots: int = Field(default=2, ge=1, le=256)

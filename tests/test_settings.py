@@ -50,3 +50,12 @@ def test_pairs_and_json_mean_the_same(text):
 def test_anything_else_gets_an_example(text):
     with pytest.raises(ProblemError, match="as in vcpus=8"):
         parse_capacity(text)
+
+
+@pytest.mark.parametrize("text", ["gpu", "gpu=0", "gpu=1.5"])
+def test_a_pool_has_whole_slots(monkeypatch, text):
+    monkeypatch.setenv("AGORA_POOLS", "warehouse=2, gpu=1")
+    assert load_settings().pools == {"warehouse": 2, "gpu": 1}
+    monkeypatch.setenv("AGORA_POOLS", text)
+    with pytest.raises(SettingsError, match=r"AGORA_POOLS: .*whole slots"):
+        load_settings()

@@ -10,6 +10,7 @@ from agora_service.dispatch.dag_run import AttemptRecord, DagRun, PlannedStep
 from agora_service.dispatch.ledger import TimeIndex, demand_within
 from agora_service.dispatch.messages import Admission, Ask, Attempt, InstanceKey, TaskKey
 from agora_service.dispatch.rescue import rescue_of
+from agora_service.dispatch.slots import shuts_out
 from agora_service.dispatch.state import DispatchState
 from agora_service.model import Option
 from agora_service.model.problem import RESCUE
@@ -38,6 +39,8 @@ def hear(state: DispatchState, run: DagRun, key: InstanceKey, record: AttemptRec
         progress.count_instances(state, run, key, ask.map_count)
         _notice_surprises(state, run, key.task_id, record)
         state.sync_instance(run, key)
+        if (step := run.step(key.task_id)) and any(_has_its_slot(state, run, key.task_id, its) for its in step.after):
+            state.want_plan(run)
 
 
 def answer(state: DispatchState, run: DagRun, key: InstanceKey, record: AttemptRecord) -> Admission:
@@ -81,7 +84,8 @@ def awaited_by(state: DispatchState, run: DagRun, task_id: str) -> list[TaskKey]
     for key in reached:
         if (other := state.runs.get(key.run)) is None:
             continue
-        if other.is_dispatched(key.task_id) and other.is_expected(key.task_id):
+        is_expected = other.is_dispatched(key.task_id) and other.is_expected(key.task_id)
+        if is_expected and not _has_its_slot(state, run, task_id, key):
             awaited.append(key)
         elif len(reached) < _FORESIGHT and not other.has_begun(key.task_id):
             inherited = [earlier for earlier in _predecessors(other, key.task_id) if earlier not in seen]
@@ -92,6 +96,14 @@ def awaited_by(state: DispatchState, run: DagRun, task_id: str) -> list[TaskKey]
 
 def hold_end_s(state: DispatchState, run: DagRun, key: InstanceKey, record: AttemptRecord) -> float:
     return min(_longest_hold_end_s(state, run, key, record), _latest_start_s(state, run, key.task_id, record))
+
+
+def _has_its_slot(state: DispatchState, run: DagRun, task_id: str, key: TaskKey) -> bool:
+    """Whether Airflow has let this task in ahead of that one, which therefore cannot come."""
+    if state.is_active(key) or not state.is_active(TaskKey(run.key, task_id)):
+        return False
+    other = state.runs.get(key.run)
+    return other is not None and key.task_id not in other.ended and shuts_out(run, task_id, other, key.task_id)
 
 
 def _start_first(

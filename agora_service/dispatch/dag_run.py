@@ -103,7 +103,13 @@ class TaskTraits:
     map_count: int | None = None
     trigger_rule: str = "all_success"
     pool: str | None = None
+    pool_slots: int = 1
+    """What an instance keeps of its pool for as long as it runs."""
+    keeps_worker: bool = True
+    """False if it defers or is rescheduled, and so does not count against `max_active_tasks`."""
     max_active: int | None = None
+    max_active_per_dag: int | None = None
+    """How many of its instances may run at once in all runs together."""
     written: Mapping[str, object] = field(default_factory=dict)
     """The config that `current` stands for. A task that turns out to be written otherwise is not resized."""
     unwritten: frozenset[str] = frozenset()
@@ -201,6 +207,11 @@ class PreparedRun:
     """Keeps it within its timeout: whatever its goal, it is not planned to end after both this and its baseline."""
     timeout: Timeout | None = None
     max_active_tasks: int | None = None
+    runs_share_active_tasks: bool = False
+    """Whether `max_active_tasks` is for all its DAG's runs together, as in Airflow 2."""
+    max_active_runs: int | None = None
+    pools: Mapping[str, int] = field(default_factory=dict)
+    """The sizes of its tasks' pools, where they are known."""
     cost_unit: str = "USD"
     saved_plan: int | None = None
     """The number of the plan that a person saved for its DAG, if it follows one."""
@@ -304,7 +315,8 @@ class PreparedRun:
     def _needs_s(self, task_id: str, option: Option) -> float:
         traits = self.traits_of(task_id)
         count = traits.map_count or 1
-        waves = math.ceil(count / min(traits.max_active or count, self.max_active_tasks or count))
+        in_pool = self.pools.get(traits.pool or "", 0) // traits.pool_slots if traits.pool_slots else 0
+        waves = math.ceil(count / min(limit or count for limit in (traits.max_active, self.max_active_tasks, in_pool)))
         top_s = option.longest_s if traits.is_predicted else option.duration_s
         return (_TIMEOUT_MARGIN * top_s + _HAND_OVER_S) * waves
 

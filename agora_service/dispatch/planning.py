@@ -9,6 +9,7 @@ from agora_service.dispatch.dag_run import DagRun, PlannedStep, PreparedRun, opt
 from agora_service.dispatch.ledger import Amounts
 from agora_service.dispatch.messages import RunKey, TaskKey
 from agora_service.dispatch.residual_dag import ResidualDag, costs_more
+from agora_service.dispatch.scarce_slots import ScarceSlots
 from agora_service.model import (
     Dag,
     Objective,
@@ -265,7 +266,9 @@ class _JointPlanning:
         if dags in self._impossible:
             return None
         self._tries += 1
-        plan = self._planner.within(dags, self._capacity, self._typical_s, _warm_start(self.residuals.values()))
+        slots = ScarceSlots(list(self.residuals.values()), self._capacity)
+        limited = [slots.limited(dag) for dag in dags]
+        plan = self._planner.within(limited, slots.capacity, self._typical_s, _warm_start(self.residuals.values()))
         self._impossible += [] if plan else [dags]
         return plan
 
@@ -304,7 +307,9 @@ def _as_written(residuals: Sequence[ResidualDag], capacity: Amounts) -> Problem:
     def narrowed(task: Task) -> Task:
         return replace(task, options=(option_of(task),)) if task.options[1:] else task
 
-    return Problem(tuple(Dag(its.id, tuple(map(narrowed, its.tasks))) for its in residuals), capacity)
+    slots = ScarceSlots(residuals, capacity)
+    dags = (Dag(its.id, tuple(map(narrowed, its.tasks))) for its in residuals)
+    return Problem(tuple(map(slots.limited, dags)), slots.capacity)
 
 
 def _warm_start(residuals: Iterable[ResidualDag]) -> WarmStart | None:

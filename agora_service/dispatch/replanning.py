@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 
 from agora_service.dispatch.dag_run import DagRun, PreparedRun
 from agora_service.dispatch.ledger import Amounts
@@ -10,8 +10,10 @@ from agora_service.dispatch.messages import RunKey, TaskKey
 from agora_service.dispatch.planning import RunPlan, Snapshot, steps_of
 from agora_service.dispatch.progress import end_silent_tasks, keep_cluster, outlives_its_task
 from agora_service.dispatch.residual_dag import ResidualDag, costs_more
-from agora_service.dispatch.state import Backlog, DispatchState
+from agora_service.dispatch.slots import peak_shares
+from agora_service.dispatch.state import Backlog, DispatchState, Peak
 from agora_service.model import Option, Plan
+from agora_service.model.quantities import TOLERANCE
 
 
 def adopt_prepared(state: DispatchState, run: DagRun, prepared: PreparedRun) -> None:
@@ -121,8 +123,13 @@ def _in_contention(state: DispatchState, changed: Collection[RunKey], runs: Sequ
     tasks would fit at once: those of the changed runs on any option, and the others as planned.
     """
     peaks = {run.key: _peak(run, _possible) if run.key in changed else _planned_peak(state, run) for run in runs}
-    limits = state.ledger.capacity.items()
-    scarce = {name for name, limit in limits if sum(peak.get(name, 0) for peak in peaks.values()) > limit}
+    totals: defaultdict[Hashable, float] = defaultdict(float)
+    for peak in peaks.values():
+        for name, amount in peak.items():
+            totals[name] += amount
+    # Of Airflow's limits, whose names are tuples, the peaks are shares.
+    limits = {name: state.ledger.capacity.get(name, math.inf) if isinstance(name, str) else 1.0 for name in totals}
+    scarce = {name for name, total in totals.items() if total > limits[name] + TOLERANCE}
     needs = {key: scarce & peak.keys() for key, peak in peaks.items()} if scarce else {}
     linked = {name for key, names in needs.items() if key in changed for name in names}
     while more := {name for names in needs.values() if names & linked for name in names} - linked:
@@ -130,14 +137,14 @@ def _in_contention(state: DispatchState, changed: Collection[RunKey], runs: Sequ
     return [run for run in runs if run.key in changed or (linked and needs[run.key] & linked)]
 
 
-def _planned_peak(state: DispatchState, run: DagRun) -> Amounts:
+def _planned_peak(state: DispatchState, run: DagRun) -> Peak:
     if (peak := state.planned_peaks.get(run.key)) is None:
         peak = state.planned_peaks[run.key] = _peak(run, _planned)
     return peak
 
 
-def _peak(run: DagRun, options_of: Callable[[DagRun, str], Sequence[Option]]) -> Amounts:
-    peak: defaultdict[str, float] = defaultdict(float)
+def _peak(run: DagRun, options_of: Callable[[DagRun, str], Sequence[Option]]) -> Peak:
+    peak: defaultdict[Hashable, float] = defaultdict(float, peak_shares(run).items())
     for task_id in run.graph.tasks:
         if run.is_expected(task_id) and run.is_dispatched(task_id):
             for name, amount in _most(options_of(run, task_id)).items():

@@ -4,6 +4,7 @@ Its clock starts now, and its costs are in seconds.
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -12,6 +13,7 @@ from agora_service.dispatch.choice import choose
 from agora_service.dispatch.dag_run import AttemptRecord, DagRun, ReferencePoint, option_of
 from agora_service.dispatch.intervals import Interval, in_waves, left_of, without_interval
 from agora_service.dispatch.ledger import Amounts, demand_within
+from agora_service.dispatch.slots import LimitName, claims_of, most_instances
 from agora_service.model import Dag, Option, Started, Task, TaskRef, longest_chains_s
 from agora_service.model.goals import LEAST_WEIGHT
 from agora_service.model.problem import RESCUE
@@ -35,6 +37,10 @@ class ResidualDag:
     def tasks(self) -> tuple[Task, ...]:
         left = (task for task in self.prepared.dag.tasks if task.id not in self.run.ended)
         return tuple(self._pinned(task) if self.is_pinned(task.id) else self._open(task) for task in left)
+
+    @cached_property
+    def upstream(self) -> Mapping[str, list[str]]:
+        return {task.id: [ref.task for ref in task.upstream] for task in self.tasks}
 
     def dag(self, *, keeps_promises: bool = False, may_spend: bool = True) -> Dag:
         """Without its limits. The solver's baseline is on the `current` options, and no latest end is before that.
@@ -78,14 +84,19 @@ class ResidualDag:
             return 1
         demand = demand_within(self._capacity, option)
         fitting = (int((self._capacity[name] + TOLERANCE / 2) / amount) for name, amount in demand.items())
-        limits = (self.run.traits_of(task_id).max_active, self.prepared.max_active_tasks)
-        return max(1, min(count, *fitting, *(limit or count for limit in limits)))
+        return max(1, min(count, most_instances(self.run, task_id, count), *fitting))
+
+    def at_once(self, task: Task, option: Option) -> tuple[int, int]:
+        """For one of its `tasks` on this option: how many instances run at once, and how many are left in all."""
+        if (count := self.run.instances(task.id)) == 1:
+            return 1, 1
+        count -= sum(record.is_final for record in self.run.records(task.id)) if task.started else 0
+        return self.width(task.id, self.prepared.option(task.id, option.name), count), count
 
     def cannot_end_by(self, end_s: float) -> bool:
         """Whether it would end later even with the cluster to itself."""
         options = {task.id: task.options for task in self.tasks}
-        upstream = {task.id: [ref.task for ref in task.upstream] for task in self.tasks}
-        return _shortest_s(options, upstream, self._capacity) > end_s + TOLERANCE
+        return _shortest_s(options, self.upstream, self._capacity) > end_s + TOLERANCE
 
     def own_reference(self) -> ReferencePoint:
         """The whole run as written, with the cluster to itself."""
@@ -94,7 +105,14 @@ class ResidualDag:
             task: self._in_waves(task, run.graph.option(task), run.instances(task), 1.0) for task in run.graph.tasks
         }
         time_s = _shortest_s({task: [its] for task, its in today.items()}, run.graph.upstream, self._capacity)
-        return ReferencePoint(time_s, math.fsum(option.cost or 0.0 for option in today.values()))
+        busy_s: defaultdict[LimitName, float] = defaultdict(float)
+        for task, its in today.items():
+            width = self.width(task, run.graph.option(task), run.instances(task))
+            for claim in claims_of(run, task):
+                busy_s[claim.limit] += its.duration_s * width * claim.slots / claim.size
+        return ReferencePoint(
+            max([time_s, *busy_s.values()]), math.fsum(option.cost or 0.0 for option in today.values())
+        )
 
     @cached_property
     def _seconds_per_cost(self) -> float:

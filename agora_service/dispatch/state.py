@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 
 from agora_service.dispatch.dag_run import AttemptRecord, DagRun, ReferencePoint
@@ -78,6 +78,9 @@ def when_quiet(backlog: Backlog) -> float:
     return max(batched_s, backlog.planned_s + _REST_PER_TASK_S * backlog.planned_tasks)
 
 
+Peak = Mapping[Hashable, float]
+"""What a run's tasks could hold at once, of the cluster's resources and of Airflow's limits."""
+
 Assumption = Callable[[TaskKey, Config], Option | None]
 """What a task holds as it is written, if that can be told without preparing its run."""
 
@@ -106,7 +109,7 @@ class DispatchState:
         self.checked_s: dict[RunKey, float] = {}
         self.open_runs: dict[RunKey, None] = {}
         """Every run that has something left to plan, and some that no longer have."""
-        self.planned_peaks: dict[RunKey, Amounts] = {}
+        self.planned_peaks: dict[RunKey, Peak] = {}
         """What all of a run's tasks would hold at once. It is worked out when needed, and dropped at any change."""
         self.unsaved: set[RunKey] = set()
         self.overdrafts = 0

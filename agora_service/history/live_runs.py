@@ -161,7 +161,10 @@ class _StoredTraits(_Stored):
     map_count: int | None = None
     trigger_rule: str = "all_success"
     pool: str | None = None
+    pool_slots: int = 1
+    keeps_worker: bool = True
     max_active: int | None = None
+    max_active_per_dag: int | None = None
     written: Mapping[str, object] = {}
     unwritten: frozenset[str] = frozenset()
     cuts_memory: frozenset[str] = frozenset()
@@ -202,6 +205,9 @@ class _StoredPreparation(_Stored):
     latest_end_s: float | None = None
     timeout: tuple[float, float] | None = None
     max_active_tasks: int | None = None
+    runs_share_active_tasks: bool = False
+    max_active_runs: int | None = None
+    pools: Mapping[str, int] = {}
     cost_unit: str
     saved_plan: int | None = None
     warnings: tuple[str, ...] = ()

@@ -128,6 +128,9 @@ class _Preparer:
             confidence=self._params.confidence or self._settings.confidence,
             correlation=correlation_between(map(_repeats, runs.values())),
             max_active_tasks=self._submission.max_active_tasks,
+            runs_share_active_tasks=self._submission.runs_share_active_tasks,
+            max_active_runs=self._submission.max_active_runs,
+            pools=self._pools(),
             cost_unit=cost_unit,
             saved_plan=self._saved.number if self._saved else None,
             warnings=(*self._warnings, *_warnings_of(by_task, self._warnings)),
@@ -138,6 +141,11 @@ class _Preparer:
             prepared = with_memory_limits(prepared, live, self._settings)
         prepared = timed(prepared, self._submission, self._submitted_s)
         return with_searches(prepared, by_task, runs, self._submission, self._submitted_s, self._settings.capacity)
+
+    def _pools(self) -> dict[str, int]:
+        """What the plugin has read is newer than what the operator has stated."""
+        sizes, used = self._settings.pools | self._submission.pools, {task.pool for task in self._tasks.values()}
+        return {name: size for name, size in sizes.items() if name in used and size > 0}
 
     def _runs_of(self, task: SubmittedTask) -> list[StoredRun]:
         return runs_of(self._submission, task, self._history) if self._has_history else []
@@ -193,6 +201,8 @@ class _Preparer:
         members, map_count = self._shape.members.get(task.id, []), task.map_count
         if task.mapped and map_count is None and self._has_history:
             map_count = usual_map_count(self._database, self._submission.history_id(task))
+        # A cluster counts against a limit only if each of its tasks does.
+        parts = [task, *(self._tasks[each] for each in members if not self._tasks[each].empty)]
         return TaskTraits(
             managed=task.gated and bool(offered.current != UNMEASURED or offered.today.demand),
             is_timed=task.empty or offered.current != UNMEASURED,
@@ -204,7 +214,10 @@ class _Preparer:
             map_count=map_count,
             trigger_rule=task.trigger_rule,
             pool=task.pool,
-            max_active=task.max_active,
+            pool_slots=min(each.pool_slots if each.pool == task.pool else 0 for each in parts),
+            keeps_worker=all(each.keeps_worker for each in parts),
+            max_active=task.max_active or task.max_active_per_dag,
+            max_active_per_dag=None if members else task.max_active_per_dag,
         )
 
     def _task(self, task_id: str, offered: LiveTaskOptions) -> Task:

@@ -24,7 +24,7 @@ from agora_service.storage.tables import dag_plans, key_of
 from agora_service.version import installed_version
 
 _OF_ONE_RUN = {"run_id", "run_type", "mode", "age_s", "scheduled_age_s", "tasks"}
-_SETTINGS = {"capacity", "prices", "goal", "balanced_weight", "confidence", "sizing", "rescue_max_factor"}
+_SETTINGS = {"capacity", "pools", "prices", "goal", "balanced_weight", "confidence", "sizing", "rescue_max_factor"}
 # A search weighs its sizes by the time to the deadline, which may be off by the larger of these.
 _LIKE_SHARE, _LIKE_S = 0.05, 120
 

@@ -32,7 +32,7 @@ def with_searches(
     capacity: Mapping[str, float],
 ) -> PreparedRun:
     """Give a `SizeSearch` to each task whose options are learnt."""
-    paths = _Paths(prepared, offered, now_s, length_alone_s(prepared, capacity) if capacity else 0.0)
+    paths = _Paths(prepared, offered, now_s, length_alone_s(prepared, capacity))
     trial_confidence = _trial_confidence(prepared, runs.values(), paths.limit_s)
     searchers = {
         task_id: Searcher(its, runs[task_id], paths.terms_of(task_id, trial_confidence))

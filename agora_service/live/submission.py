@@ -52,7 +52,10 @@ class SubmittedTask(_Message):
     map_count: _Count | None = Field(default=None, description="How many instances it has, if that is known yet.")
     trigger_rule: str = "all_success"
     pool: str | None = None
+    pool_slots: _Count = Field(default=1, description="What it keeps of its pool. 0 if it waits without a slot.")
+    keeps_worker: bool = Field(default=True, description="False if it defers, or is rescheduled, while it waits.")
     max_active: _Count | None = Field(default=None, description="How many of its instances may run at once.")
+    max_active_per_dag: _Count | None = Field(default=None, description="The same, in all runs together.")
     platform: str | None = Field(default=None, description="A sizing platform, if its operator tells.")
     written: dict[str, Any] = Field(default_factory=dict, description="Its size as its author wrote it.")
     tiers: dict[Name, dict[str, Any]] = Field(default_factory=dict, description="The only sizes that it can take.")
@@ -85,6 +88,11 @@ class Submission(_Message):
     age_s: float = Field(default=0, ge=-1e9, le=1e9, description="How long ago the run started.")
     scheduled_age_s: float | None = Field(default=None, ge=-1e9, le=1e9, description="How long ago it was due to.")
     max_active_tasks: _Count | None = None
+    runs_share_active_tasks: bool = Field(default=False, description="Whether that is for all its runs together.")
+    max_active_runs: _Count | None = None
+    pools: dict[str, Annotated[int, Field(ge=-1, le=2**31)]] = Field(
+        default_factory=dict, max_length=10_000, description="The slots of its tasks' pools, if known. -1 is no limit."
+    )
     tasks: list[SubmittedTask] = Field(min_length=1, max_length=10_000, fail_fast=True)
 
     @property

@@ -111,3 +111,20 @@ def test_a_mistake_in_the_dags_params_resizes_nothing(site, params):
     prepared = site.prepare({"id": "job", "written": executors(4)}, params=params)
     assert [option.name for option in prepared.dag.tasks[0].options] == ["4 executors"]
     assert "no task is resized" in prepared.warnings[0].lower()
+
+
+def test_a_pools_size_is_the_plugins_or_else_the_operators_and_is_never_guessed(site):
+    site.settings.pools = {"read": 9, "stated": 2, "endless": 9, "unused": 9}
+    pools = ("read", "stated", "endless", "default_pool")
+    tasks = [{"id": pool, "pool": pool, "params": {"duration_s": 5}} for pool in pools]
+    assert site.prepare(*tasks, pools={"read": 3, "endless": -1}).pools == {"read": 3, "stated": 2}
+
+
+@pytest.mark.parametrize(("step_pool", "slots"), [("narrow", 1), ("default_pool", 0)])
+def test_a_cluster_keeps_a_slot_only_if_all_its_tasks_do(site, step_pool, slots):
+    run = site.prepare(
+        {"id": "create", "cluster_end": "delete", "pool": "narrow"},
+        {"id": "step", "upstream": ["create"], "pool": step_pool},
+        {"id": "delete", "upstream": ["step"], "pool": "narrow"},
+    )
+    assert run.traits["create"].pool_slots == slots
