@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 from agora_airflow import compat
 from agora_airflow.adapters import adapter_for
-from agora_airflow.compat import Context, Dag, Operator
+from agora_airflow.compat import Context, Dag, Operator, Pool
+from agora_airflow.safety import tolerated
 from agora_airflow.tasks import is_gated, run_timeout_s, shortest_s, task_timeout_s, why_as_written
 
 
@@ -39,11 +40,12 @@ def describe_run(context: Context, declared: Declared, mode: str) -> dict[str, o
 
 def describe_dag(dag: Dag, mode: str, params: object, task_params: Mapping[str, object]) -> dict[str, object]:
     """What is the same in every run. `params` and `task_params` stand for those that a run's `conf` has overwritten."""
-    tasks = []
+    tasks, pools = [], _pools_of(dag)
     for task in dag.tasks:
         own = task_params.get(task.task_id, agora_params(task))
         # A task with no `agora` params of its own inherits the DAG's, which are not about it.
-        tasks.append(_describe_task(task, None if own == params else own) | _describe_size(task))
+        about = _describe_task(task, None if own == params else own)
+        tasks.append(about | _describe_slots(task, pools) | _describe_size(task))
     fields = as_dict(params, f"DAG {dag.dag_id!r}")
     return {
         "dag_id": dag.dag_id,
@@ -51,6 +53,9 @@ def describe_dag(dag: Dag, mode: str, params: object, task_params: Mapping[str, 
         "params": fields,
         "timeout_s": run_timeout_s(dag, fields),
         "max_active_tasks": dag.max_active_tasks,
+        "runs_share_active_tasks": compat.airflow().RUNS_SHARE_ACTIVE_TASKS,
+        "max_active_runs": _limit(dag.max_active_runs),
+        "pools": {name: pool.slots for name, pool in pools.items()},
         "tasks": tasks,
     }
 
@@ -86,7 +91,6 @@ def stated_configs(params: object) -> list[object]:
 
 
 def _describe_task(task: Operator, params: object) -> dict[str, object]:
-    limits = [limit for limit in (task.max_active_tis_per_dag, task.max_active_tis_per_dagrun) if limit]
     return {
         "id": task.task_id,
         "upstream": sorted(task.upstream_task_ids),
@@ -97,9 +101,34 @@ def _describe_task(task: Operator, params: object) -> dict[str, object]:
         "mapped": compat.is_mapped(task),
         "map_count": compat.literal_map_count(task),
         "trigger_rule": _name(task.trigger_rule),
-        "pool": task.pool,
-        "max_active": min(limits, default=None),
     }
+
+
+def _pools_of(dag: Dag) -> Mapping[str, Pool]:
+    with tolerated("the sizes of this DAG's pools could not be read, so they are not planned"):
+        return compat.airflow().pools({task.pool for task in dag.tasks})
+    return {}
+
+
+def _describe_slots(task: Operator, pools: Mapping[str, Pool]) -> dict[str, object]:
+    """What it takes of Airflow's limits for as long as it runs."""
+    defers = bool(compat.may_defer(task) or task.start_from_trigger)
+    keeps_worker = not (defers or compat.is_rescheduled(task))
+    keeps_pool = keeps_worker or (defers and task.pool in pools and pools[task.pool].counts_deferred)
+    stays_active = keeps_worker or (defers and compat.airflow().COUNTS_DEFERRED_INSTANCES)
+    limits = [limit for limit in (task.max_active_tis_per_dag, task.max_active_tis_per_dagrun) if limit]
+    return {
+        "pool": task.pool,
+        "pool_slots": _limit(task.pool_slots) if keeps_pool else 0,
+        "keeps_worker": keeps_worker,
+        "max_active": min(limits, default=None),
+        "max_active_per_dag": _limit(task.max_active_tis_per_dag) if stays_active else None,
+    }
+
+
+def _limit(written: object) -> int | None:
+    """Airflow lets through values that the service would refuse, and with them the whole run."""
+    return written if isinstance(written, int) and 0 < written < 2**31 else None
 
 
 def _describe_size(task: Operator) -> dict[str, object]:

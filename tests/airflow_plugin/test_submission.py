@@ -3,6 +3,7 @@ from datetime import timedelta
 import pytest
 from airflow.providers.databricks.operators.databricks import DatabricksSubmitRunOperator
 
+from agora_airflow import compat
 from tests.airflow_plugin.support import (
     GO,
     SUBMIT,
@@ -90,3 +91,40 @@ def test_a_timeout_that_is_no_time_is_named_and_the_task_runs_as_written(said, w
 def test_params_that_are_not_a_dict_are_named_and_the_task_runs_as_written(said):
     assert size_of(run_job(params={"agora": "cost"})) == WRITTEN
     assert "params['agora'] of task 'job' is 'cost'" in said()
+
+
+@pytest.mark.parametrize("counts_deferred", [False, True])
+def test_each_task_says_which_of_airflows_slots_it_keeps(service, monkeypatch, counts_deferred):
+    monkeypatch.setattr(compat.airflow(), "pools", lambda names: {"narrow": compat.Pool(3, counts_deferred)})
+    limits = {"pool": "narrow", "pool_slots": 2, "max_active_tis_per_dag": 4}
+    with new_dag(max_active_runs=2) as dag:
+        job = new_job(dag, **limits)
+        BashSensor(task_id="pokes", bash_command="true", **limits)
+        BashSensor(task_id="leaves", bash_command="true", mode="reschedule", **limits)
+        DatabricksSubmitRunOperator(task_id="defers", deferrable=True, **limits)
+        DatabricksSubmitRunOperator.partial(task_id="mapped", **limits).expand(run_name=["a"])
+    Worker(job).start()
+
+    (run,), is_2 = service.bodies("runs"), compat.version() < (3, 0)
+    assert (run["pools"], run["max_active_runs"], run["runs_share_active_tasks"]) == ({"narrow": 3}, 2, is_2)
+    kept = {its["id"]: (its["pool_slots"], its["keeps_worker"], its["max_active_per_dag"]) for its in run["tasks"]}
+    assert kept == dict.fromkeys(["job", "pokes", "mapped"], (2, True, 4)) | {
+        "leaves": (0, False, None),
+        "defers": (2 * counts_deferred, False, None if is_2 else 4),
+    }
+
+
+def test_a_run_is_submitted_though_its_pools_cannot_be_read(service, monkeypatch):
+    monkeypatch.setattr(compat.airflow(), "pools", lambda names: 1 / 0)
+    Worker(new_job(new_dag())).start()
+    assert service.bodies("runs")[0]["pools"] == {}
+
+
+@pytest.mark.skipif(compat.version() >= (3, 0), reason="Its tasks cannot read pools.")
+def test_airflow_2_reads_the_sizes_of_the_pools_in_use(service):
+    from airflow.models.pool import Pool
+
+    for name in ("read", "unused"):
+        Pool.create_or_update_pool(name, slots=5, description="", include_deferred=False)
+    Worker(new_job(new_dag(), pool="read")).start()
+    assert service.bodies("runs")[0]["pools"] == {"read": 5}

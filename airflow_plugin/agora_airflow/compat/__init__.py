@@ -21,6 +21,7 @@ from agora_airflow.compat.interface import Context as Context
 from agora_airflow.compat.interface import Dag as Dag
 from agora_airflow.compat.interface import Hook as Hook
 from agora_airflow.compat.interface import Operator as Operator
+from agora_airflow.compat.interface import Pool as Pool
 from agora_airflow.compat.interface import config_value as config_value
 
 HOOK = "pre_execute"
@@ -149,10 +150,18 @@ def takes_arguments(task: Operator, names: set[str]) -> bool:
 
 def may_defer(task: Operator) -> bool:
     """Whether the operator may leave its worker of its own accord."""
-    if isinstance(deferrable := getattr(task, "deferrable", None), bool):
+    if (deferrable := argument(task, "deferrable")) is None and _is_expanded(task):
+        parameter = inspect.signature(operator_class(task).__init__).parameters.get("deferrable")
+        deferrable = parameter and parameter.default
+    if isinstance(deferrable, bool):
         return deferrable
     methods = (method for members in _members_of_subclasses(task) for method in members.values())
     return any({"defer", "TaskDeferred"} & _names_in(method) for method in methods)
+
+
+def is_rescheduled(task: Operator) -> bool:
+    """Whether it is a sensor that leaves its worker between pokes."""
+    return is_sensor(task) and argument(task, "mode") == "reschedule"
 
 
 def _private_names() -> Mapping[str, bool]:

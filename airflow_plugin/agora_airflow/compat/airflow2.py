@@ -4,7 +4,7 @@
 # mypy: disable-error-code="attr-defined, import-not-found, import-untyped"
 
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from datetime import datetime, timedelta, timezone
 from typing import Any
 
@@ -18,7 +18,10 @@ from airflow.utils.context import context_get_outlet_events
 from airflow.utils.operator_helpers import ExecutionCallableRunner
 from airflow.utils.session import create_session
 
-from agora_airflow.compat.interface import Context, Dag, Hook, TaskStates
+from agora_airflow.compat.interface import Context, Dag, Hook, Pool, TaskStates
+
+RUNS_SHARE_ACTIVE_TASKS = True
+COUNTS_DEFERRED_INSTANCES = False
 
 _TASK_LOG = logging.getLogger("airflow.task")
 
@@ -71,6 +74,14 @@ def triggerer_is_alive(timeout_s: float) -> bool | None:
 
     job = most_recent_job("TriggererJob")
     return job is not None and bool(job.is_alive())
+
+
+def pools(names: Collection[str]) -> Mapping[str, Pool]:
+    from airflow.models.pool import Pool as Row
+
+    with create_session() as session:
+        rows = session.query(Row.pool, Row.slots, Row.include_deferred)
+        return {str(name): Pool(slots, bool(deferred)) for name, slots, deferred in rows if name in names}
 
 
 def watch_log(on_line: Callable[[str], None]) -> Callable[[], None]:

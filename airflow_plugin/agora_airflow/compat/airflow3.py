@@ -4,7 +4,7 @@ import json
 import logging
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from datetime import datetime, timedelta, timezone
 from importlib import import_module
 from importlib.util import find_spec
@@ -21,8 +21,11 @@ from airflow.sdk.execution_time.callback_runner import create_executable_runner
 from airflow.sdk.execution_time.context import context_get_outlet_events
 from airflow.sdk.execution_time.task_runner import RuntimeTaskInstance
 
-from agora_airflow.compat.interface import FAILED_DEFERRAL, Context, Dag, Hook, TaskStates, config_value
+from agora_airflow.compat.interface import FAILED_DEFERRAL, Context, Dag, Hook, Pool, TaskStates, config_value
 from agora_airflow.transport import exchange, within
+
+RUNS_SHARE_ACTIVE_TASKS = False
+COUNTS_DEFERRED_INSTANCES = True
 
 # Longer than the time in which Airflow can fail a task for coming back (apache/airflow#72716).
 _RESCHEDULE_DELAY = timedelta(seconds=15)
@@ -96,6 +99,10 @@ def triggerer_is_alive(timeout_s: float) -> bool | None:
         return None
     answer = within(timeout_s, lambda: exchange("GET", f"{server}/api/v2/monitor/health", timeout_s=timeout_s))
     return bool(json.loads(answer.body)["triggerer"]["status"] == "healthy")
+
+
+def pools(names: Collection[str]) -> Mapping[str, Pool]:
+    return {}  # The execution API has no route for them, and the public one needs a login.
 
 
 def watch_log(on_line: Callable[[str], None]) -> Callable[[], None]:

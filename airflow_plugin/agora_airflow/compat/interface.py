@@ -1,8 +1,8 @@
 """What `airflow2` and `airflow3` each provide, and what they share."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from datetime import timedelta
-from typing import Any, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 # These are other classes in each version, with no common base.
 Context: TypeAlias = Any
@@ -20,11 +20,21 @@ FAILED_DEFERRAL = "__fail__"
 """The resume method of a task whose trigger timed out or crashed."""
 
 
+class Pool(NamedTuple):
+    slots: int
+    """-1 is no limit."""
+    counts_deferred: bool
+
+
 class Airflow(Protocol):
     BaseHook: Any
     BaseOperator: Any
     BaseSensorOperator: Any
     MappedOperator: Any
+    RUNS_SHARE_ACTIVE_TASKS: bool
+    """Whether `max_active_tasks` is for all of a DAG's runs together."""
+    COUNTS_DEFERRED_INSTANCES: bool
+    """Whether a deferred task counts against `max_active_tis_per_dag`."""
 
     def private_names(self) -> Mapping[str, bool]:
         """The private names that only this version uses, and whether each is there."""
@@ -55,6 +65,9 @@ class Airflow(Protocol):
 
     def triggerer_is_alive(self, timeout_s: float) -> bool | None:
         """None when there is no way to tell."""
+
+    def pools(self, names: Collection[str]) -> Mapping[str, Pool]:
+        """Those of them that a task can read."""
 
     def watch_log(self, on_line: Callable[[str], None]) -> Callable[[], None]:
         """Pass on what the operator and its hooks log, until the returned function is called."""
