@@ -16,6 +16,7 @@ from agora_service.problems.document import DagDocument, ProblemDocument, TaskDo
 from agora_service.problems.files import open_document
 from agora_service.problems.profiles import cost_unit_of, size_profiles
 from agora_service.problems.recurring import calendar_of, unroll
+from agora_service.problems.slots import check_pools, with_slots
 from agora_service.problems.sources import HistoryReader, NoHistory, OpenLog, OpenPrices, Sources, own_sources
 from agora_service.sizing import Price, SizedTask
 from agora_service.solve.correlation import Repeat, correlation_between
@@ -90,6 +91,7 @@ def build_problem(
 
 def _build(written: ProblemDocument, sources: Sources, data_scale: float = 1.0) -> SizedProblem:
     calendar = calendar_of(written)
+    check_pools(written)
     sized = size_profiles(written, sources, calendar, data_scale)
     builder = _DagBuilder(sized)
     dags = tuple(builder.dag(dag, ("dags", index)) for index, dag in enumerate(written.dags))
@@ -106,7 +108,8 @@ def _build(written: ProblemDocument, sources: Sources, data_scale: float = 1.0) 
         confidence=written.confidence,
     )
     validate_problem(problem)
-    return SizedProblem.of(unroll(problem, written, calendar) if calendar else problem, builder.sized_tasks)
+    runs = unroll(problem, written, calendar) if calendar else problem
+    return SizedProblem.of(with_slots(runs, written), builder.sized_tasks)
 
 
 def _read(document: object) -> ProblemDocument:

@@ -26,9 +26,10 @@ from agora_service.model import (
     TaskRef,
 )
 from agora_service.model.problem import TimeMeasure
-from agora_service.model.quantities import Amount, Confidence, Name, Seconds, Weight
+from agora_service.model.quantities import LARGEST_INTEGER, Amount, Confidence, Name, Seconds, Weight
 from agora_service.problems.plans import EarlierPlan
 from agora_service.sizing import Profile, SizingSettings
+from agora_service.text.errors import MAX_RESOURCES
 
 _TASKS_A_SECOND = 150
 _LONGEST_DEFAULT_S = 30.0
@@ -44,6 +45,7 @@ def _as_list(written: object) -> object:
 
 # Choosing the form first gives a mistake one message, not one for each form.
 _Upstream = Annotated[Annotated[Name, Tag("id")] | Annotated[TaskRef, Tag("reference")], Discriminator(_upstream_form)]
+_Slots = Annotated[int, Field(ge=1, le=LARGEST_INTEGER)]
 
 
 class _Document(BaseModel):
@@ -66,6 +68,8 @@ class TaskDocument(_Document):
     option_group: Name | None = Field(default=None, description="Tasks of a group take the option of the same name.")
     history_id: Name | None = Field(default=None, description="Shared by tasks that are runs of the same work.")
     started: Started | None = None
+    pool: Name | None = Field(default=None, description="One of the problem's `pools`; else `default_pool`.")
+    pool_slots: int = Field(default=1, ge=0, le=LARGEST_INTEGER, description="How many of its slots it takes.")
 
     _one_upstream_needs_no_list = field_validator("upstream", mode="before")(_as_list)
 
@@ -102,6 +106,8 @@ class DagDocument(_Document):
     )
     trigger_when: Literal["all", "any"] = Field(default="all", description="How many of `triggered_by` it takes.")
     max_active_runs: int | None = Field(default=None, ge=1, description="How many of its runs may overlap.")
+    max_active_tasks: _Slots | None = Field(default=None, description="How many of a run's tasks may run at once.")
+    runs_share_active_tasks: bool = Field(default=False, description="Whether that is for all its runs together.")
     structure: Name | None = Field(default=None, description="Its fingerprint in Airflow, as `agora scan` writes it.")
     tasks: tuple[TaskDocument, ...] = Field(fail_fast=True)
 
@@ -169,6 +175,9 @@ class ProblemDocument(_Document):
         default=DEFAULT_CONFIDENCE, description="The chance with which each DAG is to meet its deadline: 0.98 or `98%`."
     )
     capacity: dict[Name, Amount] = Field(default_factory=dict, description="What running tasks may hold at once.")
+    pools: dict[Name, _Slots] = Field(
+        default_factory=dict, max_length=MAX_RESOURCES, description="The slots of Airflow's pools."
+    )
     budgets: Budgets = Field(default_factory=Budgets)
     solver: SolverSettings = SolverSettings()
     sizing: SizingSettings = Field(default_factory=SizingSettings)

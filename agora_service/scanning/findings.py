@@ -11,6 +11,7 @@ from agora_service.scanning.dags import ScannedDag, link_dags, scan_dag
 from agora_service.scanning.logs import Application, LogVerdict, Matcher, NameRule, list_logs, read_logs
 from agora_service.scanning.reading import Reading, Selection, read_airflow
 from agora_service.scanning.replies import kind_of
+from agora_service.scanning.slots import assign_pools, limit_active_tasks
 from agora_service.scanning.tasks import Site, Tuner, scan_task
 from agora_service.sizing import SizingSettings
 from agora_service.sizing.catalogue import catalogue
@@ -49,6 +50,7 @@ class ScanFindings:
     """Whether Airflow gave all that it was asked for."""
     logs: Sequence[LogVerdict]
     warnings: Sequence[str]
+    pools: Mapping[str, int]
 
 
 def gather(request: ScanRequest, progress: Callable[[float, str], None]) -> ScanFindings:
@@ -68,7 +70,9 @@ def gather(request: ScanRequest, progress: Callable[[float, str], None]) -> Scan
     site = Site.of(request.platform, request.instance_type, tasks, apps)
     dags = _scan_dags(reading, logs, Tuner(request.folder, site), request.zones, progress)
     link_dags(dags, reading.assets)
+    pools = assign_pools(dags.values(), reading.pools)
     for dag in dags.values():
+        limit_active_tasks(dag, runs_share=api.session.api_version == 1)
         if not dag.fields.keys() & {"schedule", "triggered_by"}:
             dag.todos.append(_ONCE)
     warnings = [*api.warnings, *(f"DAG {dag_id!r} is left out. {why}" for dag_id, why in reading.unreadable.items())]
@@ -78,7 +82,7 @@ def gather(request: ScanRequest, progress: Callable[[float, str], None]) -> Scan
     left_out = dict(sorted((reading.left_out | reading.unreadable).items()))
     session = api.session
     return ScanFindings(
-        request, site, session.url, session.airflow_version, now, dags, left_out, is_whole, logs, warnings
+        request, site, session.url, session.airflow_version, now, dags, left_out, is_whole, logs, warnings, pools
     )
 
 

@@ -39,6 +39,8 @@ def _heading(found: ScanFindings) -> Iterator[str]:
     for section in (_window, _objective, _capacity, _sizing):
         yield ""
         yield from section(found)
+    if found.pools:
+        yield from ["", f"pools: {inline(found.pools)}"]
 
 
 def _window(found: ScanFindings) -> Iterator[str]:

@@ -10,8 +10,9 @@ from urllib.parse import quote
 
 from agora_service.model import ProblemError
 from agora_service.model.errors import suggestion
+from agora_service.problems.slots import DEFAULT_POOL
 from agora_service.scanning.client import AirflowApi, AirflowError, RefusedError
-from agora_service.scanning.replies import ApiAsset, ApiDag, ApiRun, ApiTask, TaskTry, schedule_in
+from agora_service.scanning.replies import ApiAsset, ApiDag, ApiPool, ApiRun, ApiTask, TaskTry, schedule_in
 
 _REQUESTS_AT_ONCE = 8
 _MOST_SERVER_ERRORS_IN_A_ROW = 8
@@ -59,6 +60,7 @@ class Selection:
 class Reading:
     records: list[DagRecord] = field(default_factory=list)
     assets: list[ApiAsset] = field(default_factory=list)
+    pools: dict[str, int] = field(default_factory=dict)
     left_out: dict[str, str] = field(default_factory=dict)
     """Why, by DAG id."""
     unreadable: dict[str, str] = field(default_factory=dict)
@@ -95,6 +97,12 @@ def read_airflow(
         reading.assets = _list_assets(api)
     except RefusedError as error:
         api.warnings.append(f"Dependencies through assets are missing. {error}")
+    used = {task.pool for record in reading.records for task in record.tasks if task.pool}
+    try:
+        reading.pools = {each.name: each.slots for each in api.rows("/pools", "pools", ApiPool, {})} if used else {}
+    except RefusedError as error:
+        if used != {DEFAULT_POOL}:
+            api.warnings.append(f"Pools are not planned. {error}")
     return reading
 
 

@@ -118,6 +118,7 @@ class ApiDag(Reply):
     timezone: str = "UTC"
     """The installation's default, and not the DAG's own."""
     max_active_runs: int | None = None
+    max_active_tasks: int | None = None
     end_date: Timestamp | None = None
     next_run: Timestamp | None = Field(
         default=None,
@@ -157,7 +158,15 @@ class ApiTask(Reply):
     downstream_task_ids: tuple[str, ...] = ()
     is_mapped: bool = False
     depends_on_past: bool = False
+    pool: str | None = None
+    pool_slots: int = 1
     params: _AgoraParams = Field(default_factory=dict)
+
+
+class ApiPool(Reply):
+    name: str
+    slots: int
+    """-1 is no limit."""
 
 
 class ApiRun(Reply):

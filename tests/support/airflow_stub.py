@@ -72,6 +72,7 @@ class StubAirflow:
         self.version = version
         self.url = self.prefix = ""
         self.cap = 100
+        self.pools = {}
         self.dags, self.assets, self.requests, self.replies = {}, [], [], {}
         self.on_page = lambda rows, offset: rows
         self.on_read_run = lambda dag_id, run: None
@@ -121,6 +122,8 @@ class StubAirflow:
         match parts:
             case ["dags"]:
                 return self._page("dags", [dag.fields for dag in self.dags.values()], query)
+            case ["pools"]:
+                return self._page("pools", [{"name": name, "slots": n} for name, n in self.pools.items()], query)
             case [name] if name == ("assets" if self.version == 3 else "datasets"):
                 return self._page(name, self.assets, query)
             case ["dags", dag_id] | ["dags", dag_id, "details"] if dag_id in self.dags:
