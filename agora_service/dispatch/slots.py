@@ -52,7 +52,11 @@ def peak_shares(run: DagRun) -> dict[LimitName, float]:
         for limit, size, slots in claims_of(run, task_id):
             if limit[0] != "run":
                 holds[limit, size][task_id] = slots * most_instances(run, task_id, run.instances(task_id))
-    shares = {limit: most_at_once(run.graph.upstream, its) / size for (limit, size), its in holds.items()}
+    # The closer bound is worth its time only for a pool, which could link every run to every other.
+    shares = {
+        limit: (most_at_once(run.graph.upstream, its) if limit[0] == "pool" else sum(its.values())) / size
+        for (limit, size), its in holds.items()
+    }
     if run.graph.max_active_runs and not run.is_finished:
         shares["runs", run.key.dag_id] = 1 / run.graph.max_active_runs
     return shares
