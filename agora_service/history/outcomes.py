@@ -20,6 +20,7 @@ _OBSERVATION = TypeAdapter(Observation | None, config=ConfigDict(ser_json_inf_na
 
 class WaitingOutcome(NamedTuple):
     number: int
+    tries: int
     packed: Packed
 
     def read(self) -> Observation:
@@ -39,7 +40,8 @@ def add_outcomes(connection: Connection, observations: Sequence[Observation]) ->
         return {"dag_key": key_of(observation.attempt.dag_id), "format": packed.format, "content": packed.content}
 
     if observations:
-        connection.execute(insert(outcomes).values(received_at=Now(), put_off_until=0), list(map(row_of, observations)))
+        new = insert(outcomes).values(received_at=Now(), tries=0, put_off_until=0)
+        connection.execute(new, list(map(row_of, observations)))
 
 
 class WaitingOutcomes:
@@ -55,14 +57,23 @@ class WaitingOutcomes:
         with self._database.reading() as connection:
             return bool(connection.scalar(select(exists().where(*self._are_due))))
 
-    def oldest(self, most: int) -> list[WaitingOutcome]:
-        query = select(outcomes).where(*self._are_due).order_by(outcomes.c.number).limit(most)
-        with self._database.reading() as connection:
-            return [WaitingOutcome(row.number, Packed(row.format, row.content)) for row in connection.execute(query)]
+    def take(self, most: int) -> list[WaitingOutcome]:
+        """The oldest, each with one more try counted. They go on waiting until they are removed."""
+        if not self.any():
+            return []
+        oldest = select(outcomes.c.number).where(*self._are_due).order_by(outcomes.c.number).limit(most)
+        taken = outcomes.c.number.in_(oldest.with_for_update().correlate(None))
+        with self._database.transaction() as connection:
+            rows = connection.execute(
+                update(outcomes).where(taken).values(tries=outcomes.c.tries + 1).returning(outcomes)
+            )
+            return sorted(WaitingOutcome(row.number, row.tries, Packed(row.format, row.content)) for row in rows)
 
     def remove(self, numbers: Collection[int]) -> None:
+        # Locked in the same order as they are taken, so that two learners cannot deadlock.
+        these = select(outcomes.c.number).where(outcomes.c.number.in_(numbers)).order_by(outcomes.c.number)
         with self._database.transaction() as connection:
-            connection.execute(delete(outcomes).where(outcomes.c.number.in_(numbers)))
+            connection.execute(delete(outcomes).where(outcomes.c.number.in_(these.with_for_update().correlate(None))))
 
     def put_off(self, number: int, for_s: float) -> None:
         with self._database.transaction() as connection:

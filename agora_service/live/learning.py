@@ -34,9 +34,9 @@ def learn_waiting(settings: Settings, database: Database, dag_id: str | None = N
     """
     waiting, history = WaitingOutcomes(database, dag_id), StoredHistory(database, settings.sizing, settings.prices)
     sizing, learnt = LiveSizing(settings, history), {}
-    for outcome in waiting.oldest(_AT_ONCE):
+    for outcome in waiting.take(_AT_ONCE):
         try:
-            learnt[outcome.number] = _record(outcome.read(), history, sizing)
+            learnt[outcome.number] = _record(outcome.read(), history, sizing, was_cut_short=outcome.tries > 1)
         except DatabaseUnavailableError:
             raise
         except Exception:
@@ -55,7 +55,9 @@ def learn(observation: Observation, settings: Settings, database: Database) -> N
         history.lessons.update(history_id)
 
 
-def _record(observation: Observation, history: StoredHistory, sizing: LiveSizing) -> str | None:
+def _record(
+    observation: Observation, history: StoredHistory, sizing: LiveSizing, *, was_cut_short: bool = False
+) -> str | None:
     """Record an attempt once, however often it is reported. Return the id of its history."""
     if observation.outcome == "skipped":
         return None
@@ -74,8 +76,8 @@ def _record(observation: Observation, history: StoredHistory, sizing: LiveSizing
     record = _record_of(observation).model_copy(update=_rate_of(observation, size, sizing))
     if record.resized:
         record = _with_baseline(record, observation, sizing)
-    history.add_attempt(history_id, key, facts, record)
-    history.review(history_id, key)  # Even for a repeat, which may follow a crash between the two.
+    if history.add_attempt(history_id, key, facts, record) or was_cut_short:
+        history.review(history_id, key)
     return history_id
 
 

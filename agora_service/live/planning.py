@@ -10,14 +10,14 @@ from functools import partial
 from itertools import islice
 from typing import TypeVar
 
-from agora_service.dispatch import JointPlan, RunKey
+from agora_service.dispatch import JointPlan, PreparedRun, RunKey
 from agora_service.history.ids import is_calibration
 from agora_service.history.live_runs import LiveRunStore
 from agora_service.live.planner import joint_plan, prepared_run
-from agora_service.live.prepared_ahead import PreparedAhead
+from agora_service.live.prepared_ahead import PreparedAhead, for_another_run
 from agora_service.live.process import Order, TakesOrders
 from agora_service.live.shared_dispatcher import SharedDispatcher
-from agora_service.live.submission import Submission
+from agora_service.live.submission import Submission, Submitted
 from agora_service.model import ProblemError
 from agora_service.storage.database import DatabaseUnavailableError
 from agora_service.text.errors import shortened
@@ -33,10 +33,9 @@ _Result = TypeVar("_Result")
 _log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _NewRun:
-    submission: Submission
-    submitted_s: float
+    submitted: Submitted
     was_found: Future[bool]
 
 
@@ -55,7 +54,7 @@ class PlanningLoop:
     def take(self, submission: Submission, submitted_s: float) -> Future[bool]:
         """The future says whether the run was prepared ahead, and so has its plan."""
         was_found = self._finder.submit(self._look_up, submission, submitted_s)
-        self._arrivals.append(_NewRun(submission, submitted_s, was_found))
+        self._arrivals.append(_NewRun(Submitted(submission, submitted_s), was_found))
         return was_found
 
     def work(self) -> bool:
@@ -88,18 +87,27 @@ class PlanningLoop:
             _log.exception("What was prepared for DAG %r cannot be used.", submission.dag_id)
             return False
         if prepared is not None:
-            with self._shared.working() as (dispatcher, now_s):
-                dispatcher.set_prepared(submission.key, prepared, now_s)
+            self._set_prepared(submission.key, prepared)
         return prepared is not None
 
     def _prepare(self, arrival: _NewRun) -> None:
-        was_found, key = arrival.was_found, arrival.submission.key
+        was_found, key = arrival.was_found, arrival.submitted.submission.key
         wait([was_found], _LOOK_UP_S)
         if not was_found.cancel() and was_found.done() and was_found.result():
             return
-        if prepared := self._try(partial(prepared_run, arrival.submission, arrival.submitted_s), [key]):
-            with self._shared.working() as (dispatcher, now_s):
-                dispatcher.set_prepared(key, prepared, now_s)
+        siblings = [each for each in self._arrivals.copy() if each.submitted.submission.dag_id == key.dag_id]
+        if (prepared := self._try(partial(prepared_run, *arrival.submitted), [key])) is None:
+            return
+        self._set_prepared(key, prepared)
+        for sibling in siblings:
+            if theirs := for_another_run(prepared, arrival.submitted, sibling.submitted):
+                sibling.was_found.cancel()
+                self._arrivals.remove(sibling)
+                self._set_prepared(sibling.submitted.submission.key, theirs)
+
+    def _set_prepared(self, key: RunKey, prepared: PreparedRun) -> None:
+        with self._shared.working() as (dispatcher, now_s):
+            dispatcher.set_prepared(key, prepared, now_s)
 
     def _plan_together(self) -> None:
         with self._shared.working() as (dispatcher, now_s):

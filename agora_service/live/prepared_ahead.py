@@ -11,11 +11,12 @@ from sqlalchemy import delete, insert, select
 
 from agora_service.dispatch import PreparedRun
 from agora_service.history.bans import BanStore
+from agora_service.history.ids import is_calibration
 from agora_service.history.outcomes import WaitingOutcomes
 from agora_service.history.queries import revisions_of
 from agora_service.live.dag_params import timed
 from agora_service.live.saved_plans import SavedPlans
-from agora_service.live.submission import Submission
+from agora_service.live.submission import Submission, Submitted
 from agora_service.live.tasks import shared_history_id, states_runtime
 from agora_service.settings import Settings
 from agora_service.storage.database import Database
@@ -75,8 +76,7 @@ class PreparedAhead:
             kept, assumed = _KEPT.validate_json(Packed(row.format, row.content).unpack())
         except ValidationError:
             return None  # It is only a head start, and is made again.
-        prepared = timed(kept, submission, submitted_s)
-        return prepared if _Circumstances.of(prepared, submission, submitted_s).is_like(assumed) else None
+        return _retimed(kept, assumed, submission, submitted_s)
 
     def keep(self, submission: Submission, submitted_s: float, prepared: PreparedRun, assumptions: str) -> None:
         packed = Packed.of(_KEPT.dump_json((prepared, _Circumstances.of(prepared, submission, submitted_s))))
@@ -95,12 +95,32 @@ class PreparedAhead:
         bans = BanStore(self._database).of_each([submission.history_id(task) for task in tasks])
         return key_of(
             self._service,
-            _text_of(submission.model_dump(exclude=_OF_ONE_RUN)),
-            _text_of([task.model_dump(exclude={"upstream"}, exclude_unset=True) for task in tasks]),
+            _definition_of(submission),
             [ban.id for each in bans.values() for ban in each],
             SavedPlans(self._database).number_in_force(submission.dag_id),
             revisions_of(self._database, history_ids),
         )
+
+
+def for_another_run(prepared: PreparedRun, made_for: Submitted, other: Submitted) -> PreparedRun | None:
+    """What was just prepared also serves the runs of its DAG that were waiting, unless they differ."""
+    if any(is_calibration(each.submission.run_id) for each in (made_for, other)):
+        return None
+    if _definition_of(made_for.submission) != _definition_of(other.submission):
+        return None
+    return _retimed(prepared, _Circumstances.of(prepared, *made_for), *other)
+
+
+def _retimed(
+    kept: PreparedRun, assumed: _Circumstances, submission: Submission, submitted_s: float
+) -> PreparedRun | None:
+    prepared = timed(kept, submission, submitted_s)
+    return prepared if _Circumstances.of(prepared, submission, submitted_s).is_like(assumed) else None
+
+
+def _definition_of(submission: Submission) -> str:
+    tasks = {task.id: task.model_dump(exclude={"upstream"}, exclude_unset=True) for task in submission.tasks}
+    return _text_of([submission.model_dump(exclude=_OF_ONE_RUN), submission.structure, tasks])
 
 
 def _text_of(document: object) -> str:

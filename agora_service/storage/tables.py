@@ -257,6 +257,7 @@ outcomes = Table(
     Column("number", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
     Column("dag_key", String(KEY_LENGTH), nullable=False, index=True),
     Column("received_at", Double, nullable=False),
+    Column("tries", Integer, nullable=False),
     Column("put_off_until", Double, nullable=False),
     Column("format", Integer, nullable=False),
     Column("content", LargeBinary, nullable=False),

@@ -12,9 +12,9 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from agora_service.api.monitoring import Metrics, RequestLog
-from agora_service.dispatch import Dispatcher
 from agora_service.jobs.service import Jobs
 from agora_service.service_log import log_formatter
+from agora_service.live.replica import Replica
 from agora_service.settings import Settings
 from agora_service.storage.database import open_database
 from tests.api.known import TOKEN
@@ -74,7 +74,7 @@ class TestRunningService:
 
 def test_metrics_are_served_while_the_database_is_gone(tmp_path):
     database = open_database(f"sqlite:///{tmp_path}/agora.db")
-    metrics = Metrics(Jobs(Settings(), database), database, lambda: Dispatcher({}).load)
+    metrics = Metrics(Jobs(Settings(), database), database, Replica(database, "", lead=None))
     metrics.count_request("GET", "/health", 503, 0.001)
     database.close()
     shutil.rmtree(tmp_path)

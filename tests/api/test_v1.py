@@ -101,8 +101,9 @@ def test_bad_requests_get_a_detail(client):
 
 def test_a_frozen_planner_holds_up_no_request_and_a_dead_one_is_replaced(client, tokenless, unguarded):
     children = psutil.Process(unguarded[1].popen.pid).children()
-    [planner] = (child for child in children if "agora_service.live.planner" in child.cmdline())
+    planner, learner = (child for child in children if "agora_service.live.process" in child.cmdline())
     planner.suspend()
+    learner.suspend()
     try:
         tasks = [{"id": "a", "params": {"duration_s": 1}}]
         client.post("/runs", json={"dag_id": "dag", "run_id": "frozen", "tasks": tasks}).raise_for_status()
@@ -111,4 +112,5 @@ def test_a_frozen_planner_holds_up_no_request_and_a_dead_one_is_replaced(client,
         assert ask(client, "frozen", "a")["reason"] == "its run is being planned"
     finally:
         planner.kill()
+        learner.kill()
     assert submit(client, "frozen", a={})["state"] == "planned"

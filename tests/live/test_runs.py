@@ -35,11 +35,12 @@ class Site:
     def __init__(self, database, closing):
         self.database, self._closing = database, closing
         self.now_s = 1_800_000_000.0
-        self.broken_orders, self.stuck_orders = (), ()
+        self.orders, self.broken_orders, self.stuck_orders = [], (), ()
         self._released = threading.Event()
         closing.callback(self._released.set)
 
     def carry_out(self, order):
+        self.orders.append(order)
         work = getattr(order, "func", order)
         if work in self.stuck_orders:
             self._released.wait(60)
@@ -231,6 +232,18 @@ def test_tasks_whose_plan_is_late_go_within_capacity_and_stay_booked_when_it_com
     site.release()
     site.planned(live, "a", "b", "c")
     assert (live.load().in_use, ask(live, "c").decision) == ({"vcpus": 8}, "wait")
+
+
+def test_runs_of_one_dag_that_wait_together_are_prepared_once(site):
+    site.stuck_orders = (prepared_run,)
+    live = site.start()
+    for run_id in "abc":
+        live.submit(submission(run_id))
+    live.submit(submission("d").model_copy(update={"params": {"goal": "runtime"}}))
+    site.release()
+    site.planned(live, *"abcd")
+    prepared = [order.args[0].run_id for order in site.orders if getattr(order, "func", None) is prepared_run]
+    assert prepared in (["a", "d"], ["a", "b", "d"])
 
 
 def test_after_a_long_gap_tasks_that_started_meanwhile_are_heard_of_before_any_grant(site):

@@ -65,7 +65,7 @@ def test_the_latest_kept_database_has_a_row_in_every_table(database_url):
 def test_an_outcome_that_waited_through_an_upgrade_is_read_whole(database_url, version):
     restore(database_url, version)
     with closing(open_database(database_url)) as database:
-        assert [each.read() for each in WaitingOutcomes(database).oldest(10)] == [OUTCOME]
+        assert [each.read() for each in WaitingOutcomes(database).take(10)] == [OUTCOME]
 
 
 @pytest.fixture(params=known_versions())

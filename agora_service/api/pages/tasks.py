@@ -37,7 +37,7 @@ _RUNTIME = Axis("Runtime", "duration")
 _ENDED = Axis("Ended (UTC)", clock=Clock(datetime.fromtimestamp(0, UTC)), from_zero=False)
 _NIGHT_TONES: dict[str, Tone] = {**_TONES, "Trial": "plan", "Failed trial": "bad"}
 
-_PATIENCE_S = 2.0
+_PATIENCE_S = 1.0
 _LATE_ANSWER_LASTS_S = 120.0
 _NOT_YET = "The planner is still working out what comes next. Reload in a moment."
 _NOT_NOW = "The planner cannot say what comes next just now."

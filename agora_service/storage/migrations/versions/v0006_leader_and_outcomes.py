@@ -22,6 +22,7 @@ def upgrade() -> None:
         sa.Column("number", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True),
         sa.Column("dag_key", sa.String(32), nullable=False, index=True),
         sa.Column("received_at", sa.Double, nullable=False),
+        sa.Column("tries", sa.Integer, nullable=False),
         sa.Column("put_off_until", sa.Double, nullable=False),
         sa.Column("format", sa.Integer, nullable=False),
         sa.Column("content", sa.LargeBinary, nullable=False),
