@@ -78,6 +78,7 @@ nav:
       - internals/predictor.md
       - internals/solver.md
       - internals/dispatch.md
+      - internals/replicas.md
       - internals/jobs.md
       - internals/learned-schedulers.md
       - internals/benchmarks.md
