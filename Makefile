@@ -24,7 +24,7 @@ AIRFLOW3_READY := $(AIRFLOW3)/.ready
 AIRFLOW2_READY := $(AIRFLOW2)/.ready
 SPARK_READY := $(SPARK)/.ready
 
-.PHONY: help demo setup kernels test test-quick test-service test-airflow3 test-airflow2 bench bench-airflow bench-chances bench-explain bench-history bench-learned bench-logs bench-nights bench-paper bench-prediction bench-recurring bench-replay bench-report bench-service bench-sizing bench-spark prior lint format docs constraints demo-logs screenshot keep-database
+.PHONY: help demo setup kernels test test-quick test-service test-airflow3 test-airflow2 bench bench-airflow bench-chances bench-explain bench-history bench-learned bench-live bench-logs bench-nights bench-paper bench-prediction bench-recurring bench-replay bench-report bench-service bench-sizing bench-spark prior lint format docs constraints demo-logs screenshot keep-database
 
 help: ## List these targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F'|' '{printf "make %-18s%s\n", $$1, $$2}'
@@ -104,6 +104,9 @@ bench-spark: $(DEV_READY) $(BENCH_READY) $(AIRFLOW3_READY) $(SPARK_READY) ## Mea
 
 bench-history: $(DEV_READY) ## Measure savings and the pages with a million task runs; BENCH_ARGS=--postgres for PostgreSQL
 	@$(BIN)/python -m benchmarks.large_history $(BENCH_ARGS)
+
+bench-live: $(DEV_READY) ## Measure a midnight, 5,000 held tasks and 100 kills (needs PostgreSQL and Redis); BENCH_ARGS=--help lists them
+	@$(BIN)/python -m benchmarks.live $(BENCH_ARGS)
 
 bench-service: $(DEV_READY) ## Measure the service under 500 requests from 16 clients
 	@$(BIN)/python -m benchmarks.service $(BENCH_ARGS)

@@ -79,6 +79,16 @@ class Postgres:
             self._running.close()
             self._process = None
 
+    def kill(self) -> None:
+        """It has to recover from its log when it is started again."""
+        assert self._process is not None
+        server = psutil.Process(self._process.popen.pid)
+        server.suspend()
+        _signal_each(processes := [*server.children(), server], signal.SIGKILL)
+        self._running.close()
+        self._process = None
+        psutil.wait_procs(processes, timeout=1)
+
     @contextmanager
     def frozen(self) -> Iterator[None]:
         """Its connections stay open, and nothing answers on them."""

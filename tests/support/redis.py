@@ -22,10 +22,15 @@ class Redis:
         if not self._answers():
             command = [require_program("redis-server"), "--bind", LOOPBACK, "--port", str(self.port), "--save", ""]
             server = running_process(command, self._folder / "redis.log", cwd=self._folder)
-            self._running.enter_context(server).wait_until(self._answers)
+            self._process = self._running.enter_context(server)
+            self._process.wait_until(self._answers)
 
     def stop(self) -> None:
         self._running.close()
+
+    def kill(self) -> None:
+        self._process.popen.kill()
+        self.stop()
 
     def _answers(self) -> bool:
         try:

@@ -21,7 +21,9 @@ def running_service(env: Mapping[str, str] | None = None) -> Iterator[str]:
 
 
 @contextmanager
-def service_process(env: Mapping[str, str] | None = None, port: int | None = None) -> Iterator[tuple[str, Process]]:
+def service_process(
+    env: Mapping[str, str] | None = None, port: int | None = None, tail: int = 200
+) -> Iterator[tuple[str, Process]]:
     """Like `running_service`, for a test that also reads the service's log or sends it signals."""
     port = port or free_port()
     url = f"http://{LOOPBACK}:{port}"
@@ -34,7 +36,7 @@ def service_process(env: Mapping[str, str] | None = None, port: int | None = Non
             process.wait_until(lambda: answers(f"{url}/health"), _START_TIMEOUT_S)
             yield url, process
         finally:
-            print(process.log_tail(200))  # pytest shows it when the test fails
+            print(process.log_tail(tail) if tail else "")  # pytest shows it when the test fails
 
 
 def _environment(settings: Mapping[str, str], folder: str) -> dict[str, str]:

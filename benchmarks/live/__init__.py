@@ -1,0 +1,1 @@
+"""The live service under a midnight, thousands of held tasks, and kills."""
