@@ -32,6 +32,7 @@ from agora_service.api.monitoring import Metrics, RequestLog
 from agora_service.api.pages.login import LOGIN, LOGOUT, Sessions
 from agora_service.jobs.service import Jobs
 from agora_service.live.calibration import Registration
+from agora_service.live.ingesting import Ingesting
 from agora_service.live.leadership import NotLeadingError, Term
 from agora_service.live.learner import give_way
 from agora_service.live.planner import load_kernels
@@ -44,6 +45,7 @@ from agora_service.settings import Settings
 from agora_service.storage.database import open_database_when_back
 from agora_service.text.errors import MAX_BYTES
 from agora_service.version import installed_version
+from agora_service.workers.client import Workers
 
 _BODIES: dict[str, type[BaseModel]] = {
     "/optimize": ProblemDocument,
@@ -65,12 +67,15 @@ def create_app(settings: Settings, replica_url: str = "") -> FastAPI:
     database = open_database_when_back(settings.database_url)
     jobs = Jobs(settings, database)
     planner, learner = LiveProcess("planner", settings, load_kernels), LiveProcess("learner", settings, give_way)
+    workers, ingester = Workers(settings, database), LiveProcess("ingester", settings, give_way)
 
     def lead(term: Term) -> LiveRuns:
-        learner.start()
-        return LiveRuns(settings, database, planner, learner, term).start()
+        if settings.broker_url is None:  # With one, it starts only when the workers are away.
+            learner.start()
+        return LiveRuns(settings, database, planner, workers.or_else(learner), term).start()
 
     replica = Replica(database, settings.replica_url or replica_url, lead)
+    ingesting = Ingesting(settings, workers.or_else(ingester), ingester, lambda: replica.leading is not None)
     forwarder, metrics = Forwarder(replica), Metrics(jobs, database, replica)
 
     async def hand_over() -> None:
@@ -81,11 +86,12 @@ def create_app(settings: Settings, replica_url: str = "") -> FastAPI:
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         async with AsyncExitStack() as closing:
             # They close in reverse, each even if another fails to.
-            for part in (database, jobs, planner, learner, replica):
+            for part in (database, jobs, planner, learner, ingester, workers, ingesting, replica):
                 closing.push_async_callback(run_in_threadpool, part.close)
             jobs.start()
             planner.start()
             await run_in_threadpool(replica.start)
+            ingesting.start()
             await closing.enter_async_context(forwarder.watching())
             closing.callback(asyncio.create_task(metrics.watch_lag()).cancel)
             yield
@@ -107,7 +113,7 @@ def create_app(settings: Settings, replica_url: str = "") -> FastAPI:
         health.make_router(replica, lambda: forwarder.trouble, lambda: jobs.is_ready and planner.is_ready),
         monitoring.make_router(metrics),
         predict.router,
-        logs.make_router(settings, database, replica.note_log),
+        logs.make_router(settings, database, workers, replica.note_log),
         history.make_router(settings, database),
         saved_plans.make_router(database),
         calibrations.make_router(replica, database),

@@ -13,10 +13,10 @@ from pydantic import SecretStr
 
 from agora_service.storage.database import Database, connect_database
 
-Lane = Literal["pages", "plugin", "requests", "huge requests"]
+Lane = Literal["pages", "plugin", "requests", "huge requests", "logs"]
 """Work waits only for other work of its own lane."""
 
-_PROCESSES: dict[Lane, int] = {"pages": 2, "plugin": 1, "requests": 2, "huge requests": 1}
+_PROCESSES: dict[Lane, int] = {"pages": 2, "plugin": 1, "requests": 2, "huge requests": 1, "logs": 2}
 _limiters: RunVar[dict[Lane, CapacityLimiter]] = RunVar("limiters")
 
 _Result = TypeVar("_Result")

@@ -1,10 +1,8 @@
 """`/history` and `/histories`: stored runs and bans. Names go in the query, since they may hold any character."""
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 from typing import Annotated
 
-from fastapi import APIRouter, FastAPI, HTTPException, Query, Request, Response, status
+from fastapi import APIRouter, HTTPException, Query, Request, Response, status
 from pydantic import BaseModel, ConfigDict, Field
 
 from agora_service.api.background import in_process
@@ -13,7 +11,6 @@ from agora_service.api.errors import refusals
 from agora_service.api.spool import spooled
 from agora_service.history.bans import Ban
 from agora_service.history.ids import history_id_of
-from agora_service.history.ingest import ingesting
 from agora_service.history.records import HistorySummary, ReportedRun, StoredRun
 from agora_service.history.store import StoredHistory
 from agora_service.model import ProblemError, TaskRef
@@ -80,15 +77,8 @@ BODIES: dict[str, type[BaseModel]] = {"/history": RunReport}
 
 
 def make_router(settings: Settings, database: Database) -> APIRouter:
-    """The history routes. While they are served, the operator's log sources are ingested."""
     history = StoredHistory(database, settings.sizing, settings.prices)
-
-    @asynccontextmanager
-    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        with ingesting(database, settings.log_sources, settings.ingest_interval_s, history):
-            yield
-
-    router = APIRouter(tags=["History"], lifespan=lifespan, responses=refusals(503))
+    router = APIRouter(tags=["History"], responses=refusals(503))
 
     @router.post("/history", operation_id="record_runs", responses=refusals(413, 415, 422))
     async def record_runs(request: Request, query: Annotated[TaskQuery, Query()]) -> RecordedRuns:

@@ -1,30 +1,39 @@
-"""`POST /logs` and `POST /v1/logs`: event logs, taken in a piece at a time, and read off the event loop."""
+"""`POST /logs` and `POST /v1/logs`: event logs, taken in a piece at a time, and read in another process."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
 from tempfile import NamedTemporaryFile
-from typing import IO, Annotated, Self
+from typing import IO, Annotated
 
+from anyio import CapacityLimiter, to_thread
 from fastapi import APIRouter, HTTPException, Query, Request, status
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, Field
 
-from agora_predictor import EventLog, read_event_log
+from agora_predictor import EventLog
+from agora_service.api.background import in_process
 from agora_service.api.bodies import JSON, BodyRule
 from agora_service.api.errors import RETRY_SOON, refusals
 from agora_service.api.history import TaskQuery
+from agora_service.api.spool import off_the_loop
 from agora_service.history.ids import history_id_of
-from agora_service.history.store import AddedLog, StoredHistory
+from agora_service.history.store import StoredHistory
+from agora_service.jobs.leases import NoWorkerError
+from agora_service.jobs.uploads import StoredUpload, Upload, read_upload, send_upload
 from agora_service.model import TaskRef
+from agora_service.model.errors import StorageError
 from agora_service.model.quantities import Name
 from agora_service.settings import Settings
 from agora_service.sizing.fields import Positive
 from agora_service.storage.database import Database
+from agora_service.workers.client import Workers
 
 _PATH, _ATTEMPT_PATH = "/logs", "/v1/logs"
 _MEDIA_TYPES = (*(f"application/{kind}" for kind in ("octet-stream", "gzip", "zstd", "zip", "x-ndjson")), JSON)
 _BODY = {"required": True, "content": {_MEDIA_TYPES[0]: {"schema": {"type": "string", "format": "binary"}}}}
-_MOST_UPLOADS = 16
+_LARGEST_UPLOADS_ON_DISK = 16
+_MOST_ON_WORKERS = 8
 _LONGEST_SILENCE_S = 60
 _MOST_UNPACKED_PER_BYTE = 16
 
@@ -52,37 +61,28 @@ class UploadedLog(BaseModel):
     complete: bool
     warnings: list[str]
 
-    @classmethod
-    def of(cls, log: EventLog, added: AddedLog, history_id: str | None) -> Self:
-        return cls(
-            id=added.id,
-            history_id=history_id,
-            new=added.is_new,
-            app_id=log.app_id,
-            app_name=log.app_name,
-            complete=log.complete,
-            warnings=list(log.warnings),
-        )
-
 
 def body_rules(settings: Settings) -> dict[str, BodyRule]:
     return dict.fromkeys((_PATH, _ATTEMPT_PATH), BodyRule(settings.max_upload_bytes, _MEDIA_TYPES))
 
 
 def make_router(
-    settings: Settings, database: Database, on_attempt_log: Callable[[TaskRef, str, EventLog], None] | None = None
+    settings: Settings,
+    database: Database,
+    workers: Workers,
+    on_attempt_log: Callable[[TaskRef, str, EventLog], None] | None = None,
 ) -> APIRouter:
-    history, uploads = StoredHistory(database, settings.sizing, settings.prices), _Uploads(settings.max_upload_bytes)
+    history, uploads = StoredHistory(database), _Uploads(settings, database, workers)
+    max_unpacked_bytes = _MOST_UNPACKED_PER_BYTE * settings.max_upload_bytes
     router = APIRouter(responses=refusals(413, 415, 422, 429, 503))
 
     @router.post(_PATH, tags=["History"], operation_id="upload_log", openapi_extra={"requestBody": _BODY})
     async def upload_log(request: Request, query: Annotated[_Upload, Query()]) -> UploadedLog:
         """Store the summary of a Spark event log. With a task, it also becomes a run in that task's history."""
         history_id = query.history() if query.model_dump(exclude_none=True) else None
-        log = await uploads.read(request)
         stated = query.model_dump(exclude=set(TaskQuery.model_fields))
-        added = await run_in_threadpool(history.add_log, log, history_id, **stated)
-        return UploadedLog.of(log, added, history_id)
+        upload = Upload(history_id=history_id, max_unpacked_bytes=max_unpacked_bytes, stated=stated)
+        return UploadedLog.model_validate(await uploads.store(request, upload))
 
     @router.post(
         _ATTEMPT_PATH, tags=["Airflow plugin"], operation_id="upload_attempt_log", openapi_extra={"requestBody": _BODY}
@@ -90,48 +90,65 @@ def make_router(
     async def upload_attempt_log(request: Request, query: Annotated[_AttemptQuery, Query()]) -> UploadedLog:
         """Store an attempt's event log. It and the outcome with the same key are one run, whichever comes first."""
         task = TaskRef(query.dag_id, query.task_id)
-        history_id, log = history_id_of(task), await uploads.read(request)
-        added = await run_in_threadpool(history.add_attempt_log, log, history_id, query.key)
-        if on_attempt_log and (key := query.key or log.attempt_key):
-            on_attempt_log(task, key, log)
-        return UploadedLog.of(log, added, history_id)
+        upload = Upload(history_id=history_id_of(task), max_unpacked_bytes=max_unpacked_bytes, attempt_key=query.key)
+        stored = await uploads.store(request, upload)
+        if on_attempt_log and stored["out_of_memory"] and (key := stored["attempt_key"]):
+            with suppress(StorageError):  # The leader also looks for it by itself.
+                if log := await run_in_threadpool(history.log, stored["id"]):
+                    on_attempt_log(task, key, log)
+        return UploadedLog.model_validate(stored)
 
     return router
 
 
 class _Uploads:
-    """Bounds the disk that uploads take, and reads them one at a time, since reading holds the interpreter."""
+    """Any number wait their turn in temporary files, as long as they fit in a bounded share of the disk."""
 
-    def __init__(self, max_bytes: int) -> None:
-        self._max_unpacked_bytes = _MOST_UNPACKED_PER_BYTE * max_bytes
-        self._free_places = _MOST_UPLOADS
-        self._turn = asyncio.Lock()
+    def __init__(self, settings: Settings, database: Database, workers: Workers) -> None:
+        self._settings, self._database, self._workers = settings, database, workers
+        self._free_bytes = _LARGEST_UPLOADS_ON_DISK * settings.max_upload_bytes
+        self._turns = CapacityLimiter(_MOST_ON_WORKERS)
 
-    async def read(self, request: Request) -> EventLog:
-        """Summarise the log in a request's body. Nothing of the file is left afterwards."""
-        if self._free_places == 0:
-            detail = "The service is busy with other uploads. Try again shortly."
-            raise HTTPException(status.HTTP_429_TOO_MANY_REQUESTS, detail, RETRY_SOON)
-        self._free_places -= 1
+    async def store(self, request: Request, upload: Upload) -> StoredUpload:
+        """A body that has arrived whole is read, even if its client then leaves."""
+        async with self._received(request) as file:
+            if self._settings.broker_url is not None:
+                with suppress(NoWorkerError):
+                    return await to_thread.run_sync(
+                        self._on_a_worker, file, upload, abandon_on_cancel=True, limiter=self._turns
+                    )
+            return await in_process("logs", read_upload, file.name, upload, self._settings, self._database)
+
+    def _on_a_worker(self, file: IO[bytes], upload: Upload) -> StoredUpload:
+        self._workers.require_one()
+        file.seek(0)
+        return send_upload(file, upload, self._database, self._workers.carry_out)
+
+    @asynccontextmanager
+    async def _received(self, request: Request) -> AsyncIterator[IO[bytes]]:
+        """Nothing of the file is left afterwards."""
+        chunks, size = request.stream(), 0
         try:
             with NamedTemporaryFile(prefix="agora-upload-") as file:
-                await _receive(request, file)
-                async with self._turn:
-                    return await run_in_threadpool(
-                        read_event_log, file.name, name="upload", max_unpacked_bytes=self._max_unpacked_bytes
-                    )
+                while chunk := await _next_of(chunks):
+                    if len(chunk) > self._free_bytes:
+                        detail = "Too many bytes of uploads are waiting to be read. Try again shortly."
+                        raise HTTPException(status.HTTP_429_TOO_MANY_REQUESTS, detail, RETRY_SOON)
+                    self._free_bytes -= len(chunk)
+                    size += len(chunk)
+                    await off_the_loop(file.write, chunk)
+                await off_the_loop(file.flush)
+                yield file
         except OSError as error:
             detail = f"The service cannot hold the upload: {error.strerror}. Check its temporary folder."
-            raise HTTPException(status.HTTP_503_SERVICE_UNAVAILABLE, detail) from None
+            raise HTTPException(status.HTTP_503_SERVICE_UNAVAILABLE, detail, RETRY_SOON) from None
         finally:
-            self._free_places += 1
+            self._free_bytes += size
 
 
-async def _receive(request: Request, file: IO[bytes]) -> None:
-    chunks = request.stream()
+async def _next_of(chunks: AsyncIterator[bytes]) -> bytes:
     try:
-        while chunk := await asyncio.wait_for(anext(chunks, b""), _LONGEST_SILENCE_S):
-            await run_in_threadpool(file.write, chunk)
+        async with asyncio.timeout(_LONGEST_SILENCE_S):
+            return await anext(chunks, b"")
     except TimeoutError:
         raise HTTPException(status.HTTP_408_REQUEST_TIMEOUT, "The upload stalled. Send it again.") from None
-    await run_in_threadpool(file.flush)

@@ -45,10 +45,10 @@ def worker(
         bool, typer.Option("--check", help="Only check that a worker on this machine is ready: exit code 0 or 1.")
     ] = False,
 ) -> None:
-    """Solve the service's planning jobs on this machine.
+    """Solve, learn and read event logs for the service, as a Celery worker on this machine.
 
-    Workers are only for a service that spans several machines. Each needs the same AGORA_BROKER_URL and
-    AGORA_DATABASE_URL as the service.
+    Workers are only for a service that spans several machines. Each needs the same settings as the service,
+    AGORA_BROKER_URL and AGORA_DATABASE_URL among them.
     """
     from agora_service.settings import load_settings
     from agora_service.storage.database import open_database
@@ -64,7 +64,7 @@ def worker(
         if check:
             _check(database)
         else:
-            _work(settings, database, settings.broker_url.get_secret_value())
+            _work(settings, database)
 
 
 def _bind(host: str, port: int, *, has_token: bool) -> socket.socket:
@@ -108,9 +108,9 @@ def _check(database: "Database") -> None:
     note(f"A worker on {host} is ready.")
 
 
-def _work(settings: "Settings", database: "Database", broker_url: str) -> None:
-    from agora_service.jobs.broker import run_worker
+def _work(settings: "Settings", database: "Database") -> None:
     from agora_service.service_log import start_logging
+    from agora_service.workers.worker import run_worker
 
     start_logging(settings)
-    run_worker(settings, database, broker_url)
+    run_worker(settings, database)

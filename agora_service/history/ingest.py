@@ -2,12 +2,8 @@
 
 import logging
 import time
-from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from functools import partial
-from threading import Event, Thread
 from typing import Literal
 
 from sqlalchemy import bindparam, delete, select
@@ -25,12 +21,14 @@ from agora_service.text.errors import quoted
 _log = logging.getLogger(__name__)
 
 _RETRY_AFTER_S = 3600
-_STOP_WAIT_S = 2
-# Leaves the GIL and the database to the tasks that are asking to start.
-_BREATHER_S = 0.02
 _NO_END = "It has no end yet. If it never will, as on Databricks, use --take-unfinished (take_unfinished)."
 
 Outcome = Literal["added", "known", "unfinished", "unmatched", "unreadable"]
+
+
+def key_of_source(source: LogSource) -> str:
+    """It stands for the source in the database and in messages, since a location may hold a password."""
+    return key_of(*sorted(source.model_dump(exclude_defaults=True).items()))
 
 
 class IngestMarks:
@@ -79,7 +77,7 @@ class Ingester:
     def __init__(self, database: Database, source: LogSource, history: StoredHistory | None = None) -> None:
         self._source = source
         self._history = history or StoredHistory(database)
-        self._marks = IngestMarks(database, key_of(*sorted(source.model_dump(exclude_defaults=True).items())))
+        self._marks = IngestMarks(database, key_of_source(source))
         # A log that could not be stored is tried again once it changes or, in case its store was at fault, later.
         self._resting_until: dict[str, float] = {}
 
@@ -134,55 +132,3 @@ class Ingester:
         self, found: FoundLog | Unlisted, outcome: Outcome, history_id: str | None = None, reason: str | None = None
     ) -> Ingested:
         return Ingested(self._source.shown, found.path, outcome, history_id, reason)
-
-
-@contextmanager
-def ingesting(
-    database: Database, sources: Sequence[LogSource], interval_s: float, history: StoredHistory
-) -> Iterator[None]:
-    """Ingest in the background for the length of the block: at once, and then at intervals.
-
-    Histories from before an upgrade are given their lessons first.
-    """
-    stop = Event()
-    ingesters = [Ingester(database, source, history) for source in sources]
-    work = partial(_keep_ingesting, history, ingesters, interval_s, stop)
-    # A daemon, so that a store that hangs cannot hold up a shutdown. A pass may be cut anywhere without harm.
-    thread = Thread(target=work, name="agora-ingest", daemon=True)
-    thread.start()
-    try:
-        yield
-    finally:
-        stop.set()
-        thread.join(_STOP_WAIT_S)
-
-
-def _keep_ingesting(history: StoredHistory, ingesters: Sequence[Ingester], interval_s: float, stop: Event) -> None:
-    steps = [partial(_catch_up, history), *(partial(_ingest_aloud, ingester) for ingester in ingesters)]
-    while not stop.is_set():
-        for step in steps:
-            try:
-                step(stop)
-            except StorageError as error:
-                _log.warning("Ingesting is put off. %s", error)
-            except Exception:
-                _log.exception("Ingesting failed, and will be tried again.")
-        stop.wait(interval_s)
-
-
-def _catch_up(history: StoredHistory, stop: Event) -> None:
-    for _ in history.lessons.catch_up():
-        if stop.wait(_BREATHER_S):
-            return
-
-
-def _ingest_aloud(ingester: Ingester, stop: Event) -> None:
-    outcomes: Counter[Outcome] = Counter()
-    for result in ingester.ingest():
-        outcomes[result.outcome] += 1
-        if result.outcome == "unreadable":
-            _log.warning("Passing over %r in %s. %s", result.path, result.source, result.reason)
-        if stop.is_set():
-            return
-    if outcomes.keys() - {"known"}:
-        _log.info("Event logs in %s: %s.", result.source, ", ".join(f"{n} {what}" for what, n in outcomes.items()))

@@ -6,6 +6,7 @@ from typing import Literal
 from sqlalchemy import ColumnElement, Connection, and_, case, delete, or_, select, update
 
 from agora_service.jobs.queue import Fault
+from agora_service.settings import Settings
 from agora_service.storage.database import Database
 from agora_service.storage.documents import Now, Packed, read_document, save_document
 from agora_service.storage.tables import JobState, jobs, plans, problems, workers
@@ -13,6 +14,11 @@ from agora_service.storage.tables import JobState, jobs, plans, problems, worker
 Standing = Literal["held", "cancelled", "superseded"]
 
 _WORKER_VANISHED = "its worker stopped answering"
+_WAITING = select(jobs.c.id).where(jobs.c.state == "queued").order_by(jobs.c.created_at)
+
+
+class NoWorkerError(Exception):
+    """The broker or the workers are away, or have lost a task."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,9 +39,14 @@ class Leases:
         self._database = database
         self._most_attempts = most_attempts
 
-    def claim(self) -> Lease | None:
-        """Take the job that has waited longest."""
-        waiting = select(jobs.c.id).where(jobs.c.state == "queued").order_by(jobs.c.created_at)
+    def waiting(self, most: int) -> list[str]:
+        """The ids of the jobs that have waited longest."""
+        with self._database.reading() as connection:
+            return list(connection.scalars(_WAITING.limit(most)))
+
+    def claim(self, job_id: str | None = None) -> Lease | None:
+        """Take this job if it is waiting. With no id, take the one that has waited longest."""
+        waiting = _WAITING if job_id is None else _WAITING.where(jobs.c.id == job_id)
         oldest = waiting.limit(1).with_for_update(skip_locked=True).correlate(None).scalar_subquery()
         start = update(jobs).values(
             state="running", attempt=jobs.c.attempt + 1, started_at=Now(), lease_ends_at=Now() + self.lease_s
@@ -98,6 +109,10 @@ class Leases:
         was_last = and_(which, lost >= self._most_attempts, ~jobs.c.cancel_requested)
         has_failed = _end(connection, was_last, "failed", lost_attempts=lost, fault="internal", detail=detail)
         return _queue_again(connection, and_(which, jobs.c.state == "running"), lost) or has_failed
+
+
+def leases_for(settings: Settings, database: Database) -> Leases:
+    return Leases(database, settings.job_lease_s, settings.job_attempts)
 
 
 def _is_held(lease: Lease) -> ColumnElement[bool]:

@@ -4,19 +4,22 @@ import asyncio
 import logging
 import threading
 import time
+from collections.abc import Callable
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from agora_service.jobs.leases import ready_hosts
+from agora_service.jobs.leases import leases_for, ready_hosts
 from agora_service.jobs.queue import JobQueue, PlanningJob
-from agora_service.jobs.runner import Runner, Sweeper, leases_for
+from agora_service.jobs.routine import Routine
+from agora_service.jobs.solvers import Solvers
+from agora_service.jobs.sweeper import Sweeper
 from agora_service.model.errors import StorageError
 from agora_service.settings import Settings
 from agora_service.storage.database import Database
 
 if TYPE_CHECKING:
-    from agora_service.jobs.broker import Announcer
+    from agora_service.jobs.broker import JobSender
 
 _SHORTEST_POLL_S = 0.01
 _LONGEST_POLL_S = 0.25
@@ -83,6 +86,37 @@ class _Waiters:
         return min(max(_POLL_SHARE_OF_WAIT * shortest_wait_s, self._shortest_poll_s), _LONGEST_POLL_S)
 
 
+class _OwnSolvers:
+    """Without a broker, each slot takes the oldest job. It also polls, for the jobs of other replicas."""
+
+    def __init__(self, settings: Settings, database: Database, after_attempt: Callable[[], None]) -> None:
+        self._solvers, self._after_attempt = Solvers(settings, database), after_attempt
+        self._slots = [Routine("solver", self._take_job, settings.job_poll_s) for _ in range(settings.solver_slots)]
+
+    @property
+    def is_ready(self) -> bool:
+        return self._solvers.is_ready
+
+    def start(self) -> None:
+        self._solvers.start()
+        for slot in self._slots:
+            slot.start()
+
+    def ask_for(self, job_id: str) -> None:
+        for slot in self._slots:
+            slot.wake()
+
+    def close(self) -> None:
+        for slot in self._slots:
+            slot.stop()
+        self._solvers.close()
+
+    def _take_job(self) -> bool:
+        if has_run := self._solvers.attempt():
+            self._after_attempt()
+        return has_run
+
+
 class NoSolverError(Exception):
     """For a whole lease, nothing could have run a job."""
 
@@ -101,7 +135,7 @@ class Jobs(JobQueue):
         self._is_remote = settings.broker_url is not None
         self._waiters = _Waiters(self, is_remote=self._is_remote)
         self._solvers = self._solvers_for(settings, database)
-        self._sweeper = Sweeper(leases_for(settings, database), self._check_readiness, on_queued=self._solvers.wake)
+        self._sweeper = Sweeper(leases_for(settings, database), self._check_readiness, on_queued=self._solvers.ask_for)
         self._usable_until = 0.0
 
     @property
@@ -128,7 +162,7 @@ class Jobs(JobQueue):
 
     def announce(self, job: PlanningJob) -> None:
         """Have a job run that has just been stored."""
-        self._solvers.wake()
+        self._solvers.ask_for(job.id)
 
     def cancel(self, job_id: str) -> PlanningJob | None:
         job = super().cancel(job_id)
@@ -152,12 +186,12 @@ class Jobs(JobQueue):
         finally:
             ending.cancel()
 
-    def _solvers_for(self, settings: Settings, database: Database) -> "Runner | Announcer":
+    def _solvers_for(self, settings: Settings, database: Database) -> "_OwnSolvers | JobSender":
         if settings.broker_url is None:
-            return Runner(settings, database, after_attempt=self._waiters.wake)
-        from agora_service.jobs.broker import Announcer
+            return _OwnSolvers(settings, database, after_attempt=self._waiters.wake)
+        from agora_service.jobs.broker import JobSender
 
-        return Announcer(settings.broker_url.get_secret_value())
+        return JobSender(settings)
 
     def _check_readiness(self) -> None:
         try:

@@ -10,6 +10,7 @@ from functools import partial
 from agora_service.analysis.savings.ledgers import refresh
 from agora_service.dispatch import plan_alone
 from agora_service.history.outcomes import WaitingOutcomes
+from agora_service.history.store import StoredHistory
 from agora_service.live.learning import learn_waiting
 from agora_service.live.planner import PLANNER
 from agora_service.live.prepare import prepare_from_history
@@ -20,8 +21,9 @@ from agora_service.model import ProblemError
 from agora_service.settings import Settings
 from agora_service.storage.database import Database
 
-_NICENESS = 10
+_NICENESS = 3
 _REFRESH_S = 60
+_SLICE_S = 1
 
 _log = logging.getLogger(__name__)
 
@@ -61,8 +63,9 @@ def give_way(settings: Settings, database: Database) -> None:
 
 
 def refresh_summaries(settings: Settings, database: Database) -> bool:
-    """Return whether there is more of it."""
-    return refresh(database)
+    """Return whether there is more of it. Histories from before an upgrade are given their lessons first."""
+    history, deadline = StoredHistory(database, settings.sizing, settings.prices), time.monotonic() + _SLICE_S
+    return any(time.monotonic() > deadline for _ in history.lessons.catch_up()) or refresh(database)
 
 
 def prepare_ahead(dag_key: str, now_s: float, settings: Settings, database: Database) -> None:

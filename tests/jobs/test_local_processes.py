@@ -55,9 +55,9 @@ def test_jobs_outlive_a_killed_service_and_a_stopped_one_but_solver_processes_do
         done = service.finished(service.submit(pipeline()))
         service.searching(running := service.submit(endless(), **key))
         waiting = service.submit(pipeline())
-        solver, planner = freeze_children(service)
+        children = freeze_children(service)
         service.process.popen.kill()
-        eventually(lambda: not is_alive(solver) and not is_alive(planner), timeout_s=10)
+        eventually(lambda: not any(map(is_alive, children)), timeout_s=10)
 
     with healthy_service(tmp_path) as service:
         assert service.submit(endless(), **key) == running

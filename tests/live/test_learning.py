@@ -14,6 +14,7 @@ from agora_service.history.ingest import Ingester
 from agora_service.history.sources import log_source
 from agora_service.live.learning import learn
 from agora_service.model import Option, ProblemError
+from agora_service.workers.client import Workers
 from tests.predictor.event_logs import encode, event, write
 from tests.support.live_site import NOW_S, Site, executors, keyed_events, nodes
 from tests.support.samples import log_events, worked_events
@@ -32,10 +33,14 @@ def site(database):
 
 
 @pytest.fixture
-def call(site):
+def call(site, monkeypatch):
+    async def in_this_process(lane, work, *arguments):
+        return work(*arguments)
+
+    monkeypatch.setattr(logs, "in_process", in_this_process)  # Each call's new loop would start another.
     app = FastAPI()
     app.include_router(history.make_router(site.settings, site.database))
-    app.include_router(logs.make_router(site.settings, site.database))
+    app.include_router(logs.make_router(site.settings, site.database, Workers(site.settings, site.database)))
     report_refusals(app)
 
     async def send(method, path, **keywords):

@@ -105,23 +105,35 @@ def test_bad_requests_are_explained_and_store_nothing(client, folder):
     assert not list(folder.glob("temporary/agora-upload-*"))
 
 
-def test_slow_uploads_stream_to_disk_hold_up_nothing_and_are_bounded(client, folder):
+def test_slow_uploads_stream_to_disk_hold_up_nothing_and_are_bounded_by_their_size(client, folder):
     go_on = threading.Event()
 
     def slowly():
-        yield encode(log_events("slow")[:-1]) + b" " * 20_000 + b"\n"
+        yield encode(log_events("slow")[:-1]).ljust(MAX_UPLOAD_BYTES - 1_000) + b"\n"
         go_on.wait(60)
         yield encode(log_events("slow")[-1:])
+
+    def bytes_on_disk():
+        return sum(file.stat().st_size for file in folder.glob("temporary/agora-upload-*"))
 
     with ThreadPoolExecutor(16) as pool:
         try:
             uploads = [pool.submit(upload, client, slowly()) for _ in range(16)]
-            eventually(lambda: sum(file.stat().st_size > 0 for file in folder.glob("temporary/agora-upload-*")) == 16)
+            eventually(lambda: bytes_on_disk() > 15.2 * MAX_UPLOAD_BYTES)
             assert client.get("/histories").status_code == 200
-            assert upload(client, log_bytes()).status_code == 429
+            assert upload(client, log_bytes("small")).status_code == 200
+            refusal = upload(client, log_bytes().ljust(MAX_UPLOAD_BYTES))
+            assert (refusal.status_code, "Retry-After" in refusal.headers) == (429, True)
         finally:
             go_on.set()
     assert sum(each.result().json()["new"] for each in uploads) == 1
+
+
+def test_many_logs_at_once_wait_their_turn(client):
+    with ThreadPoolExecutor(40) as pool:
+        replies = list(pool.map(lambda n: upload(client, log_bytes(f"burst-{n}"), history_id="burst"), range(40)))
+    assert [reply.status_code for reply in replies] == [200] * 40
+    assert len(client.get("/history?history_id=burst").json()["runs"]) == 40
 
 
 def test_the_service_keeps_ingesting_past_a_missing_folder_and_a_bad_log(client, folder):

@@ -3,7 +3,7 @@ from contextlib import closing
 
 from agora_service.jobs.leases import Leases
 from agora_service.jobs.queue import JobQueue
-from agora_service.jobs.runner import Sweeper
+from agora_service.jobs.sweeper import Sweeper
 from agora_service.storage.database import open_database
 from tests.support.jobs import eventually
 
@@ -22,7 +22,7 @@ def test_after_a_stall_workers_get_a_lease_to_renew_theirs(tmp_path):
             if len(states) == 1:
                 time.sleep(2 * LEASE_S)
 
-        with closing(Sweeper(leases, stall_once, on_queued=lambda: None)) as sweeper:
+        with closing(Sweeper(leases, stall_once, on_queued=lambda _: None)) as sweeper:
             sweeper.start()
             eventually(lambda: "queued" in states)
     assert states[:2] == ["running", "running"]
