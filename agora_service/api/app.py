@@ -34,7 +34,7 @@ from agora_service.jobs.service import Jobs
 from agora_service.live.calibration import Registration
 from agora_service.live.ingesting import Ingesting
 from agora_service.live.leadership import NotLeadingError, Term
-from agora_service.live.learner import give_way
+from agora_service.live.learner import unhurried_process
 from agora_service.live.planner import load_kernels
 from agora_service.live.process import LiveProcess
 from agora_service.live.replica import Replica
@@ -66,8 +66,8 @@ def create_app(settings: Settings, replica_url: str = "") -> FastAPI:
     """
     database = open_database_when_back(settings.database_url)
     jobs = Jobs(settings, database)
-    planner, learner = LiveProcess("planner", settings, load_kernels), LiveProcess("learner", settings, give_way)
-    workers, ingester = Workers(settings, database), LiveProcess("ingester", settings, give_way)
+    planner, learner = LiveProcess("planner", settings, load_kernels), unhurried_process("learner", settings)
+    workers, ingester = Workers(settings, database), unhurried_process("ingester", settings)
 
     def lead(term: Term) -> LiveRuns:
         if settings.broker_url is None:  # With one, it starts only when the workers are away.

@@ -3,6 +3,7 @@
 Each of them imports this file, so it imports little.
 """
 
+import os
 import traceback
 from collections.abc import Callable
 from typing import Literal, TypeVar, TypeVarTuple
@@ -11,6 +12,7 @@ from anyio import BrokenWorkerProcess, CapacityLimiter, to_process
 from anyio.lowlevel import RunVar
 from pydantic import SecretStr
 
+from agora_service.jobs.orphans import die_with
 from agora_service.storage.database import Database, connect_database
 
 Lane = Literal["pages", "plugin", "requests", "huge requests", "logs"]
@@ -30,7 +32,8 @@ async def in_process(lane: Lane, work: Callable[[*_Arguments], _Result], *argume
     """
     if _limiters.get(None) is None:
         _limiters.set({name: CapacityLimiter(count) for name, count in _PROCESSES.items()})
-    return await to_process.run_sync(_traced, work, arguments, cancellable=True, limiter=_limiters.get()[lane])
+    limiter = _limiters.get()[lane]
+    return await to_process.run_sync(_traced, os.getpid(), work, arguments, cancellable=True, limiter=limiter)
 
 
 class Background:
@@ -51,7 +54,8 @@ class Background:
         return await self.run(work, self._database, *arguments)
 
 
-def _traced(work: Callable[..., _Result], arguments: tuple[object, ...]) -> _Result:
+def _traced(parent_pid: int, work: Callable[..., _Result], arguments: tuple[object, ...]) -> _Result:
+    die_with(parent_pid)
     try:
         return work(*arguments)
     except Exception as error:

@@ -1,6 +1,5 @@
 """A solver process and its parent: what they say to each other, and each one's end of the pipe."""
 
-import ctypes
 import logging
 import math
 import os
@@ -18,6 +17,7 @@ from multiprocessing.connection import Connection
 from queue import SimpleQueue
 from typing import Any
 
+from agora_service.jobs.orphans import die_with
 from agora_service.jobs.queue import Fault
 from agora_service.sizing import Price
 from agora_service.storage.documents import Packed
@@ -29,7 +29,6 @@ _LONGEST_SIZING_S = 3600
 _OVERRUN_S = 120
 _LONGEST_WARM_UP_S = 900
 _CHECK_S = 0.1
-_PR_SET_PDEATHSIG = 1
 
 _log = logging.getLogger(__name__)
 
@@ -267,16 +266,8 @@ class Parent:
 def join_parent() -> Parent:
     """The first step of every program that a `SolverProcess` runs."""
     descriptor, parent_pid = map(int, sys.argv[1:])
-    _die_with(parent_pid)
+    die_with(parent_pid)
     # A service manager signals every process at once. The parent decides when this one ends.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
     return Parent(Connection(descriptor))
-
-
-def _die_with(parent_pid: int) -> None:
-    """On Linux the kernel does it, even to a process that is hung. Elsewhere `Parent` does, when the pipe closes."""
-    if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL), 0, 0, 0)
-    if os.getppid() != parent_pid:
-        os._exit(0)

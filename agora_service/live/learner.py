@@ -15,13 +15,14 @@ from agora_service.live.learning import learn_waiting
 from agora_service.live.planner import PLANNER
 from agora_service.live.prepare import prepare_from_history
 from agora_service.live.prepared_ahead import PreparedAhead
-from agora_service.live.process import TakesOrders
+from agora_service.live.process import LiveProcess, TakesOrders
 from agora_service.live.submission import LatestSubmissions
 from agora_service.model import ProblemError
 from agora_service.settings import Settings
 from agora_service.storage.database import Database
 
 _NICENESS = 3
+_PATIENCE_S = 120
 _REFRESH_S = 60
 _SLICE_S = 1
 
@@ -57,8 +58,13 @@ class LearningLoop:
         return True
 
 
-def give_way(settings: Settings, database: Database) -> None:
-    """Nobody waits for the learner, while tasks wait for the web process and the planner."""
+def unhurried_process(name: str, settings: Settings) -> LiveProcess:
+    """On a busy machine it gets little time, so it may be silent for long without having hung."""
+    return LiveProcess(name, settings, _give_way, _PATIENCE_S)
+
+
+def _give_way(settings: Settings, database: Database) -> None:
+    """Nobody waits for this process, while tasks wait for the web process and the planner."""
     os.nice(_NICENESS)
 
 

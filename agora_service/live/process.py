@@ -44,8 +44,9 @@ class TakesOrders(Protocol):
 class LiveProcess:
     """It is apart from the jobs' solvers because live runs must not queue behind them. `warm_up` is its first order."""
 
-    def __init__(self, name: str, settings: Settings, warm_up: Order[None]) -> None:
+    def __init__(self, name: str, settings: Settings, warm_up: Order[None], patience_s: float = 0.0) -> None:
         self._name, self._settings, self._first_order = name, settings, warm_up
+        self._patience_s = max(patience_s, settings.job_lease_s)
         # The process ends with the thread that started it, so one lasting thread does all that concerns it.
         self._keeper = ThreadPoolExecutor(max_workers=1, thread_name_prefix=f"agora-{name}")
         self._process: SolverProcess | None = None
@@ -67,7 +68,7 @@ class LiveProcess:
         try:
             return self._keeper.submit(self._try, order).result()
         except SolverLostError as error:
-            _log.warning("The %s of live runs starts again: %s.", self._name, error)
+            _log.warning("The %s starts again: %s.", self._name, error)
             return self._keeper.submit(self._try, order).result()
 
     def close(self) -> None:
@@ -97,7 +98,7 @@ class LiveProcess:
         return self._process
 
     def _reply_of(self, process: SolverProcess) -> object:
-        watchdog = Watchdog(self._settings.job_lease_s)
+        watchdog = Watchdog(self._patience_s)
         while not self._closing.is_set():
             message = process.receive(PULSE_S)
             if isinstance(message, Pulse):
