@@ -1,4 +1,4 @@
-# Three images: `service` (the default), `spark` and `airflow`. Each holds the pinned packages that the tests run on.
+# Four images: `service` (the default), `spark`, `airflow` and `balancer`. Their Python packages are pinned as in the tests.
 
 FROM python:3.11-slim-bookworm AS base
 RUN useradd --uid 10001 --create-home agora
@@ -38,6 +38,10 @@ USER 10001
 FROM spark AS airflow
 COPY --from=airflow-packages /opt/airflow /opt/airflow
 ENV PATH=/opt/airflow/bin:$PATH
+
+FROM haproxy:3.0-bookworm AS balancer
+COPY --from=base /opt/docker/haproxy.cfg /opt/docker/haproxy.cfg
+USER haproxy
 
 FROM base AS service
 RUN install -d -o agora -g agora -m 700 /data \

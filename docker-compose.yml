@@ -1,4 +1,5 @@
-# AGORA with PostgreSQL, Redis and a worker, and an Airflow and a Spark cluster to try it on. See docs/guides/operations.md.
+# Two replicas of AGORA behind a load balancer, with PostgreSQL, Redis and a worker, and an Airflow and a Spark cluster to
+# try it on. See docs/guides/operations.md.
 #
 #   docker compose up --build --wait
 #   docker compose exec agora cat /run/secrets/api-token
@@ -42,7 +43,7 @@ x-agora: &agora
 
 x-airflow-environment: &airflow-environment
   AIRFLOW_HOME: /var/lib/airflow
-  AIRFLOW__AGORA__URL: http://agora:8700
+  AIRFLOW__AGORA__URL: http://balancer:8000
   AIRFLOW__AGORA__API_TOKEN_CMD: cat /run/secrets/agora-api-token
   AIRFLOW__API__BASE_URL: http://localhost:${AIRFLOW_PORT:-8080}
   AIRFLOW__API__SECRET_KEY_CMD: cat /run/secrets/secret-key
@@ -141,10 +142,28 @@ services:
   agora:
     <<: *agora
     command: [agora, serve, --host=0.0.0.0, --port=8700]
-    ports: ["127.0.0.1:${AGORA_PORT:-8700}:8700"]
+    deploy: {replicas: 2}
+    expose: ["8700"]
     healthcheck:
       <<: *health
-      test: [CMD, python, /opt/docker/probe.py, "http://127.0.0.1:8700/health"]
+      test: [CMD, python, /opt/docker/probe.py, "http://127.0.0.1:8700/health?only=live"]
+
+  balancer:
+    <<: *container
+    build: {context: ., target: balancer}
+    command: [haproxy, -f, /opt/docker/haproxy.cfg]
+    ports: ["127.0.0.1:${AGORA_PORT:-8700}:8000"]
+    healthcheck:
+      <<: *health
+      # The image has no HTTP client.
+      test:
+        - CMD
+        - bash
+        - -c
+        - exec 3<>/dev/tcp/127.0.0.1/8000 && printf 'GET /health?only=live HTTP/1.0\r\nHost:localhost\r\n\r\n' >&3 && grep -q '^HTTP.* 200' <&3
+    depends_on:
+      agora: {condition: service_healthy}
+    stop_signal: SIGTERM # The image's own would wait for every open request.
 
   worker:
     <<: *agora

@@ -44,6 +44,10 @@ class Service:
         return None
 
     @property
+    def replicas(self) -> int:
+        return self.definition.get("deploy", {}).get("replicas", 1)
+
+    @property
     def runs_once(self) -> bool:
         return self.definition["restart"] == "no"
 

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -36,6 +37,12 @@ class Network:
         self.ports = {port: str(free_port()) for service in services.values() for port in service.ports}
         # Only a name with the right port is replaced, so a wrong address fails here as it would there.
         self._addresses = {f"{name}:{port}": port for name, service in services.items() for port in service.ports}
+
+    def of_another_replica(self, service: Service) -> "Network":
+        """The same, but with that service's own ports elsewhere."""
+        other = copy(self)
+        other.ports = self.ports | {port: str(free_port()) for port in service.ports}
+        return other
 
     def move(self, text: str, own_name: str) -> str:
         if text == own_name and "-" in text:  # `agora` and `postgres` are programs too.
@@ -96,6 +103,24 @@ class Container:
         """As `docker compose exec -T` would."""
         moved = [self.move(word) for word in command]
         return subprocess.run(moved, input=given, env=self.env, cwd=self.home, capture_output=True, timeout=120)
+
+
+@dataclass(frozen=True)
+class BalancerContainer(Container):
+    """There is no Docker to look a service's `replicas` up in, so its configuration lists them."""
+
+    replicas: Mapping[str, Sequence[Container]] = field(default_factory=dict)
+
+    def prepare(self) -> list[str]:
+        def servers(template: re.Match[str]) -> str:
+            addresses = [each.move(template["address"]) for each in self.replicas[template["service"]]]
+            return "\n".join(f"server replica{number} {address}" for number, address in enumerate(addresses))
+
+        *command, file = super().prepare()
+        written = re.sub(r"resolvers docker\n(    .*\n)+", "", Path(file).read_text())
+        listed = re.sub(r"server-template \w+ \d+ (?P<address>(?P<service>\w+):\d+) .*", servers, written)
+        (moved := self.home / "haproxy.cfg").write_text(self.move(listed))
+        return [*command, str(moved)]
 
 
 class PostgresContainer(Container):

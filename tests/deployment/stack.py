@@ -6,11 +6,12 @@ import time
 from collections.abc import Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from graphlib import TopologicalSorter
 from pathlib import Path
 
 from tests.deployment.compose import Service, read_services
-from tests.deployment.containers import Container, Network, PostgresContainer
+from tests.deployment.containers import BalancerContainer, Container, Network, PostgresContainer
 from tests.support.processes import LOOPBACK, Process, running_process
 from tests.support.programs import AIRFLOW3_BIN, SPARK_BIN, require_program
 from tests.support.quick_spark import quick_env
@@ -20,17 +21,20 @@ _TIMEOUT_S = 300
 
 
 class Stack:
-    """A volume is the folder of its name in `folder`. Each service's output goes to a file in `logs`."""
+    """A volume is the folder of its name in `folder`. Each process's output goes to a file in `logs`."""
 
     def __init__(self, services: Mapping[str, Service], folder: Path, logs: Path) -> None:
         self.folder = folder
         self.processes: dict[str, Process] = {}
         self._network = Network(services)
         spark_env = quick_env(folder / "spark-conf")
-        self.containers = {
-            name: (PostgresContainer if name == "postgres" else Container)(service, self._network, folder, spark_env)
-            for name, service in services.items()
-        }
+        self.replicas: dict[str, list[Container]] = {}
+        kinds = {"postgres": PostgresContainer, "balancer": partial(BalancerContainer, replicas=self.replicas)}
+        for name, service in services.items():
+            others = (self._network.of_another_replica(service) for _ in range(service.replicas - 1))
+            kind = kinds.get(name, Container)
+            self.replicas[name] = [kind(service, network, folder, spark_env) for network in (self._network, *others)]
+        self.containers = {name: first for name, (first, *_) in self.replicas.items()}
         self._needs = {name: service.definition.get("depends_on", {}) for name, service in services.items()}
         self._logs = logs
         self._running = {name: ExitStack() for name in services}
@@ -63,15 +67,15 @@ class Stack:
                 list(threads.map(lambda name: self._running[name].close(), wave))
 
     def is_healthy(self, name: str) -> bool:
-        container = self.containers[name]
-        return container.run(container.service.health_check).returncode == 0
+        return all(each.run(each.service.health_check).returncode == 0 for each in self.replicas[name])
 
     def _start_after(self, needed: list[Future[None]], name: str) -> None:
         for outcome in needed:
             outcome.result()
-        container = self.containers[name]
-        running = running_process(container.prepare(), self._logs / f"{name}.log", container.env, container.home)
-        process = self.processes[name] = self._running[name].enter_context(running)
+        for number, container in enumerate(self.replicas[name], 1):
+            label = name if number == 1 else f"{name}-{number}"
+            running = running_process(container.prepare(), self._logs / f"{label}.log", container.env, container.home)
+            process = self.processes[label] = self._running[name].enter_context(running)
         if container.service.runs_once:
             assert process.popen.wait(_TIMEOUT_S) == 0, f"{name} failed:\n{process.log_tail()}"
         else:
@@ -82,7 +86,7 @@ class Stack:
 @contextmanager
 def new_stack(logs: Path, variables: Mapping[str, str] | None = None) -> Iterator[Stack]:
     """A stack with empty volumes, not yet started. Afterwards it is stopped, and they are deleted."""
-    for program in ("java", "redis-server", AIRFLOW3_BIN / "airflow", SPARK_BIN / "spark-class"):
+    for program in ("haproxy", "java", "redis-server", AIRFLOW3_BIN / "airflow", SPARK_BIN / "spark-class"):
         require_program(program)
     # Not under pytest's own folder, which PostgreSQL's user may be unable to enter.
     folder = Path(tempfile.mkdtemp(prefix="agora-stack-"))

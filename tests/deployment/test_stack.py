@@ -1,6 +1,5 @@
 """The whole Compose stack, as plain processes. It takes long to start, so all the tests share one."""
 
-import base64
 import json
 import re
 import shlex
@@ -14,10 +13,10 @@ import pytest
 import redis
 
 from agora_predictor import read_event_log
-from agora_service.jobs.broker import WAKE_COMMAND
 from tests.dags.pipeline import DAGS, JOBS
 from tests.deployment.stack import new_stack
 from tests.support.airflow_runs import RUN, Runs
+from tests.support.jobs import eventually
 from tests.support.programs import ROOT
 
 pytestmark = pytest.mark.slow
@@ -48,8 +47,8 @@ def secret(stack, service, name):
 @pytest.fixture(scope="module")
 def service(stack):
     # With the Host that Airflow sends inside the stack.
-    headers = {"Authorization": f"Bearer {secret(stack, 'agora', 'api-token')}", "Host": "agora:8700"}
-    with httpx.Client(base_url=stack.url("agora"), headers=headers, timeout=60, trust_env=False) as client:
+    headers = {"Authorization": f"Bearer {secret(stack, 'agora', 'api-token')}", "Host": "balancer:8000"}
+    with httpx.Client(base_url=stack.url("balancer"), headers=headers, timeout=60, trust_env=False) as client:
         yield client
 
 
@@ -129,7 +128,7 @@ def test_the_event_logs_become_stored_history(stack, service, airflow):
 def test_no_server_lets_in_a_client_without_its_secret(stack):
     database_url = secret(stack, "agora", "database-url").replace("+psycopg", "")
 
-    assert httpx.post(f"{stack.url('agora')}/optimize", json=PROBLEM, trust_env=False).status_code == 401
+    assert httpx.post(f"{stack.url('balancer')}/optimize", json=PROBLEM, trust_env=False).status_code == 401
     assert httpx.get(f"{stack.url('airflow-api')}/api/v2/dags", trust_env=False).status_code == 401
     with pytest.raises(psycopg.OperationalError, match="password authentication failed"):
         psycopg.connect(database_url, password="wrong")
@@ -163,20 +162,21 @@ def test_a_job_waits_for_the_worker_and_is_solved_there(stack, service):
     assert [task["option"] for task in plan_of(stack, service, job)["tasks"]] == ["quick"]
 
 
-def test_the_service_calls_the_worker_through_redis(stack, service):
-    """Workers poll too, so a finished job alone would not show it."""
-    with redis.from_url(secret(stack, "worker", "broker-url")) as broker, broker.pubsub() as listener:
-        stack.processes["worker"].wait_until(lambda: any("P" in client["flags"] for client in broker.client_list()))
-        listener.psubscribe("*")
-        submit(service)
+def test_the_worker_runs_celery_tasks(stack, service):
+    """It finds a job without Redis too, so a finished one alone would not show it."""
+    plan_of(stack, service, submit(service))
+    command = ["celery", "-A", "agora_service.workers.app", "inspect", "stats", "--json", "--timeout=3"]
+    nodes = json.loads(stack.containers["worker"].run(command).stdout)
 
-        assert WAKE_COMMAND in commands_heard_by(listener)
+    assert any("agora.solve" in node["total"] for node in nodes.values())
 
 
-def commands_heard_by(listener):
-    while message := listener.get_message(timeout=30):
-        if message["type"] == "pmessage":
-            yield json.loads(base64.b64decode(json.loads(message["data"])["body"]))["method"]
+def test_the_other_replica_takes_over_behind_the_balancer(stack, service):
+    leads = httpx.get(f"{stack.url('agora')}/health?only=live", trust_env=False).json()["leader"]
+    stack.processes["agora" if leads else "agora-2"].stop()
+
+    eventually(lambda: service.get("/health").json().get("leader"))
+    assert [service.get("/v1/runs/no/such").status_code for _ in range(4)] == [404] * 4
 
 
 def test_the_documented_backup_can_be_restored(stack, service, tmp_path):
@@ -187,6 +187,7 @@ def test_the_documented_backup_can_be_restored(stack, service, tmp_path):
 
     follow_the_docs("To restore", stack, tmp_path)
 
+    eventually(lambda: stack.is_healthy("balancer"))
     assert service.get(kept).json()["plan"] == plan
     assert service.get(later).status_code == 404
     assert plan_of(stack, service, submit(service))["tasks"] == plan["tasks"]
