@@ -105,6 +105,13 @@ class Postponed:
     cause: str
 
 
+@dataclass(frozen=True)
+class Done:
+    """A result may be None, which is also what no message looks like."""
+
+    result: object
+
+
 Result = Planned | Failed | Postponed
 
 

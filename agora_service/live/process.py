@@ -12,6 +12,7 @@ from typing import NoReturn, Protocol, TypeVar, cast
 
 from agora_service.jobs.solver_process import (
     PULSE_S,
+    Done,
     Pulse,
     SolverLostError,
     SolverProcess,
@@ -103,8 +104,8 @@ class LiveProcess:
             message = process.receive(PULSE_S)
             if isinstance(message, Pulse):
                 watchdog.hear(message)
-            elif message is not None:
-                return message
+            elif isinstance(message, Done):
+                return message.result
             if complaint := watchdog.complaint():
                 raise SolverLostError(complaint)
         raise ProblemError(_STOPPING)
@@ -126,7 +127,7 @@ def main() -> NoReturn:
         order, _ = parent.next_order()
         with parent.pulsing():
             result = _carry_out(order, settings, database)
-        parent.tell(result)
+        parent.tell(Done(result))
 
 
 def _carry_out(order: Order[object], settings: Settings, database: Database) -> object:

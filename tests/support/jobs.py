@@ -110,12 +110,13 @@ def environment(**settings):
 
 
 @contextmanager
-def running_agora(arguments, folder, **settings):
+def running_agora(arguments, folder, tail=40, **settings):
     log = folder / f"{arguments[0]}-{time.monotonic_ns()}.log"
     with running_process([sys.executable, "-m", "agora_service", *arguments], log, environment(**settings)) as process:
         yield process
     events = [line for line in log.read_text(errors="replace").splitlines() if "request_log" not in line]
-    print(*events[-40:], sep="\n")  # pytest shows it when a test fails
+    if tail:
+        print(*events[-tail:], sep="\n")  # pytest shows it when a test fails
 
 
 @contextmanager
