@@ -7,7 +7,7 @@ from dataclasses import replace
 from agora_service.dispatch import progress
 from agora_service.dispatch.choice import booked_as_written, choose, choose_unheld, go_on, why_unplanned
 from agora_service.dispatch.dag_run import AttemptRecord, DagRun, PlannedStep
-from agora_service.dispatch.ledger import TimeIndex, demand_within
+from agora_service.dispatch.ledger import Amounts, TimeIndex, demand_within
 from agora_service.dispatch.messages import Admission, Ask, Attempt, InstanceKey, TaskKey
 from agora_service.dispatch.rescue import rescue_of
 from agora_service.dispatch.slots import shuts_out
@@ -243,9 +243,7 @@ def _delays(state: DispatchState, option: Option, planned_by_s: float, own: Task
         return False
     if state.agenda.count_until(min(planned_by_s, end_s)) > _FORESIGHT:
         return True
-    # A task that has overrun is not counted on to end.
-    ends = state.ledger.ends.between(state.now_s, end_s, _FORESIGHT)
-    changes = [(time_s, -1, state.ledger.grants[key]) for time_s, key in ends]
+    changes: list[tuple[float, int, Amounts]] = []
     for _, key in state.agenda.between(-math.inf, planned_by_s, _FORESIGHT):
         other = state.runs[key.run]
         if key == own or (whole_run and key.run == own.run) or (step := other.step(key.task_id)) is None:
@@ -253,13 +251,22 @@ def _delays(state: DispatchState, option: Option, planned_by_s: float, own: Task
         if (start_s := _earliest_start_s(state, other, key.task_id, step)) < end_s:
             each = demand_within(state.ledger.capacity, other.graph.option(key.task_id, step.option))
             demand = {name: amount * step.width for name, amount in each.items()}
-            changes += [(start_s, 1, demand), (start_s + step.end_s - step.start_s, -1, demand)]
-    for _, sign, amounts in sorted(changes, key=lambda change: change[:2]):
-        for name in spare.keys() & amounts.keys():
-            spare[name] -= sign * amounts[name]
-            if spare[name] < -TOLERANCE:
+            changes.append((start_s + step.end_s - step.start_s, -1, demand))
+            if start_s > state.now_s or step.end_s == step.start_s:
+                changes.append((start_s, 1, demand))
+            elif _runs_out(spare, 1, demand):  # On a crowded cluster the first few settle it.
                 return True
-    return False
+    # A task that has overrun is not counted on to end.
+    ends = state.ledger.ends.between(state.now_s, end_s, _FORESIGHT)
+    changes += [(time_s, -1, state.ledger.grants[key]) for time_s, key in ends]
+    return any(_runs_out(spare, sign, amounts) for _, sign, amounts in sorted(changes, key=lambda change: change[:2]))
+
+
+def _runs_out(spare: dict[str, float], sign: int, amounts: Amounts) -> bool:
+    """Take the amounts from what is spare, or give them back."""
+    for name in spare.keys() & amounts.keys():
+        spare[name] -= sign * amounts[name]
+    return min(spare.values()) < -TOLERANCE
 
 
 def _earliest_start_s(state: DispatchState, run: DagRun, task_id: str, step: PlannedStep) -> float:

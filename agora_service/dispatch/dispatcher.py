@@ -299,7 +299,9 @@ def _pass_time(state: DispatchState, now_s: float) -> None:
 def _runs_to_check(state: DispatchState, run: DagRun, task_id: str) -> tuple[RunKey, ...]:
     """The runs of the tasks that it waits for in vain, and of silent holders, which take turns."""
     unseen = [key.run for key in awaited_by(state, run, task_id) if not state.is_active(key)]
-    chosen = [key for key in dict.fromkeys(unseen[:_MOST_CHECKS]) if _take_turn(state, key)]
+    chosen = [
+        key for key in dict.fromkeys(unseen[:_MOST_CHECKS]) if _expects_a_task(state, key) and _take_turn(state, key)
+    ]
     for holder in list(islice(state.suspected, _MOST_CHECKS)):
         state.suspected[holder] = state.suspected.pop(holder)
         if (record := state.record(holder)) and (holder.run in chosen or _take_turn(state, holder.run)):
@@ -307,6 +309,11 @@ def _runs_to_check(state: DispatchState, run: DagRun, task_id: str) -> tuple[Run
             record.unanswered_checks += 1
             state.alarms.set(holder, state.now_s)
     return tuple(dict.fromkeys(chosen))
+
+
+def _expects_a_task(state: DispatchState, key: RunKey) -> bool:
+    """If all of a run's tasks are held, running or behind those, Airflow has nothing new to tell of it."""
+    return any(TaskKey(key, task_id) in state.due_since_s for task_id in state.runs[key].graph.tasks)
 
 
 def _take_turn(state: DispatchState, key: RunKey) -> bool:

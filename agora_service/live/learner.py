@@ -21,7 +21,7 @@ from agora_service.model import ProblemError
 from agora_service.settings import Settings
 from agora_service.storage.database import Database
 
-_NICENESS = 3
+_NICENESS = 10
 _PATIENCE_S = 120
 _REFRESH_S = 60
 _SLICE_S = 1

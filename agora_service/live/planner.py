@@ -1,5 +1,6 @@
 """The orders that the planner's process carries out."""
 
+import os
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
@@ -27,11 +28,15 @@ from agora_service.storage.database import Database, DatabaseUnavailableError
 # A new run's first task is waiting, and gives up its worker slot after a few seconds.
 PLANNER = Planner(plan_problem, SolverSettings(time_limit_s=1.5))
 
+_NICENESS = 4
+"""A solve takes every core that it can get, and the web process must not wait for one."""
+
 _last_decoded: dict[bytes, PreparedRun] = {}
 
 
 def load_kernels(settings: Settings, database: Database) -> None:
     warm_up()
+    os.nice(_NICENESS)
 
 
 def prepared_run(submission: Submission, submitted_s: float, settings: Settings, database: Database) -> PreparedRun:

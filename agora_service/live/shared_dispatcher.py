@@ -1,6 +1,7 @@
 """The dispatcher as the service's threads share it: behind a lock, given the time, and heard by the tasks that wait."""
 
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import contextmanager
@@ -13,7 +14,7 @@ ASK_AGAIN = Admission("wait", "the service has to be asked again")
 _PAUSE_S = 10.0
 """It is looked at every second, so a gap this long means that the process stood still."""
 
-_REVIEWED_AT_A_TICK = 100
+_REVIEWED_AT_A_TICK, _REVIEWING_S = 100, 0.005
 
 
 class SharedDispatcher:
@@ -64,7 +65,10 @@ class SharedDispatcher:
         """Listeners take turns to be looked at afresh, as if they had asked. One may be wanted to check on a run."""
         with self.working() as (dispatcher, now_s):
             dispatcher.advance(now_s)
+            until = time.thread_time() + _REVIEWING_S
             for key in list(islice(self._listeners, _REVIEWED_AT_A_TICK)):
+                if time.thread_time() > until:
+                    break
                 if _is_plain_wait(admission := dispatcher.review(key, now_s) or ASK_AGAIN):
                     self._listeners[key] = self._listeners.pop(key)
                 else:

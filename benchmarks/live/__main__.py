@@ -27,9 +27,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--part", action="append", choices=_PARTS, help="by default, all")
     parser.add_argument("--runs", type=int, default=500, help="at midnight (500)")
-    parser.add_argument(
-        "--dags", type=int, default=500, help="that these are runs of, each with a year of history (500)"
-    )
+    parser.add_argument("--dags", type=int, default=50, help="that these are runs of, each with a year of history (50)")
     parser.add_argument("--cold", action="store_true", help="a midnight of DAGs that were never submitted before")
     parser.add_argument("--held", type=int, default=5000, help="tasks (5000)")
     parser.add_argument("--kills", type=int, default=100, help="(100)")

@@ -50,7 +50,7 @@ def midnight(folder: Path, runs: int, dags: int, *, is_cold: bool) -> list[Verdi
 
 
 async def _play_midnight(address: str, runs: int, dags: int):
-    async with airflow_on([address], lambda: random.uniform(5, 15)) as airflow:
+    async with airflow_on([address], lambda: random.uniform(15, 45)) as airflow:
         started, playing = time.monotonic(), []
         for number in range(runs):
             await asyncio.sleep(started + _ARRIVING_S * number / runs - time.monotonic())
@@ -58,7 +58,7 @@ async def _play_midnight(address: str, runs: int, dags: int):
         while True:
             async with airflow.session.get(f"{address}/v1/runs", params={"limit": 1000}) as reply:
                 states = [run["state"] for run in (await reply.json())["runs"]]
-            if states.count("planned") == runs or time.monotonic() - started > 3 * _WATCHED_S:
+            if states.count("planned") == runs or time.monotonic() - started > 2 * _WATCHED_S:
                 break
             await asyncio.sleep(2)
         planned_s = time.monotonic() - started

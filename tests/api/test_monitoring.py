@@ -13,8 +13,8 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from agora_service.api.monitoring import Metrics, RequestLog
 from agora_service.jobs.service import Jobs
-from agora_service.service_log import log_formatter
 from agora_service.live.replica import Replica
+from agora_service.service_log import log_formatter
 from agora_service.settings import Settings
 from agora_service.storage.database import open_database
 from tests.api.known import TOKEN
