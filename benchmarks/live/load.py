@@ -25,6 +25,7 @@ _TASKS = 10
 _CAPACITY = 100 * WRITTEN_VCPUS
 _ARRIVING_S = 10
 _WATCHED_S = 60
+_HELD_DAGS = 10
 
 
 def midnight(folder: Path, runs: int, dags: int, *, is_cold: bool) -> list[Verdict]:
@@ -82,7 +83,7 @@ async def _hold(address: str, web: psutil.Process, tasks: int):
     async with airflow_on([address], lambda: 86_400) as airflow:
         playing = []
         for number in range((tasks + _CAPACITY // WRITTEN_VCPUS) // _TASKS):
-            run = dag(f"dag-{number}", "tonight", _TASKS, {"duration_s": 86_400})
+            run = dag(f"dag-{number % _HELD_DAGS}", f"run {number}", _TASKS, {"duration_s": 86_400})
             run["tasks"] = [task | {"upstream": []} for task in run["tasks"]]
             playing.append(asyncio.create_task(airflow.run(run)))
             await asyncio.sleep(0.06)
