@@ -398,3 +398,21 @@ logouts = Table(
     Column("session_key", String(KEY_LENGTH), primary_key=True),
     Column("expires_at", Double, nullable=False),
 )
+
+# Every alert that was raised, so that none is raised twice.
+alerts = Table(
+    "alerts",
+    metadata,
+    Column("alert_key", String(KEY_LENGTH), primary_key=True),
+    Column("raised_at", Double, nullable=False, index=True),
+    Column("content", JSON, nullable=False),
+)
+
+# Those that one of `AGORA_NOTIFY`'s URLs has yet to take.
+unsent_alerts = Table(
+    "unsent_alerts",
+    metadata,
+    Column("alert_key", ForeignKey(alerts.c.alert_key, ondelete="CASCADE"), primary_key=True),
+    Column("target_key", String(KEY_LENGTH), primary_key=True),
+    Column("due_at", Double, nullable=False),
+)
