@@ -11,7 +11,7 @@ import structlog
 from pydantic import SecretStr
 from structlog.typing import EventDict, Processor
 
-from agora_service.settings import Settings
+from agora_service.settings import Settings, notify_urls
 
 _HIDDEN = "[hidden]"
 _LONGEST_FIELD = 2_000
@@ -27,13 +27,15 @@ def start_logging(settings: Settings) -> None:
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     for name in _OWN_LOGGERS:
         logging.getLogger(name).setLevel(logging.INFO)
+    logging.getLogger("apprise").setLevel(logging.CRITICAL)  # Its messages may quote parts of a URL.
     logging.captureWarnings(True)
     sys.excepthook = _log_crash
     threading.excepthook = lambda crash: _log_crash(crash.exc_type, crash.exc_value, crash.exc_traceback)
 
 
 def log_formatter(settings: Settings) -> logging.Formatter:
-    secrets = (value.get_secret_value() for _, value in settings if isinstance(value, SecretStr))
+    secrets = [value.get_secret_value() for _, value in settings if isinstance(value, SecretStr)]
+    secrets += notify_urls(settings.notify)
     return structlog.stdlib.ProcessorFormatter(
         foreign_pre_chain=[
             structlog.processors.TimeStamper("iso", utc=True),

@@ -2,6 +2,7 @@
 
 import os
 import re
+import string
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
@@ -52,6 +53,15 @@ def _read_replica_url(text: object) -> object:
         raise ValueError(
             "Give this replica's own address and port, and nothing after them, as in http://10.0.0.5:8700."
         )
+    return url
+
+
+def _read_public_url(text: object) -> object:
+    if not isinstance(text, str):
+        return text
+    scheme, _, rest = (url := text.strip().rstrip("/")).partition("://")
+    if scheme not in ("http", "https") or not name_in(rest.partition("/")[0]):
+        raise ValueError("Give the address at which people open the service's pages, as in https://agora.example.")
     return url
 
 
@@ -126,6 +136,13 @@ class Settings(BaseSettings):
     replica_url: Annotated[str | None, BeforeValidator(_read_replica_url)] = None
     """Where other replicas reach this one, as in `http://10.0.0.5:8700`. Unset, its own address and port."""
 
+    notify: SecretStr | None = None
+    """Where alerts go: Apprise's URLs with commas between them, as in `slack://token,mailto://user:password@host`."""
+    notify_file: Path | None = None
+    """A file that holds them, in place of `AGORA_NOTIFY`."""
+    public_url: Annotated[str | None, BeforeValidator(_read_public_url)] = None
+    """Where people open the pages, for the links in alerts. Unset, the leader's own address."""
+
     log_format: Literal["text", "json"] = "text"
     """`json` writes the service's log as one object a line."""
     shutdown_grace_s: int = Field(default=20, ge=0, le=86_400)
@@ -169,7 +186,17 @@ class Settings(BaseSettings):
             self.broker_url = _secret_in(file, "AGORA_BROKER_URL", "the URL", is_also_set=self.broker_url is not None)
         if self.broker_url is not None:
             self.broker_url = SecretStr(_checked_broker_url(self.broker_url.get_secret_value()))
+        if file := self.notify_file:
+            self.notify = _secret_in(file, "AGORA_NOTIFY", "the URLs", is_also_set=self.notify is not None)
+        for number, url in enumerate(notify_urls(self.notify), 1):
+            _check_notify_url(number, url)
         return self
+
+
+def notify_urls(notify: SecretStr | None) -> list[str]:
+    """A URL may have commas of its own, as between a mail's recipients."""
+    text = notify.get_secret_value().strip(string.whitespace + ",\"'") if notify else ""
+    return re.split(r"[\s,;]+(?=\w+://)", text) if text else []
 
 
 def load_settings() -> Settings:
@@ -215,6 +242,17 @@ def name_in(host: str) -> str:
         return ""
     name = (parts.hostname or "").removesuffix(".")
     return name if parts.netloc == host and "@" not in host and _HOST_NAME.fullmatch(name) else ""
+
+
+def _check_notify_url(number: int, url: str) -> None:
+    """A wrong one is never quoted: most of it may be a token."""
+    from apprise import Apprise  # Loading it takes a second.
+
+    if Apprise.instantiate(url) is None:
+        raise ValueError(
+            f"Apprise cannot use URL {number} of AGORA_NOTIFY. Write it as Apprise's manual shows for that service. "
+            "A plain webhook is json://host/path, or jsons:// for TLS."
+        )
 
 
 def _checked_broker_url(text: str) -> str:

@@ -31,6 +31,8 @@ from agora_service.api.guards import HostGuard, OriginGuard, TokenGuard
 from agora_service.api.monitoring import Metrics, RequestLog
 from agora_service.api.pages.login import LOGIN, LOGOUT, Sessions
 from agora_service.jobs.service import Jobs
+from agora_service.live.alerts.alerting import Alerting
+from agora_service.live.alerts.sending import Sender
 from agora_service.live.calibration import Registration
 from agora_service.live.ingesting import Ingesting
 from agora_service.live.leadership import NotLeadingError, Term
@@ -76,7 +78,9 @@ def create_app(settings: Settings, replica_url: str = "") -> FastAPI:
 
     replica = Replica(database, settings.replica_url or replica_url, lead)
     ingesting = Ingesting(settings, workers.or_else(ingester), ingester, lambda: replica.leading is not None)
-    forwarder, metrics = Forwarder(replica), Metrics(jobs, database, replica)
+    sender = Sender(settings, database, settings.public_url or settings.replica_url or replica_url)
+    alerting = Alerting(sender, database, replica, workers.or_else(learner))
+    forwarder, metrics = Forwarder(replica), Metrics(jobs, database, replica, sender)
 
     async def hand_over() -> None:
         await run_in_threadpool(replica.close)
@@ -86,12 +90,13 @@ def create_app(settings: Settings, replica_url: str = "") -> FastAPI:
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         async with AsyncExitStack() as closing:
             # They close in reverse, each even if another fails to.
-            for part in (database, jobs, planner, learner, ingester, workers, ingesting, replica):
+            for part in (database, jobs, planner, learner, ingester, workers, ingesting, alerting, replica):
                 closing.push_async_callback(run_in_threadpool, part.close)
             jobs.start()
             planner.start()
             await run_in_threadpool(replica.start)
             ingesting.start()
+            alerting.start()
             await closing.enter_async_context(forwarder.watching())
             closing.callback(asyncio.create_task(metrics.watch_lag()).cancel)
             yield

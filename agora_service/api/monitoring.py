@@ -10,6 +10,7 @@ import re
 import time
 from collections.abc import Iterator
 from http import HTTPMethod
+from typing import get_args
 from uuid import uuid4
 
 from fastapi import APIRouter, Response, status
@@ -33,6 +34,8 @@ from agora_service.dispatch import ClusterLoad
 from agora_service.history.outcomes import OutcomeBacklog
 from agora_service.jobs.records import SolveTimes
 from agora_service.jobs.service import Jobs
+from agora_service.live.alerts.alert import AlertKind
+from agora_service.live.alerts.sending import Sender
 from agora_service.live.replica import Replica
 from agora_service.live.runs import LiveBacklog
 from agora_service.storage.database import Database, DatabaseUnavailableError
@@ -49,7 +52,7 @@ _log = logging.getLogger(__name__)
 
 
 class Metrics:
-    def __init__(self, jobs: Jobs, database: Database, replica: Replica) -> None:
+    def __init__(self, jobs: Jobs, database: Database, replica: Replica, sender: Sender) -> None:
         self._registry = registry = CollectorRegistry()
         self._requests = Counter(
             "agora_http_requests", "Requests that have ended.", ("method", "route", "status"), registry=registry
@@ -69,6 +72,7 @@ class Metrics:
         )
         registry.register(_JobsCollector(jobs, SolveTimes(database)))
         registry.register(_LiveCollector(replica))
+        registry.register(_AlertsCollector(sender))
         ProcessCollector(registry=registry)
 
     def count_request(self, method: str, route: str | None, status_code: int, duration_s: float) -> None:
@@ -212,6 +216,18 @@ class _LiveCollector(Collector):
         yield CounterMetricFamily("agora_overdrafts", "Tasks that started out of turn.", load.overdrafts)
         yield CounterMetricFamily("agora_lapsed_grants", "Tasks that lost their capacity by silence.", load.lapses)
         yield CounterMetricFamily("agora_unplanned_starts", "Tasks that started with no plan.", load.unplanned_starts)
+
+
+class _AlertsCollector(Collector):
+    def __init__(self, sender: Sender) -> None:
+        self._sender = sender
+
+    def collect(self) -> Iterator[Metric]:
+        by_kind = CounterMetricFamily("agora_alerts", "The alerts of each kind.", labels=["kind"])
+        for kind in get_args(AlertKind):
+            by_kind.add_metric([kind], self._sender.announced[kind])
+        yield by_kind
+        yield CounterMetricFamily("agora_alert_failures", "Tries that a URL did not take.", self._sender.failures)
 
 
 class _Reply:

@@ -1,0 +1,1 @@
+"""Tells people of trouble, once: in the log, in a metric, and through Apprise."""
