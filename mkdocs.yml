@@ -54,6 +54,8 @@ nav:
       - guides/notebooks.md
       - guides/airflow.md
       - guides/deadlines.md
+      - guides/control.md
+      - guides/alerts.md
       - guides/learning.md
       - guides/calibrate.md
       - guides/saved-plans.md

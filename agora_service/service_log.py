@@ -27,7 +27,6 @@ def start_logging(settings: Settings) -> None:
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     for name in _OWN_LOGGERS:
         logging.getLogger(name).setLevel(logging.INFO)
-    logging.getLogger("apprise").setLevel(logging.CRITICAL)  # Its messages may quote parts of a URL.
     logging.captureWarnings(True)
     sys.excepthook = _log_crash
     threading.excepthook = lambda crash: _log_crash(crash.exc_type, crash.exc_value, crash.exc_traceback)

@@ -44,7 +44,8 @@ class DeadlineWatch:
                 raise_alerts(self._database, [_missed(run, run.deadline_s, now_s)])
             self._settled.add(key)
         elif key not in self._at_risk and _is_at_risk(run, run.deadline_s, now_s):
-            if (status := live.status(key)) and _is_predictable(status):
+            status = live.status(key)
+            if status and _is_predictable(status):
                 raise_alerts(self._database, [_at_risk(status, run.deadline_s, now_s)])
                 self._at_risk.add(key)
 
@@ -79,7 +80,7 @@ def _missed(run: RunSummary, deadline_s: float, now_s: float) -> Alert:
 
 def _about(run: RunSummary, kind: AlertKind, news: str) -> Alert:
     text = f"Run {run.run_id} of DAG {run.dag_id} {news}"
-    return Alert(kind, (run.dag_id, run.run_id), run.dag_id, text, "run", {"dag": run.dag_id, "run": run.run_id})
+    return Alert(kind, (run.dag_id, run.run_id), run.dag_id, text, "run", {"dag_id": run.dag_id, "run_id": run.run_id})
 
 
 def _time(timestamp_s: float) -> str:
