@@ -24,7 +24,7 @@ AIRFLOW3_READY := $(AIRFLOW3)/.ready
 AIRFLOW2_READY := $(AIRFLOW2)/.ready
 SPARK_READY := $(SPARK)/.ready
 
-.PHONY: help demo setup kernels test test-quick test-service test-airflow3 test-airflow2 bench bench-airflow bench-chances bench-explain bench-history bench-learned bench-live bench-logs bench-nights bench-paper bench-prediction bench-recurring bench-replay bench-report bench-service bench-sizing bench-spark prior lint format docs constraints demo-logs screenshot keep-database
+.PHONY: help demo setup kernels test test-quick test-service test-airflow3 test-airflow2 bench bench-advise bench-airflow bench-chances bench-explain bench-history bench-learned bench-live bench-logs bench-nights bench-paper bench-prediction bench-recurring bench-replay bench-report bench-service bench-sizing bench-spark prior lint format docs constraints demo-logs screenshot keep-database
 
 help: ## List these targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F'|' '{printf "make %-18s%s\n", $$1, $$2}'
@@ -95,6 +95,9 @@ prior: $(RUNTIME_READY) ## Fit the predictor's shipped prior to the public runs
 
 bench-logs: $(RUNTIME_READY) ## Measure the reading of 1 GB event logs against json.loads
 	@$(BIN)/python -m benchmarks.event_logs $(BENCH_ARGS)
+
+bench-advise: $(RUNTIME_READY) ## Measure advice on 1,000 event logs, beside the log reader alone
+	@$(BIN)/python -m benchmarks.advise $(BENCH_ARGS)
 
 bench-airflow: $(DEV_READY) $(AIRFLOW3_READY) ## Measure the plugin on a real scheduler (needs PostgreSQL)
 	@$(BIN)/python -m benchmarks.airflow_plugin $(BENCH_ARGS)

@@ -441,17 +441,22 @@ def advise(
     instance_type: str | None = None,
     prices: str | os.PathLike[str] | None = None,
     sizing: SizingSettings | Mapping[str, object] | None = None,
+    workers: int | None = 1,
+    reread: bool = False,
     progress: bool = False,
 ) -> Advice:
-    """Say which Spark settings to change, from event logs.
+    """Rank the Spark jobs in some event logs by what could be saved, and say which settings to change.
 
     Args:
-        locations: Event logs, or folders or URLs that hold them.
+        locations: Event logs, folders, buckets or the URLs of Spark History Servers.
         max_slowdown: How many percent longer a job may take on a cheaper size.
         platform: Where Spark runs, such as `"yarn"` or `"emr"`. By default, as the logs tell.
         instance_type: The workers' machine type, which few logs name.
         prices: The path of a price list. By default, `AGORA_PRICES` or the built-in one.
         sizing: Sizing settings, such as `{"pinned": ["partitions"]}`. They win over those in `AGORA_SIZING`.
+        workers: How many processes read, or None for up to one a core. Each imports your script again, so with more
+            than 1, call this under `if __name__ == "__main__":`.
+        reread: Also read the logs whose summaries are in the cache.
         progress: Show progress on standard error.
 
     Returns:
@@ -460,12 +465,12 @@ def advise(
     Raises:
         ProblemError: The input cannot be used, or no log can.
     """
-    from agora_service.advising import choosing
+    from agora_service.advising import logs
     from agora_service.settings import load_settings
     from agora_service.sizing import SizingSettings, catalogue_for
     from agora_service.sizing.price_list import read_price_list
 
-    _check(max_slowdown=max_slowdown, instance_type=instance_type)
+    _check(max_slowdown=max_slowdown, instance_type=instance_type, workers=workers)
     service = load_settings()
     # The service's default platform is for tasks that name their own. Here the logs tell.
     settings = service.sizing if "sizing" in service.model_fields_set else SizingSettings()
@@ -473,11 +478,9 @@ def advise(
         settings = settings.overridden_by(own if isinstance(own, SizingSettings) else parse_as(SizingSettings, own))
     listed = prices or settings.prices or service.prices
     listed = read_price_list(Path(listed)) if isinstance(listed, str | os.PathLike) else listed
-    request = choosing.AdviceRequest(
-        settings, catalogue_for(listed, settings.region), instance_type, max_slowdown / 100
-    )
+    request = logs.AdviceRequest(settings, catalogue_for(listed, settings.region), instance_type, max_slowdown / 100)
     with progress_bar("Reading", progress) as advance:
-        return choosing.advise(_texts(locations), request, advance)
+        return logs.advise(_texts(locations), request, advance, workers=workers, reread=reread)
 
 
 def read_problem(
@@ -547,6 +550,7 @@ class _Keywords(BaseModel):
     runs: int = Field(default=1, ge=1, le=1000, strict=True)
     max_slowdown: float = Field(default=0, ge=0, le=1000, strict=True)
     instance_type: Name | None = None
+    workers: int | None = Field(default=None, ge=1, le=256, strict=True)
     days: int = Field(default=1, ge=1, le=MAX_DAYS, strict=True)
 
 

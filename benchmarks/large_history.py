@@ -21,9 +21,11 @@ from typing import Any
 import httpx
 from sqlalchemy import Connection, Table, delete, func, select
 
+from agora_service.advising.stored import refresh_advice, task_advice
 from agora_service.analysis.savings.ledgers import refresh
 from agora_service.history.queries import history_key, key_of_run_id
 from agora_service.live.saved_plans import SavedPlans
+from agora_service.settings import Settings
 from agora_service.solve.registry import plan_problem
 from agora_service.storage.database import Database, open_database
 from agora_service.storage.log_figures import figures_of
@@ -44,6 +46,9 @@ _PATHS = (
     "/savings?days=365",
     "/savings.csv?days=365",
     "/histories",
+    "/pages/waste",
+    "/pages/waste?days=90&order=month",
+    "/pages/waste.csv",
     "/pages/savings",
     "/pages/savings?days=365",
     "/pages/tasks",
@@ -145,9 +150,9 @@ def _seconds(work: Callable[[], object]) -> float:
 
 def _catch_up(database: Database) -> None:
     with database.transaction() as connection:
-        for table in (ledgers, history_summaries):
+        for table in (ledgers, history_summaries, task_advice):
             connection.execute(delete(table))
-    while refresh(database):
+    while refresh(database) or refresh_advice(database, Settings()):
         pass
 
 

@@ -1,20 +1,22 @@
 """Picks one of each job's options, and states it as changes to today's settings."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Sequence
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from pydantic import BaseModel, Field
 
-from agora_predictor import EventLog, PredictorError, Run
+from agora_predictor import EventLog
 from agora_service.advising.findings import Finding, findings_in, spare_heap
-from agora_service.advising.jobs import JobLogs, SkippedLog, read_jobs
-from agora_service.model import Option, ProblemError
+from agora_service.advising.jobs import SkippedLog
+from agora_service.model import Option
 from agora_service.model.plan import Result
 from agora_service.model.quantities import HOUR_S
-from agora_service.sizing import Catalogue, Measurements, SizedTask, SizingSettings, size_task
+from agora_service.sizing import SizedTask, SizingSettings
 from agora_service.sizing.advice import SettingChange, is_whole
-from agora_service.sizing.profile import MAX_LOGS
 from agora_service.sizing.size import (
+    EXECUTOR_CORES,
+    HEAP,
     IGNORED_COUNT,
     INSTANCES,
     MAX_EXECUTORS,
@@ -27,16 +29,15 @@ from agora_service.sizing.size import (
 )
 from agora_service.text.wording import amount, count, duration
 
+DEFAULT_MAX_SLOWDOWN = 0.1
+
 # A smaller predicted gain is within the noise between two runs, and not worth an edit.
 _LEAST_SAVING = 0.05
 _DIGITS = 6
 _UNSET = "unset"
-_FLAGS = {
-    "the profile's 'instance_type'": "--instance-type",
-    "'sizing.platform'": "--platform",
-    "'sizing.prices'": "--prices",
-    "'sizing.core_hour_price'": "--core-hour-price",
-}
+_MONTH = timedelta(days=30)
+_LEAST_RUNS_FOR_A_RATE = 3
+_LEAST_SPAN_FOR_A_RATE = timedelta(hours=36)
 
 
 class Effect(BaseModel):
@@ -65,6 +66,12 @@ class JobAdvice(BaseModel):
     findings: list[Finding]
     warnings: list[str]
     logs: list[str]
+    runs_per_month: float | None = Field(default=None, description="At its latest rate. None with too few runs.")
+    last_run_at: datetime | None = None
+
+    @property
+    def monthly_saving(self) -> float | None:
+        return self.runs_per_month and round(self.saving * self.runs_per_month, _DIGITS)
 
 
 class Advice(Result):
@@ -74,57 +81,35 @@ class Advice(Result):
     skipped: list[SkippedLog]
 
 
-class AdviceRequest(NamedTuple):
-    settings: SizingSettings
-    catalogue: Catalogue
-    instance_type: str | None
-    max_slowdown: float
+class Total(NamedTuple):
+    """The jobs whose costs are in one unit: one run of each, and a month of the `recurring` ones."""
+
+    cost_unit: str
+    jobs: int
+    cost: float
+    saving: float
+    recurring: int
+    monthly_cost: float
+    monthly_saving: float
 
 
-def advise(locations: Sequence[str], request: AdviceRequest, progress: Callable[[float, str], None]) -> Advice:
-    """Raises `ProblemError` only if there is no job to advise on."""
-    jobs, skipped = read_jobs(locations, progress)
-    advised = []
-    for job in jobs:
-        try:
-            advised.append(_job_advice(job, request))
-        except (ProblemError, PredictorError) as error:
-            skipped.append(SkippedLog(job.runs[-1].location, _in_flags(str(error))))
-    if not advised:
-        raise ProblemError(_why_no_job(skipped))
-    return Advice(jobs=sorted(advised, key=lambda job: (-job.saving, -_freed_gb_hours(job), job.name)), skipped=skipped)
-
-
-def _why_no_job(skipped: Sequence[SkippedLog]) -> str:
-    if not skipped:
-        return "There are no event logs there. Give a log, or the folder that spark.eventLog.dir names."
-    others = f" Nor are {count(len(skipped) - 1, 'other log')} of use." if skipped[1:] else ""
-    return f"{skipped[0].location} is of no use. {skipped[0].reason}{others}"
-
-
-def _freed_gb_hours(job: JobAdvice) -> float:
-    return job.today.gb_hours - job.advised.gb_hours if job.advised else 0
-
-
-def _job_advice(job: JobLogs, request: AdviceRequest) -> JobAdvice:
-    logs = [each.log for each in job.runs[-MAX_LOGS:]]
-    good = [log for log in logs if not log.failed]
-    runs = [Run.from_log(log, even_if_failed=not good and log is logs[-1]) for log in logs]
-    sized = size_task(
-        Measurements(runs, instance_type=request.instance_type), request.settings, catalogue=request.catalogue
-    )
-    latest = (good or logs)[-1]
-    is_predictable = any(is_whole(log) and log.stages for log in logs)
-    may_resize = is_predictable and not logs[-1].out_of_memory and latest.cluster_manager != "local"
-    chosen = _cheapest(sized, request.max_slowdown) if may_resize else _at_todays_size(sized)
+def advice_for(
+    name: str, sized: SizedTask, logs: Sequence[EventLog], settings: SizingSettings, max_slowdown: float
+) -> JobAdvice:
+    """`logs` are oldest first. A job that is known only by its runs' sizes and times has none."""
+    latest = next((log for log in reversed(logs) if not log.failed), logs[-1] if logs else None)
+    has_plain_runs = sized.evidence.runs > sized.evidence.logs
+    is_predictable = has_plain_runs or any(is_whole(log) and log.stages for log in logs)
+    must_stay = latest and (logs[-1].out_of_memory or latest.cluster_manager == "local")
+    chosen = _cheapest(sized, max_slowdown) if is_predictable and not must_stay else _at_todays_size(sized)
     today, advised = (_effect(sized, option, latest) for option in (sized.today, chosen))
     changes = [*sized.changes[chosen.name], *_size_changes(sized, chosen, latest, today, advised)]
     layout = sized.layouts[chosen.name]
-    keeps_its_heap = layout.node and not layout.is_reshaped and "executor_memory" not in request.settings.pinned
+    keeps_its_heap = layout.node and not layout.is_reshaped and "executor_memory" not in settings.pinned
     has_effect = bool(changes) and is_predictable
     return JobAdvice(
-        name=job.name,
-        runs=len(job.runs),
+        name=name,
+        runs=sized.evidence.runs,
         cost=today.cost,
         saving=round(today.cost - advised.cost, _DIGITS) if has_effect else 0,
         cost_unit=sized.cost_unit,
@@ -132,10 +117,41 @@ def _job_advice(job: JobLogs, request: AdviceRequest) -> JobAdvice:
         conf={each.setting: each.advised for each in changes if each.setting.startswith("spark.")},
         today=today,
         advised=advised if has_effect else None,
-        findings=[*findings_in(logs[-1], request.settings), *(spare_heap(logs) if keeps_its_heap else ())],
-        warnings=list(map(_in_flags, sized.warnings)),
-        logs=[each.location for each in job.runs],
+        findings=[*findings_in(logs[-1], settings), *(spare_heap(logs) if keeps_its_heap else ())] if logs else [],
+        warnings=list(sized.warnings),
+        logs=[],
     )
+
+
+def ranked(jobs: Iterable[JobAdvice]) -> list[JobAdvice]:
+    return sorted(jobs, key=lambda job: (-job.saving, -_freed_gb_hours(job), job.name, job.logs))
+
+
+def totals_of(jobs: Sequence[JobAdvice]) -> list[Total]:
+    """Units never add up. A job that needs more than it has counts against the saving."""
+
+    def total(unit: str) -> Total:
+        its = [job for job in jobs if job.cost_unit == unit]
+        monthly = [(job.cost * runs, job.saving * runs) for job in its if (runs := job.runs_per_month)]
+        once = sum(job.cost for job in its), sum(job.saving for job in its)
+        return Total(unit, len(its), *once, len(monthly), sum(m[0] for m in monthly), sum(m[1] for m in monthly))
+
+    return [total(unit) for unit in sorted({job.cost_unit for job in jobs})]
+
+
+def runs_per_month(times: Sequence[datetime]) -> float | None:
+    """From the month up to its latest run, or from its last few runs if they are further apart. Oldest first."""
+    in_a_month = sum(times[-1] - each <= _MONTH for each in times)
+    latest = times[-max(in_a_month, _LEAST_RUNS_FOR_A_RATE) :]
+    if len(latest) < _LEAST_RUNS_FOR_A_RATE or (span := latest[-1] - latest[0]) < _LEAST_SPAN_FOR_A_RATE:
+        return None
+    # Runs may come in bursts, as a mapped task's do. The span ends where the last burst begins.
+    before_last_burst = sum(latest[-1] - each > span / len(latest) / 2 for each in latest)
+    return round(before_last_burst * (_MONTH / span), 1)
+
+
+def _freed_gb_hours(job: JobAdvice) -> float:
+    return job.today.gb_hours - job.advised.gb_hours if job.advised else 0
 
 
 def _cheapest(sized: SizedTask, max_slowdown: float) -> Option:
@@ -150,7 +166,7 @@ def _cheapest(sized: SizedTask, max_slowdown: float) -> Option:
         options = [
             option for option in options if sized.changes[option.name] or not sized.layouts[option.name].is_reshaped
         ]
-    cheapest = min(options, key=lambda option: (_cost(option), option.demand["memory_gb"]), default=base)
+    cheapest = min(options, key=lambda option: (_cost(option), option.demand.get("memory_gb", 0)), default=base)
     return cheapest if _cost(cheapest) <= (1 - _LEAST_SAVING) * min(_cost(base), _cost(sized.today)) else base
 
 
@@ -181,18 +197,18 @@ def _cost(option: Option) -> float:
     return option.cost or 0.0
 
 
-def _effect(sized: SizedTask, option: Option, log: EventLog) -> Effect:
+def _effect(sized: SizedTask, option: Option, log: EventLog | None) -> Effect:
     def core_hours_of(each: Option) -> float:
-        return (each.demand["vcpus"] + each.demand.get("spot_vcpus", 0)) * each.duration_s / HOUR_S
+        return (each.demand.get("vcpus", 0) + each.demand.get("spot_vcpus", 0)) * each.duration_s / HOUR_S
 
     core_hours = whole = core_hours_of(option)
     if sized.cost_unit == "core-hours":
         core_hours = _cost(option)
-    elif log.scales and not sized.layouts[option.name].node:
+    elif log and log.scales and not sized.layouts[option.name].node:
         # It gives back the executors that it does not use.
         held_share = min(log.core_seconds / (log.cluster.cores * log.runtime_s), 1) or 1
         core_hours = min(whole, core_hours_of(sized.today) * held_share)
-    gb_hours = option.demand["memory_gb"] * option.duration_s / HOUR_S * core_hours / whole
+    gb_hours = option.demand.get("memory_gb", 0) * option.duration_s / HOUR_S * core_hours / (whole or 1)
     return Effect(
         runtime_s=option.duration_s,
         low_s=option.low_s or option.duration_s,
@@ -204,16 +220,15 @@ def _effect(sized: SizedTask, option: Option, log: EventLog) -> Effect:
 
 
 def _size_changes(
-    sized: SizedTask, chosen: Option, log: EventLog, today: Effect, advised: Effect
+    sized: SizedTask, chosen: Option, log: EventLog | None, today: Effect, advised: Effect
 ) -> list[SettingChange]:
     """What differs besides the changes of the rules: the machines, the counts, and a shape that suits the machines."""
     if chosen is sized.today:
         return []
     before, after = _settings_of(sized, sized.today, log), _settings_of(sized, chosen, log)
     explained = {each.setting for each in sized.changes[chosen.name]}
-    busy = sum(sum(stage.tasks_ms) for stage in log.stages) / 1000 * log.cores_per_task / (log.core_seconds or 1)
     reason = (
-        f"Tasks kept its {count(log.cluster.cores, 'core')} busy {min(busy, 1):.0%} of the time. "
+        f"{_use_of_cores(log) if log else _without_a_log(sized)} "
         f"On {_described(sized.layouts[chosen.name])} it should take {duration(advised.runtime_s)} against "
         f"{duration(today.runtime_s)}, and cost {amount(advised.cost)} against {amount(today.cost)} {sized.cost_unit}."
     )
@@ -224,9 +239,21 @@ def _size_changes(
     ]
 
 
-def _settings_of(sized: SizedTask, option: Option, log: EventLog) -> dict[str, str]:
+def _use_of_cores(log: EventLog) -> str:
+    busy = sum(sum(stage.tasks_ms) for stage in log.stages) / 1000 * log.cores_per_task / (log.core_seconds or 1)
+    return f"Tasks kept its {count(log.cluster.cores, 'core')} busy {min(busy, 1):.0%} of the time."
+
+
+def _without_a_log(sized: SizedTask) -> str:
+    return f"This rests on the sizes and times of {count(sized.evidence.runs, 'run')}, and on no event log."
+
+
+def _settings_of(sized: SizedTask, option: Option, log: EventLog | None) -> dict[str, str]:
     layout, today = sized.layouts[option.name], sized.layouts[sized.current]
     machines = {"instance_type": layout.node.name, "nodes": str(layout.nodes)} if layout.node else {}
+    if log is None:
+        heap, cores = f"{layout.executor.heap_mb}m", str(layout.executor.cores)
+        return machines or {INSTANCES: str(layout.executors), EXECUTOR_CORES: cores, HEAP: heap}
     if log.vendor == "databricks":
         # It runs one executor on each node, whatever Spark's properties say.
         return {"nodes": str(layout.executors)} | machines
@@ -241,13 +268,6 @@ def _settings_of(sized: SizedTask, option: Option, log: EventLog) -> dict[str, s
         config = ({} if log.scales else {INSTANCES: str(layout.executors)}) | dict(log.properties) | config
     ignored = (IGNORED_COUNT.get(log.cluster_manager) if not log.scales else None, MAX_NODES)
     return machines | {key: value for key, value in config.items() if key not in ignored}
-
-
-def _in_flags(warning: str) -> str:
-    """Sizing names the keys of a problem file."""
-    for key, flag in _FLAGS.items():
-        warning = warning.replace(key, flag)
-    return warning
 
 
 def _described(layout: ClusterLayout) -> str:

@@ -1,39 +1,41 @@
 """Reads the event logs at some locations, and groups them into the jobs that they are runs of."""
 
-import re
+import logging
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 from typing import NamedTuple
 
-from agora_predictor import EventLog, PredictorError, mask_url, read_event_log
+from agora_predictor import EventLog, PredictorError, Run, mask_url, read_event_log
+from agora_service.advising.cache import SummaryCache
+from agora_service.advising.names import job_names
 from agora_service.history.ids import history_id_in
 from agora_service.history.sources import FoundLog, Unlisted, find_logs, log_source
 
-# What differs between the names of one job's runs. A short number, as in q17 or step_2, tells jobs apart.
-_OF_ONE_RUN = re.compile(
-    r"""(?<![a-z0-9])(?:
-        [0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}
-      | (?=[a-f]*[0-9])[0-9a-f]{8,}(?![a-z0-9])
-      | (?:run|id|attempt|try|batch)[-_=\#\ ]?[0-9]+(?![a-z0-9])
-    )
-    | (?:(?:scheduled|manual|backfill)__)?(?<![0-9])(?:
-        (?:19|20)[0-9]{2}(?:[-_./]?[0-9]{2}){1,2}(?:[-_:T\ ][0-9]{2}(?:[-_:.]?[0-9]{2}){0,2}(?:\.[0-9]+)?)?
-        (?:Z\b|[-+][0-9]{2}:[0-9]{2})?
-      | [0-9]{2}[-_./][0-9]{2}[-_./](?:19|20)[0-9]{2}
-      | [0-9]{5,}(?:_[0-9]{4})?
-    )(?![0-9])""",
-    re.IGNORECASE | re.VERBOSE,
-)
-_SEPARATORS = " -_.:/=#,"
 # The names that Spark gives when the author gives none.
 _DEFAULT_NAMES = {"", "spark shell", "pysparkshell", "pyspark-shell", "databricks shell", "arrow-spark", "zeppelin"}
+_STILL_RUNNING = "Spark is still writing it, or was killed. The job's finished runs are used."
+
+_log = logging.getLogger(__name__)
 
 
 class ReadLog(NamedTuple):
+    """What grouping needs. The summary stays packed, since thousands of unpacked ones would fill the memory."""
+
     location: str
     """Without any login or query."""
-    log: EventLog
+    summary: bytes
+    app_id: str | None
+    app_attempt: str | None
+    app_name: str | None
+    attempt_key: str | None
+    started_at: datetime | None
+    fullness: tuple[bool, float, int]
+    shape: Hashable
+    is_good: bool
+    is_running: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,9 +53,8 @@ class SkippedLog:
     reason: str
 
 
-def read_jobs(
-    locations: Sequence[str], progress: Callable[[float, str], None]
-) -> tuple[list[JobLogs], list[SkippedLog]]:
+def list_logs(locations: Sequence[str]) -> tuple[list[FoundLog], list[SkippedLog]]:
+    """Each log once, largest first, so that no process is left with a large one at the end."""
     found: dict[str, FoundLog] = {}
     skipped = []
     for source in map(log_source, locations):
@@ -63,51 +64,72 @@ def read_jobs(
                 skipped.append(SkippedLog(place, f"It cannot be listed: {each.cause}"))
             else:
                 found[each.location] = each
-    read = []
-    for done, (location, each) in enumerate(found.items()):
-        progress(done / len(found), f"{done:,} of {len(found):,} event logs")
-        try:
-            read.append(ReadLog(mask_url(location), read_event_log(location, name=each.path)))
-        except PredictorError as error:
-            skipped.append(SkippedLog(mask_url(location), str(error)))
-    return _grouped(_without_copies(read)), skipped
+    return sorted(found.values(), key=lambda each: -(each.size or 0)), skipped
 
 
-def job_name(app_name: str) -> str:
-    """An application's name without the dates and ids in it."""
-    parts = (part.strip(_SEPARATORS) for part in _OF_ONE_RUN.split(app_name))
-    return re.sub(r" ?(\( ?\)|\[ ?\])", "", " ".join(filter(None, parts)))
+def read_log(cache: SummaryCache, reread: bool, found: FoundLog) -> ReadLog | SkippedLog:
+    location = mask_url(found.location)
+    try:
+        log, summary = _summary_of(found, cache, reread)
+        Run.from_log(log)  # One that nothing can be predicted from would spoil its whole job.
+    except PredictorError as error:
+        return SkippedLog(location, str(error))
+    except Exception as error:
+        _log.debug("Reading %r failed.", location, exc_info=True)
+        return SkippedLog(location, f"Reading it failed with {type(error).__name__}.")
+    return ReadLog(
+        *(location, summary, log.app_id, log.app_attempt, log.app_name, log.attempt_key, log.started_at),
+        fullness=(log.complete, log.observed_s, -log.unreadable_lines),
+        shape=(log.cluster_manager, log.spark_version, tuple(len(stage.parent_ids) for stage in log.stages)),
+        is_good=log.complete and not log.failed,
+        is_running=found.in_progress and not (log.complete or log.out_of_memory),
+    )
 
 
-def _without_copies(read: Sequence[ReadLog]) -> list[ReadLog]:
+def group_logs(read: Iterable[ReadLog]) -> tuple[list[JobLogs], list[SkippedLog]]:
+    """A run that is under way says less than any that has ended, so it counts only where there is no other."""
+    logs = _without_copies(read)
+    names = job_names([(log.app_name or "", log.started_at) for log in logs])
+    by_job: defaultdict[tuple[str, Hashable], list[ReadLog]] = defaultdict(list)
+    for log, name in zip(logs, names, strict=True):
+        by_job[_job_of(log, name)].append(log)
+    jobs, skipped = [], []
+    for (name, _), runs in by_job.items():
+        if ended := [run for run in runs if not run.is_running]:
+            skipped += [SkippedLog(run.location, _STILL_RUNNING) for run in runs if run.is_running]
+        jobs.append(JobLogs(_shown_name(name, runs), ended or runs))
+    return jobs, skipped
+
+
+def _summary_of(found: FoundLog, cache: SummaryCache, reread: bool) -> tuple[EventLog, bytes]:
+    if not reread and (summary := cache.get(found)):
+        with suppress(PredictorError):
+            return EventLog.from_bytes(summary), summary
+    log = read_event_log(found.location, name=found.path)
+    summary = log.to_bytes()
+    if not found.in_progress:  # Not every store tells at once that such a log has grown.
+        cache.put(found, summary)
+    return log, summary
+
+
+def _without_copies(read: Iterable[ReadLog]) -> list[ReadLog]:
     """Of several logs of one application, such as one that is still being written, the fullest."""
     fullest: dict[Hashable, ReadLog] = {}
-    for each in sorted(read, key=lambda each: (-each.log.observed_s, each.log.unreadable_lines)):
-        log = each.log
+    for log in sorted(sorted(read, key=lambda log: log.location), key=lambda log: log.fullness, reverse=True):
         identity = (log.app_id, log.app_attempt, log.app_name, log.attempt_key, log.started_at)
-        fullest.setdefault(identity if log.started_at else each.location, each)
-    return sorted(fullest.values(), key=lambda each: each.log.started_at.timestamp() if each.log.started_at else 0)
+        fullest.setdefault(identity if log.started_at else log.location, log)
+    return sorted(fullest.values(), key=lambda log: log.started_at.timestamp() if log.started_at else 0)
 
 
-def _grouped(read: Sequence[ReadLog]) -> list[JobLogs]:
-    jobs: defaultdict[tuple[str, Hashable], list[ReadLog]] = defaultdict(list)
-    for each in read:
-        jobs[_job_of(each.log)].append(each)
-    return [JobLogs(_shown_name(name, runs), runs) for (name, _), runs in jobs.items()]
-
-
-def _job_of(log: EventLog) -> tuple[str, Hashable]:
+def _job_of(log: ReadLog, name: str) -> tuple[str, Hashable]:
     if log.attempt_key:
         return history_id_in(log.attempt_key), None
-    name = job_name(log.app_name or "")
-    if name.lower() not in _DEFAULT_NAMES:
-        return name, None
-    # Such a name says nothing, so only runs of the same stages are taken for one job.
-    return name, (log.cluster_manager, log.spark_version, tuple(len(stage.parent_ids) for stage in log.stages))
+    # A default name says nothing, so only runs of the same stages are taken for one job.
+    return name, log.shape if name.lower() in _DEFAULT_NAMES else None
 
 
 def _shown_name(name: str, runs: Sequence[ReadLog]) -> str:
     latest = runs[-1]
-    has_one_name = len({each.log.app_name for each in runs}) == 1 and not latest.log.attempt_key
-    own_name = latest.log.app_name or latest.log.app_id or latest.location
+    has_one_name = len({each.app_name for each in runs}) == 1 and not latest.attempt_key
+    own_name = latest.app_name or latest.app_id or latest.location
     return own_name if has_one_name or not name else name

@@ -22,7 +22,8 @@ def scan(
     ] = Path("problem.yaml"),
     force: Annotated[bool, typer.Option("--force", help="Replace that file, and any edits in it.")] = False,
     logs: Annotated[
-        list[str] | None, typer.Option(metavar="LOCATION", help="A folder or URL of Spark event logs. May be repeated.")
+        list[str] | None,
+        typer.Option(metavar="LOCATION", help="A folder, bucket or History Server with event logs. May be repeated."),
     ] = None,
     match: Annotated[
         list[str] | None,

@@ -1,4 +1,4 @@
-"""Brings the event logs in the operator's folders and object stores into stored history."""
+"""Brings the event logs in the operator's folders, object stores and History Servers into stored history."""
 
 import logging
 import time

@@ -1,4 +1,4 @@
-"""Finds the event logs in a folder or an object store, without opening any."""
+"""Finds the event logs in a folder, an object store or a Spark History Server, without opening any."""
 
 import json
 import os
@@ -152,7 +152,10 @@ class FoundLog:
     """From the source's folder."""
     location: str
     state: str
-    """Changes when its content does."""
+    """Changes when a log is added to. Stored marks are made of it, so its form must stay."""
+    version: str
+    """Also changes when a log is replaced by another of its size."""
+    size: int | None
     in_progress: bool
 
 
@@ -171,17 +174,17 @@ def find_logs(location: str) -> Iterator[FoundLog | Unlisted]:
     except (OSError, ValueError) as error:
         yield Unlisted("", _cause(error))
     else:
-        yield from _Walk().under(root, "", location)
+        yield from _Walk().under(root, "")
 
 
 class _Walk:
     def __init__(self) -> None:
         self._folders_seen: set[str] = set()
 
-    def under(self, entry: Entry, path: str, location: str) -> Iterator[FoundLog | Unlisted]:
+    def under(self, entry: Entry, path: str) -> Iterator[FoundLog | Unlisted]:
         try:
-            children = self._children(entry, path, location) if entry.is_dir else None
-            found = _as_log(entry, children, path, location)
+            children = self._children(entry, path) if entry.is_dir else None
+            found = _as_log(entry, children, path)
         except (OSError, ValueError) as error:
             yield Unlisted(path, _cause(error))
             return
@@ -189,37 +192,42 @@ class _Walk:
             yield found
             return
         for child in children or ():
-            yield from self.under(child, f"{path}/{child.name}" if path else child.name, f"{location}/{child.name}")
+            yield from self.under(child, f"{path}/{child.name}" if path else child.name)
 
-    def _children(self, folder: Entry, path: str, location: str) -> list[Entry]:
+    def _children(self, folder: Entry, path: str) -> list[Entry]:
         if path.count("/") >= _MAX_DEPTH:
             raise PredictorError(f"it is over {_MAX_DEPTH} folders deep. Give a location nearer to the logs.")
-        real = location if is_url(location) else os.path.realpath(location)
+        real = folder.location if is_url(folder.location) else os.path.realpath(folder.location)
         if real in self._folders_seen:  # A link has led back to it.
             return []
         self._folders_seen.add(real)
         return sorted((child for child in folder.entries() if not _CLUTTER.match(child.name)), key=lambda c: c.name)
 
 
-def _as_log(entry: Entry, children: Sequence[Entry] | None, path: str, location: str) -> FoundLog | None:
-    if children is None:
-        files = {location: entry}
-    elif _are_parts_of_one_log([child.name for child in children]):
-        files = {f"{location}/{child.name}": child for child in children}
-    else:
+def _as_log(entry: Entry, children: Sequence[Entry] | None, path: str) -> FoundLog | None:
+    if children is not None and not _are_parts_of_one_log([child.name for child in children]):
         return None
-    state = [(file.name, file.size, _changed_ns(place)) for place, file in files.items()]
-    in_progress = any(file.name.endswith(".inprogress") for file in files.values())
-    return FoundLog(path or entry.name, location, ascii(state), in_progress)
+    files = children or [entry]
+    state = [(file.name, file.size, _changed(file)) for file in files]
+    return FoundLog(
+        path or entry.name,
+        entry.location,
+        ascii(state),
+        version=ascii([state, *(file.version for file in files)]),
+        size=sum(size or 0 for _, size, _ in state) or None,
+        in_progress=any(file.name.endswith(".inprogress") for file in files),
+    )
 
 
 def _are_parts_of_one_log(names: Sequence[str]) -> bool:
     return bool(names) and (any(map(_SPARK_PART.match, names)) or all(map(_DATABRICKS_PART.fullmatch, names)))
 
 
-def _changed_ns(location: str) -> int | None:
+def _changed(file: Entry) -> int | str | None:
     """A file may be given its full size before it is written. An object appears only once it is whole."""
-    return None if is_url(location) else Path(location).stat().st_mtime_ns
+    if file.size is None:
+        return file.version
+    return None if is_url(file.location) else Path(file.location).stat().st_mtime_ns
 
 
 def _cause(error: OSError | ValueError) -> str:

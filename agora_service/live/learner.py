@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import partial
 
+from agora_service.advising.stored import refresh_advice
 from agora_service.analysis.savings.ledgers import refresh
 from agora_service.dispatch import plan_alone
 from agora_service.history.outcomes import WaitingOutcomes
@@ -71,7 +72,9 @@ def _give_way(settings: Settings, database: Database) -> None:
 def refresh_summaries(settings: Settings, database: Database) -> bool:
     """Return whether there is more of it. Histories from before an upgrade are given their lessons first."""
     history, deadline = StoredHistory(database, settings.sizing, settings.prices), time.monotonic() + _SLICE_S
-    return any(time.monotonic() > deadline for _ in history.lessons.catch_up()) or refresh(database)
+    if any(time.monotonic() > deadline for _ in history.lessons.catch_up()):
+        return True
+    return refresh(database) or refresh_advice(database, settings)
 
 
 def prepare_ahead(dag_key: str, now_s: float, settings: Settings, database: Database) -> None:

@@ -1,26 +1,96 @@
-"""Advice for a terminal: each job's changes, their predicted effect, and lines to paste."""
+"""Advice for a terminal, a spreadsheet and a browser: the ranking, and each job's changes with their evidence."""
 
 import json
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from itertools import groupby
 
 from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from agora_service.advising.choosing import Advice, Effect, JobAdvice
+from agora_service.advising.choosing import Advice, Effect, JobAdvice, Total, totals_of
 from agora_service.report import tables
+from agora_service.report.spreadsheets import Cell, csv_text
 from agora_service.text import wording
 
+_MOST_IN_DETAIL = 5
+_MOST_LISTED = 30
+_CSV_HEADER = (
+    *("name", "runs", "cost", "saving", "cost_unit", "runs_per_month", "saving_per_month"),
+    *("runtime_s", "advised_runtime_s", "gb_hours", "advised_gb_hours", "last_run_at"),
+    *("changes", "reasons", "findings", "warnings"),
+)
 
-def render_advice(advice: Advice) -> RenderableType:
+
+def render_advice(advice: Advice, *, in_full: bool = False) -> RenderableType:
+    """The ranking comes last, where a terminal leaves it in sight."""
+    detailed, listed = (None, None) if in_full else (_MOST_IN_DETAIL, _MOST_LISTED)
     warnings = Counter(warning for job in advice.jobs for warning in set(job.warnings))
     common = sorted(warning for warning, jobs in warnings.items() if jobs > max(len(advice.jobs) / 2, 1))
-    parts = [part for job in advice.jobs for part in (*_job(job, common), Text())]
+    parts = [part for job in advice.jobs[:detailed] for part in (*_job(job, common), Text())]
     parts += [tables.text(f"Note, for {warnings[warning]:,} of these jobs: {warning}", "dim") for warning in common]
-    parts += [tables.text(f"Skipped {each.location}. {each.reason}", "yellow") for each in advice.skipped]
+    parts += [tables.text(f"Skipped {each.location}. {each.reason}", "yellow") for each in advice.skipped[:listed]]
+    parts += _more(len(advice.skipped) - len(advice.skipped[:listed]), "were skipped")
+    if advice.jobs[1:]:
+        parts += [*([Text()] if common or advice.skipped else []), _ranking(advice.jobs[:listed])]
+        parts += _more(len(advice.jobs) - len(advice.jobs[:listed]), "save no more than these")
+        parts += [Text(), *map(_total, totals_of(advice.jobs))]
+    if len(advice.jobs[:detailed]) < len(advice.jobs):
+        parts.append(
+            Text(f"The first {detailed} jobs are explained above. For the others, add --all or --json.", "dim")
+        )
     return Group(*parts, tables.PREDICTED_NOTE)
+
+
+def advice_csv(jobs: Sequence[JobAdvice]) -> str:
+    """A row for each job, so that a column adds up. A figure that there is none of is an empty cell."""
+
+    def row(job: JobAdvice) -> list[Cell]:
+        today, advised = job.today, job.advised
+        return [
+            *(job.name, job.runs, job.cost, job.saving, job.cost_unit, job.runs_per_month, job.monthly_saving),
+            *(today.runtime_s, advised.runtime_s if advised else None),
+            *(today.gb_hours, advised.gb_hours if advised else None),
+            job.last_run_at.isoformat(timespec="seconds") if job.last_run_at else None,
+            "; ".join(f"{each.setting}: {each.today} -> {each.advised}" for each in job.changes),
+            " ".join(dict.fromkeys(each.reason for each in job.changes)),
+            " ".join(finding.message for finding in job.findings),
+            " ".join(job.warnings),
+        ]
+
+    return csv_text(_CSV_HEADER, map(row, jobs))
+
+
+def advice_page(advice: Advice, made_by: str) -> str:
+    from agora_service.report.templating import render
+
+    return str(render("advice_report.html", advice=advice, totals=totals_of(advice.jobs), made_by=made_by))
+
+
+def _more(number: int, what: str) -> list[Text]:
+    return [Text(f"{number:,} more {what}; add --all or --json.", "dim")] if number else []
+
+
+def _ranking(jobs: Sequence[JobAdvice]) -> Table:
+    table = tables.table(["Job"], ["Runs", "Cost a run", "Saving", "A month", "Unit"])
+    table.add_column("Changes", overflow="fold")
+    for job in jobs:
+        changes = (f"{each.setting.removeprefix('spark.')} {each.today} -> {each.advised}" for each in job.changes)
+        figures = [_signed(job.cost), _signed(job.saving), _signed(job.monthly_saving) if job.monthly_saving else ""]
+        cells = [job.name, f"{job.runs:,}", *figures, job.cost_unit, ", ".join(changes) or "none"]
+        table.add_row(*map(tables.text, cells))
+    return table
+
+
+def _total(total: Total) -> Text:
+    once = f"{_signed(total.saving)} of {_signed(total.cost)} {total.cost_unit}"
+    monthly = f", or {_signed(total.monthly_saving)} a month on those that recur" if total.recurring else ""
+    return Text(f"Could be saved on {wording.count(total.jobs, 'job')}: {once} for one run of each{monthly}.", "bold")
+
+
+def _signed(cost: float) -> str:
+    return f"{'-' if cost < 0 else ''}{wording.amount(abs(cost))}"
 
 
 def _job(job: JobAdvice, said_elsewhere: Collection[str]) -> Iterator[RenderableType]:

@@ -98,7 +98,7 @@ def list_logs(locations: Sequence[str]) -> list[FoundLog | Unlisted]:
         if source.shown != source.location:
             raise ProblemError(
                 f"{source.shown} holds a login or a query, which would be written into the problem file. "
-                "Leave it out, and give the store's credentials in the environment."
+                "Leave it out, and give a store's credentials in the environment, or a History Server's in ~/.netrc."
             )
         found += listed
     return found

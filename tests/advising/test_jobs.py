@@ -1,6 +1,6 @@
 import pytest
 
-from agora_service.advising.jobs import job_name
+from agora_service.advising.names import job_name
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@ from pathlib import Path
 
 import psycopg
 
+from agora_service.advising.stored import refresh_advice
 from agora_service.analysis.savings.ledgers import refresh
 from agora_service.api.pages.login import Sessions
 from agora_service.dispatch import Attempt, DagRun, Observation, RunKey
@@ -71,6 +72,8 @@ def populate(database):
     history.add_attempt("nightly/score", "nightly/score#1", {"runtime_s": 30, "failed": True}, attempt)
     history.bans.add("nightly/score", "out_of_memory", "s", 4, 2.0)
     refresh(database)
+    while refresh_advice(database, Settings()):
+        pass
     nights = [DagRun(RunKey("nightly", night), "apply", 0.0, 0.0) for night in ("tonight", "last night")]
     LiveRunStore(database).save(nights)
     LiveRunStore(database).retire(nights[1].key)

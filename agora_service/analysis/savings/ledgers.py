@@ -8,8 +8,6 @@ import math
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from hashlib import sha256
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +16,7 @@ from sqlalchemy import ColumnElement, and_, delete, insert, select
 
 from agora_service.analysis.savings.entries import Entry, entries_of
 from agora_service.analysis.savings.tallies import WIDTH, Tallies, condensed, tallies_of
+from agora_service.history.methods import method_of
 from agora_service.history.resized_runs import resized_history
 from agora_service.history.revisions import Revision, revisions, unless_read_only
 from agora_service.history.summaries import catch_up_summaries
@@ -28,16 +27,11 @@ from agora_service.version import installed_version
 _RUNS_ON_A_PAGE = 32
 _SLICE_S = 1.0
 _STORED_FLOAT = np.dtype("<f8")
+_DAMAGE = (zstandard.ZstdError, TypeError, MemoryError)
 
-
-def _method() -> str:
-    """Changes with the code that entries come from, so that no figure outlives a correction to it."""
-    service = Path(__file__).parents[2]
-    files = (file for folder in ("analysis/savings", "history", "sizing") for file in (service / folder).glob("*.*"))
-    return key_of(installed_version(), sha256(b"".join(map(Path.read_bytes, sorted(files)))).hexdigest())
-
-
-_METHOD = _method()
+_METHOD = key_of(
+    installed_version(), method_of("agora_service/analysis/savings", "agora_service/history", "agora_service/sizing")
+)
 
 
 class _Page(NamedTuple):
@@ -68,6 +62,36 @@ def tallies_since(database: Database, wanted: Sequence[Revision], since_s: float
                 _keep(database, batch)
                 may_keep = True
     return ((each.history_id, unit, tallies) for each in wanted for unit, tallies in found[each.key].items())
+
+
+def runs_since(
+    database: Database, wanted: Sequence[Revision], since_s: float, patience_s: float
+) -> tuple[list[tuple[str, Tallies]], int]:
+    """Units, each with rows of a run's end and its tally; and how many histories' latest runs are missing from them.
+
+    Ledgers that are out of date are worked out for about `patience_s`. The rest are taken as they were stored.
+    """
+    page = ledger_pages.c
+    since = and_(page.history_key == ledgers.c.history_key, page.until_s >= since_s)
+    query = select(ledgers.c.history_key, ledgers.c.revision, page.unit, page.content).where(_covers(since_s))
+    with database.reading() as connection:
+        rows = connection.execute(query.select_from(ledgers.outerjoin(ledger_pages, since))).all()
+    found: dict[str, list[tuple[str, Tallies]]] = {each.key: [] for each in wanted}
+    stored = {key: number for key, number, *_ in rows}
+    for key, _, unit, content in rows:
+        if key in found and unit is not None:
+            try:
+                found[key].append((unit, _runs_on(content, since_s)))
+            except _DAMAGE:
+                stored.pop(key, None)
+    stale = [each for each in wanted if stored.get(each.key) != each.number]
+    batch = next(_worked_out(database, stale, -math.inf, patience_s), [])
+    for revision, _, pages in batch:
+        found[revision.key] = [(each.unit, _runs_on(each.content, since_s)) for each in pages]
+    if batch:
+        with unless_read_only():
+            _keep(database, batch)
+    return [(unit, runs) for pages in found.values() for unit, runs in pages if len(runs)], len(stale) - len(batch)
 
 
 def refresh(database: Database) -> bool:
@@ -106,19 +130,30 @@ def _stored_tallies(database: Database, wanted: Sequence[Revision], since_s: flo
         if key in found and unit is not None:
             try:
                 found[key][unit] = _read(content, since_s)
-            except (zstandard.ZstdError, TypeError, MemoryError):
+            except _DAMAGE:
                 del found[key]
     return found
 
 
 def _read(content: bytes, since_s: float) -> Tallies:
-    rows = np.frombuffer(zstandard.decompress(content), _STORED_FLOAT).reshape(-1, 1 + WIDTH)
+    rows = _rows_in(content)
     return rows[rows[:, 0] >= since_s, 1:]
 
 
-def _worked_out(database: Database, stale: Sequence[Revision], since_s: float) -> Iterator[list[_Ledger]]:
-    """In batches of about a second's work."""
-    batch, deadline = [], time.monotonic() + _SLICE_S
+def _runs_on(content: bytes, since_s: float) -> Tallies:
+    rows = _rows_in(content)
+    return rows[(rows[:, 0] >= since_s) & (rows[:, 0] < math.inf)]
+
+
+def _rows_in(content: bytes) -> Tallies:
+    return np.frombuffer(zstandard.decompress(content), _STORED_FLOAT).reshape(-1, 1 + WIDTH)
+
+
+def _worked_out(
+    database: Database, stale: Sequence[Revision], since_s: float, slice_s: float = _SLICE_S
+) -> Iterator[list[_Ledger]]:
+    """In batches that take about `slice_s`."""
+    batch, deadline = [], time.monotonic() + slice_s
     for revision in stale:
         by_unit: defaultdict[str, list[Entry]] = defaultdict(list)
         for entry in entries_of(resized_history(database, revision.key), since_s):
@@ -126,7 +161,7 @@ def _worked_out(database: Database, stale: Sequence[Revision], since_s: float) -
         batch.append(_Ledger(revision, since_s, [page for unit, its in by_unit.items() for page in _pages(unit, its)]))
         if time.monotonic() > deadline or revision is stale[-1]:
             yield batch
-            batch, deadline = [], time.monotonic() + _SLICE_S
+            batch, deadline = [], time.monotonic() + slice_s
 
 
 def _pages(unit: str, entries: Sequence[Entry]) -> Iterator[_Page]:

@@ -75,6 +75,20 @@ def account_of(tallies: Tallies) -> dict[str, object]:
     }
 
 
+def net_savings(tallies: Tallies) -> NDArray[np.float64]:
+    """Each row's part of the realised saving."""
+    as_written, resized, failed = (_column(tallies, name) for name in ("as_written_cost", "cost", "failure_cost"))
+    return as_written - resized - failed
+
+
+def unpriced_failures(tallies: Tallies) -> NDArray[np.float64]:
+    return _column(tallies, "unpriced_failures")
+
+
+def _column(tallies: Tallies, name: str) -> NDArray[np.float64]:
+    return tallies[:, _Tally._fields.index(name)]
+
+
 def _row_of(entry: Entry) -> tuple[float, ...]:
     """A trial's retry as written is the very run that there would have been, so it has no entry and adds nothing."""
     figures, is_trial = entry.figures, entry.run.is_trial

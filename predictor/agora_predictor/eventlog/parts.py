@@ -18,7 +18,7 @@ from typing import IO, cast
 
 from agora_predictor.errors import PredictorError
 from agora_predictor.eventlog.codecs import Chunks, is_packed, unpack
-from agora_predictor.eventlog.sources import Entry
+from agora_predictor.eventlog.entry import Entry
 
 MAX_UNPACKED_BYTES = 64 * 2**30
 _MAX_ARCHIVE_BYTES = 8 * 2**30
@@ -47,9 +47,11 @@ _CONTEXT = re.compile(rb'"SparkContext Id":\s*(-?\d+)')
 def read_content(source: Entry, max_bytes: int) -> Generator[bytes, None, None]:
     """Yield the unpacked content of every part, oldest first, with a line break after each."""
     files = _files_in(source) if source.is_dir else [source]
-    packed_bytes = sum(file.size for file in files)
+    sizes = [file.size for file in files]
+    known_bytes = sum(filter(None, sizes))
+    packed_bytes = max_bytes if None in sizes else known_bytes  # Without a size, only `max_bytes` limits it.
     content = _Quota(max_bytes, packed_bytes)
-    content.require_room(packed_bytes)
+    content.require_room(known_bytes)
     with ExitStack() as stack, _archive_errors():
         finder = _PartFinder(stack, content, _Quota(min(max_bytes, _MAX_ARCHIVE_BYTES), packed_bytes))
         parts = [part for file in files for part in finder.parts(file.name, file.open, depth=0)]

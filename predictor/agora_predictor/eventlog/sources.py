@@ -6,17 +6,22 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
-from typing import IO, Any, Protocol, cast
+from typing import IO, Any, cast
 from urllib.parse import unquote
 
 from agora_predictor.errors import PredictorError
+from agora_predictor.eventlog.entry import Entry
+
+__all__ = ["Entry", "is_url", "locate"]
 
 _URL = re.compile(r"([a-z][a-z0-9+.:-]+)://|file:/", re.IGNORECASE)
 _FILE_URL = re.compile(r"file:(//(localhost)?)?(?=/)", re.IGNORECASE)
 _PASSWORD = re.compile(r"[^/]*//[^/:@]*:(?!\d{1,5}/).*@", re.DOTALL)
 _BLOCK_BYTES = 4 * 2**20
+# Each store has its own words for when an object was written, and for a digest of it.
+_VERSION_KEYS = ("ETag", "etag", "generation", "LastModified", "last_modified", "mtime", "created")
 # Each scheme's fsspec protocol, and what to install for it.
 _SCHEMES = {
     **dict.fromkeys(("s3", "s3a", "s3n"), ("s3", ".[s3]")),
@@ -27,19 +32,6 @@ _SCHEMES = {
 }
 
 
-class Entry(Protocol):
-    """A file or a directory."""
-
-    @property
-    def name(self) -> str: ...
-    @property
-    def is_dir(self) -> bool: ...
-    @property
-    def size(self) -> int: ...
-    def entries(self) -> "list[Entry]": ...
-    def open(self) -> IO[bytes]: ...
-
-
 def is_url(location: str) -> bool:
     return bool(_URL.match(location))
 
@@ -47,6 +39,10 @@ def is_url(location: str) -> bool:
 def locate(location: str) -> Entry:
     if file_url := _FILE_URL.match(location):
         return _Local(Path(unquote(location[file_url.end() :])))
+    if location.lower().startswith(("http://", "https://")):
+        from agora_predictor.eventlog.history_server import locate_on_server
+
+        return locate_on_server(location)
     return _locate_remote(location) if is_url(location) else _Local(Path(location))
 
 
@@ -66,6 +62,15 @@ class _Local:
     def size(self) -> int:
         return self.path.stat().st_size
 
+    @property
+    def location(self) -> str:
+        return str(self.path)
+
+    @property
+    def version(self) -> str:
+        status = self.path.stat()
+        return f"{status.st_mtime_ns} {status.st_ctime_ns}"  # A copy may be given its original's first.
+
     def entries(self) -> list[Entry]:
         return [_Local(path) for path in self.path.iterdir()]
 
@@ -81,6 +86,8 @@ class _Remote:
     path: str
     is_dir: bool
     size: int
+    version: str
+    location: str = field(repr=False)
 
     @property
     def name(self) -> str:
@@ -88,7 +95,8 @@ class _Remote:
 
     def entries(self) -> list[Entry]:
         with _store_errors():
-            listed = [_remote(self.store, info) for info in self.store.ls(self.path, detail=True)]
+            infos = self.store.ls(self.path, detail=True)
+        listed = [_remote(self.store, info, f"{self.location}/{PurePosixPath(info['name']).name}") for info in infos]
         # Some tools mark a directory with an empty object of its own name.
         return [entry for entry in listed if entry.path != self.path]
 
@@ -119,7 +127,7 @@ class _RemoteFile(io.BufferedIOBase):
 def _locate_remote(url: str) -> Entry:
     scheme, _, rest = url.partition("://")
     if scheme.lower() not in _SCHEMES:
-        raise PredictorError("only s3, gs, hdfs, abfs and file URLs are read. Download it, and give its path.")
+        raise PredictorError("only http, s3, gs, hdfs, abfs and file URLs are read. Download it, and give its path.")
     if _PASSWORD.match(url):
         raise PredictorError("its URL holds a password. Take that out, and give credentials in the environment.")
     protocol, package = _SCHEMES[scheme.lower()]
@@ -129,15 +137,17 @@ def _locate_remote(url: str) -> Entry:
         with _store_errors():
             # A listing that was cached would miss the parts that a running application has added since.
             store, path = fsspec.url_to_fs(f"{protocol}://{rest}", use_listings_cache=False)
-            return _remote(store, store.info(path))
+            return _remote(store, store.info(path), url)
     except ImportError:
         raise PredictorError(
             f"{protocol} URLs need one more package. In AGORA's clone, run: pip install '{package}'"
         ) from None
 
 
-def _remote(store: Any, info: dict[str, Any]) -> _Remote:
-    return _Remote(store, info["name"].rstrip("/"), info["type"] == "directory", info.get("size") or 0)
+def _remote(store: Any, info: dict[str, Any], location: str) -> _Remote:
+    version = next((str(info[key]) for key in _VERSION_KEYS if info.get(key)), "")
+    is_dir = info["type"] == "directory"
+    return _Remote(store, info["name"].rstrip("/"), is_dir, info.get("size") or 0, version, location)
 
 
 @contextmanager

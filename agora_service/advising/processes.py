@@ -1,0 +1,67 @@
+"""Spreads the reading of logs, and the advice on them, over the machine's cores."""
+
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, as_completed
+from contextlib import contextmanager
+from typing import TypeVar
+
+from agora_service.model import ProblemError
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+
+_LARGEST_BATCH = 8
+_BATCHES_FOR_EACH = 32
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class Workers:
+    """Without a pool, the work is done in this process."""
+
+    def __init__(self, pool: ProcessPoolExecutor | None, count: int) -> None:
+        self._pool, self._count = pool, count
+
+    def each(self, work: Callable[[_Item], _Result], items: Sequence[_Item]) -> Iterator[_Result]:
+        """As they end. Items that are in order of size are dealt out, so that no batch has all the large ones."""
+        if self._pool is None:
+            yield from map(work, items)
+            return
+        batches = min(len(items), max(self._count * _BATCHES_FOR_EACH, len(items) // _LARGEST_BATCH))
+        for done in as_completed([self._pool.submit(_all, work, items[at::batches]) for at in range(batches)]):
+            yield from done.result()
+
+
+@contextmanager
+def working(count: int) -> Iterator[Workers]:
+    if count <= 1:
+        yield Workers(None, 1)
+        return
+    # A fork would copy the threads' locks of a progress bar and of a store's client.
+    pool = ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _end_with_parent)
+    try:
+        yield Workers(pool, count)
+    except BrokenExecutor:
+        raise ProblemError("A process that read logs has died, perhaps for lack of memory. Try --workers 1.") from None
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _all(work: Callable[[_Item], _Result], items: Sequence[_Item]) -> list[_Result]:
+    return list(map(work, items))
+
+
+def _end_with_parent() -> None:
+    def watch() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(0)
+
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends it at once, with no traceback.
+    threading.Thread(target=watch, daemon=True).start()
