@@ -9,10 +9,12 @@ from contextlib import asynccontextmanager, suppress
 import aiohttp
 from fastapi import Request, Response, status
 from fastapi.responses import JSONResponse
+from pydantic import ValidationError
 from yarl import URL
 
 from agora_service.api.bodies import departure
 from agora_service.api.errors import RETRY_SOON, refuse
+from agora_service.api.health import HEALTH_PATH, Health
 from agora_service.api.v1 import ADMISSIONS_PATH, AdmissionAnswer
 from agora_service.dispatch import Admission
 from agora_service.live.leadership import LEASE_S, NotLeadingError
@@ -70,7 +72,9 @@ class Forwarder:
         """For a route that has raised `NotLeadingError`. It knows of a leader only before it has read the body."""
         assert isinstance(error, NotLeadingError)
         since, detail = error.since, _NO_LEADER
-        if error.url and _FORWARDED not in request.headers:
+        if _FORWARDED in request.headers:  # The sender decides how long its tasks wait. It may be this very replica.
+            return Response(status_code=status.HTTP_421_MISDIRECTED_REQUEST)
+        if error.url:
             await self._turn_to(error.url)
             if reply := await self._forward(request):
                 return reply
@@ -89,10 +93,14 @@ class Forwarder:
         leaving = [asyncio.create_task(departure(request))] if request.scope["path"] == ADMISSIONS_PATH else []
         try:
             await asyncio.wait([sending, *leaving], return_when=asyncio.FIRST_COMPLETED)
-            return sending.result() if sending.done() else None
+            reply = sending.result() if sending.done() else None
         finally:
             for task in (sending, *leaving):
                 task.cancel()
+        if reply is None or reply.status_code == status.HTTP_421_MISDIRECTED_REQUEST:
+            return None
+        self._reached_at = time.monotonic()
+        return reply
 
     async def _send(self, method: str, target: str, headers: list[tuple[str, str]], body: bytes) -> Response | None:
         if (session := self._session) is None:
@@ -103,7 +111,6 @@ class Forwarder:
                 content = await reply.read()
         except (aiohttp.ClientError, TimeoutError):
             return None
-        self._reached_at = time.monotonic()
         kept = {name: value for name, value in reply.headers.items() if name.lower() not in _NOT_PASSED_ON}
         return Response(content, reply.status, kept)
 
@@ -113,12 +120,17 @@ class Forwarder:
         while True:
             await self._turn_to(self._replica.leader_url)
             if self._url and time.monotonic() - self._reached_at > LEASE_S:
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(self._send("GET", "/health", [], b""), 2 * _WATCH_S)
+                await self._probe()
             if (is_cut_off := self.trouble == _UNREACHABLE) and not was_cut_off:
                 _log.error("The replica that leads cannot be reached at %s. Set AGORA_REPLICA_URL there.", self._url)
             was_cut_off = is_cut_off
             await asyncio.sleep(_WATCH_S)
+
+    async def _probe(self) -> None:
+        with suppress(TimeoutError, ValidationError):
+            reply = await asyncio.wait_for(self._send("GET", f"{HEALTH_PATH}?only=live", [], b""), 2 * _WATCH_S)
+            if reply and Health.model_validate_json(bytes(reply.body)).leader:
+                self._reached_at = time.monotonic()
 
     async def _turn_to(self, url: str | None) -> None:
         if (url := None if self._is_closed else url) == self._url:

@@ -16,7 +16,7 @@ WRITTEN = {EXECUTORS: "8", CORES: "2", "spark.executor.memory": "4g"}
 WRITTEN_VCPUS = 16
 
 # The plugin's own figures.
-_TIMEOUT_S, _OPEN_S, _HEARTBEAT_S, _POLL_S = 3, 30, 10, 0.2
+_TIMEOUT_S, _OPEN_S, _HEARTBEAT_S, _POLL_S = 3, 45, 10, 0.2
 
 Document = dict[str, Any]
 
