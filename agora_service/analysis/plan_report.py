@@ -33,6 +33,8 @@ class PlanReport:
     bottlenecks: Bottlenecks | None = None
     risk: Risk | None = None
     frontier: Frontier | None = None
+    frontier_risks: Sequence[Risk] = ()
+    """Of each plan of the frontier, if there are deadlines."""
 
     @cached_property
     def baseline(self) -> tuple[PlannedTask, ...]:
@@ -138,6 +140,15 @@ class WorstRuns:
     chances: LeastSafe | None
 
 
+@dataclass(frozen=True, slots=True)
+class Exposure:
+    """A timetable's risk to deadlines: its least safe `run`, that one's `chance`, and how many runs are `at_risk`."""
+
+    run: str
+    chance: float
+    at_risk: int
+
+
 def examine(problem: Problem, plan: Plan) -> PlanReport:
     """All but the frontier, which takes further solving."""
     report = PlanReport(plan, problem)
@@ -158,7 +169,20 @@ def examine_with_frontier(
     frontier = find_frontier(
         problem, points=_FRONTIER_POINTS, time_limit_s=limit_s, known=plan, on_progress=on_progress, cancel=cancel
     )
-    return replace(report, frontier=frontier)
+    return with_frontier(report, frontier)
+
+
+def with_frontier(report: PlanReport, frontier: Frontier) -> PlanReport:
+    problem = report.problem if report.risk else None
+    risks = [assess_risk(problem, plan) for plan in frontier.plans] if problem else []
+    return replace(report, frontier=frontier, frontier_risks=risks)
+
+
+def exposure_of(risk: Risk, *, in_baseline: bool = False) -> Exposure:
+    chances = ((run, (run.baseline if in_baseline else run.plan).chance) for run in risk.dags)
+    due = [(run, chance) for run, chance in chances if chance is not None]
+    least_safe, least = min(due, key=lambda pair: pair[1])
+    return Exposure(least_safe.dag, least, sum(chance < run.confidence for run, chance in due))
 
 
 def deadlines(report: PlanReport) -> list[Deadline]:

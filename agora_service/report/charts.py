@@ -23,6 +23,8 @@ Tone = Literal["plan", "baseline", "accent", "good", "warn", "bad"]
 Point = tuple[float, float]
 
 _MOST_DISTRIBUTION_STEPS = 400
+_NOTE_WIDTH, _NOTE_HEIGHT = 13, 7
+"""In percent of a chart on a phone."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,7 +62,10 @@ class Scale:
         """Cover `values`, with `margin` times their range to spare at any end that is not zero."""
         known = [*values, *([0.0] if axis.from_zero else [])] or [0.0]
         low, high = min(known), max(known)
-        spare = (high - low) * margin if high - low > 1e-9 * abs(high) else abs(high) * margin or 1.0
+        if high - low > 1e-9 * abs(high):
+            spare = (high - low) * margin
+        else:  # A moment's distance from second 0, which may be in 1970, is no measure of anything.
+            spare = _HOUR if axis.clock and axis.clock.start else abs(high) * margin or 1.0
         return cls(axis, max(0.0, low - spare) if low >= 0 else low - spare, high + spare)
 
     def at(self, value: float) -> float:
@@ -134,6 +139,39 @@ class Dots:
 
 
 @dataclass(frozen=True, slots=True)
+class Rings:
+    """Drawn around dots, to single them out."""
+
+    name: str
+    points: Sequence[Point]
+    tone: Tone = "bad"
+    shape: ClassVar[str] = "rings"
+
+    def outline(self) -> list[Point]:
+        return list(self.points)
+
+
+@dataclass(frozen=True, slots=True)
+class Notes:
+    """Each point is x, y and a few letters to write above it. One that would cover an earlier one is left out."""
+
+    points: Sequence[tuple[float, float, str]]
+    name: ClassVar[str] = ""
+    shape: ClassVar[str] = "notes"
+
+    def outline(self) -> list[Point]:
+        return [(x, y) for x, y, _ in self.points]
+
+    def placed(self, across: Scale, up: Scale) -> list[tuple[float, float, str]]:
+        """In percent of each axis."""
+        placed: list[tuple[float, float, str]] = []
+        for x, y, text in ((across.at(x), up.at(y), text) for x, y, text in self.points):
+            if all(abs(x - other[0]) > _NOTE_WIDTH or abs(y - other[1]) > _NOTE_HEIGHT for other in placed):
+                placed.append((x, y, text))
+        return placed
+
+
+@dataclass(frozen=True, slots=True)
 class ReferenceLine:
     """A dashed line across the chart, at `x` or at `y`."""
 
@@ -147,7 +185,7 @@ class ReferenceLine:
         return []
 
 
-Mark = Polyline | Area | Band | Dots | ReferenceLine
+Mark = Polyline | Area | Band | Dots | Rings | Notes | ReferenceLine
 
 
 @dataclass(frozen=True, slots=True)

@@ -22,12 +22,15 @@ def render_frontier(frontier: Frontier) -> RenderableType:
     plans, unit = frontier.plans, frontier.plans[0].cost_unit
     heading = f"{wording.count(len(plans), 'plan')}, from the cheapest to the fastest"
     measure = wording.time_measure(frontier.time_measure).capitalize()
-    rows = table([""], [f"Cost ({unit})", measure, "", "Extra cost", "Sooner by", f"Per {unit.removesuffix('s')}"])
+    risks = ["Least chance"] * any(map(_least_chance, plans))
+    steps = "Extra cost", "Sooner by", f"Per {unit.removesuffix('s')}"
+    rows = table([""], [f"Cost ({unit})", measure, "", *risks, *steps])
     rows.columns[3].justify = "left"
     chosen = frontier.best
     for number, (plan, step) in enumerate(zip(plans, (None, *frontier.steps), strict=True), 1):
         totals = wording.amount(plan.totals.cost), wording.duration(frontier.time_s(plan))
-        cells = f"{number}{' *' if plan is chosen else ''}", *totals, _bar(frontier, plan), *_step(step)
+        chances = [_least_chance(plan)] * len(risks)
+        cells = f"{number}{' *' if plan is chosen else ''}", *totals, _bar(frontier, plan), *chances, *_step(step)
         rows.add_row(*map(Text, cells), style="bold" if plan is chosen else None)
     alone = "One plan is both the cheapest and the fastest" + ("" if frontier.is_complete else " of those found")
     title = Text(heading if len(plans) > 1 else alone, "bold")
@@ -41,6 +44,13 @@ def _only_time(frontier: Frontier) -> Text:
         "Neither the baseline nor the plan costs anything, so there is no trade-off.\n"
         f"{wording.time_measure(measure).capitalize()}: {planned}, against the baseline's {baseline}."
     )
+
+
+def _least_chance(plan: Plan) -> str:
+    """Of meeting any one deadline."""
+    runs = (run for dag in plan.dags for run in dag.runs if run.deadline_s is not None)
+    chances = [run.chance for run in runs if run.chance is not None]
+    return wording.chance(min(chances)) if chances else ""
 
 
 def _bar(frontier: Frontier, plan: Plan) -> str:

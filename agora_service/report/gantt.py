@@ -23,12 +23,13 @@ class Bar:
 
 @dataclass(frozen=True, slots=True)
 class GanttRow:
-    """`lanes` holds its bars in each of the charts."""
+    """`lanes` holds its bars in each of the charts. `times` has in words what is not to be left to a tooltip."""
 
     label: str
     lanes: Sequence[Sequence[Bar]]
     note: str = ""
     href: str | None = None
+    times: str = ""
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ class Group:
     note: str = ""
     deadline_s: float | None = None
     anchor: str | None = None
+    times: str = ""
 
     @cached_property
     def lanes(self) -> list[list[Bar]]:

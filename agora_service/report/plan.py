@@ -47,6 +47,16 @@ def delay_words(plan: Plan) -> str:
     return f"{runs} later than in the baseline, by up to {wording.duration(longest_s)} ({dag})."
 
 
+def held_words(problem: Problem | None) -> str:
+    """What keeps a saving small, and what would lift that."""
+    if not (problem and (held := summary.held_to_baseline(problem))):
+        return ""
+    return (
+        f"{wording.count(len(held), 'DAG')} may not end later than in the baseline. "
+        "A 'deadline' or 'goal: cost' lets a DAG be slower and cheaper."
+    )
+
+
 def window_words(window: Window) -> str:
     start, end = window.timestamp(0), window.timestamp(window.seconds(window.end))
     return f"{start:%a %d %b %Y %H:%M} to {end:%a %d %b %H:%M} ({window.timezone})"
@@ -142,12 +152,8 @@ def render_window(problem: Problem | None, plan: Plan, window: Window, *, in_ful
     yield from _dags(plan, window, len(plan.dags) if in_full else _MOST_ROWS)
     yield Text()
     yield from _changes(plan, len(plan.tasks) if in_full else _MOST_ROWS)
-    if problem and (held := summary.held_to_baseline(problem)):
-        yield Text()
-        yield Text(
-            f"{wording.count(len(held), 'DAG')} may not end later than in the baseline. "
-            "A 'deadline' or 'goal: cost' lets a DAG be slower and cheaper."
-        )
+    if held := held_words(problem):
+        yield from (Text(), Text(held))
 
 
 def _dags(plan: Plan, window: Window, limit: int) -> Iterator[RenderableType]:

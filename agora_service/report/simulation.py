@@ -1,6 +1,6 @@
 """A simulated replay, for a terminal and as one HTML document."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -18,6 +18,14 @@ from agora_service.text import wording
 _SIMULATED = "Every figure is simulated. None was measured on a cluster, or appears on a bill."
 _MOST_SLOWED_LISTED = 100
 _LONG_TAIL_FACTOR = 2
+_MEASURES = {
+    "cost": "cost",
+    "mean_completion_s": "mean completion",
+    "longest_completion_s": "longest completion",
+    "node_hours": "node-hours",
+    "mean_delay_s": "mean delay",
+    "missed_deadlines": "missed deadlines",
+}
 
 
 class _Figure(NamedTuple):
@@ -40,6 +48,7 @@ def render_simulation(simulation: Simulation) -> RenderableType:
         Text(),
         table,
         Text(),
+        *([tables.text(_verdict(simulation), "bold")] if is_compared else []),
         *([Text(_deadline_harm(simulation), "bold red")] if _deadline_harm(simulation) else []),
         *([Text(slower, "yellow")] if simulation.slower_jobs else []),
         *(_render_scaling(simulation.scaling) if simulation.scaling else []),
@@ -58,6 +67,7 @@ def simulation_page(simulation: Simulation, made_by: str) -> str:
         extent=_extent(simulation),
         headlines=_headlines(simulation),
         figures=_figures(simulation),
+        verdict=_verdict(simulation),
         deadline_harm=_deadline_harm(simulation),
         set_up=_set_up(simulation),
         charts=_charts(simulation),
@@ -135,6 +145,20 @@ def _deadline_figures(simulation: Simulation) -> Iterator[_Figure]:
     if simulation.deadlines:
         name = f"Deadlines missed, of {simulation.deadlines:,}"
         yield _Figure(name, simulation.baseline.missed_deadlines, simulation.missed_deadlines, _number)
+
+
+def _verdict(simulation: Simulation) -> str:
+    """Which policy won on what. The ties come last."""
+    won: dict[tuple[str, ...], list[str]] = {}
+    for measure, policies in simulation.winners.items():
+        won.setdefault(tuple(policies), []).append(_MEASURES[measure])
+    ties = won.pop((), None)
+    wins = [f"{_listed(policies)} won on {_listed(measures)}." for policies, measures in won.items()]
+    return " ".join([*wins, *([f"It was a tie on {_listed(ties)}."] if ties else [])])
+
+
+def _listed(words: Sequence[str]) -> str:
+    return " and ".join(filter(None, (", ".join(words[:-1]), words[-1])))
 
 
 def _deadline_harm(simulation: Simulation) -> str:

@@ -8,6 +8,7 @@ from importlib import resources
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from agora_service.report.cells import html_table
 from agora_service.text import wording
 
 _PACKAGE = "agora_service.report"
@@ -44,7 +45,7 @@ def environment(*packages: str) -> Environment:
     )
     templates.globals.update(stylesheet=_STYLESHEET, script=_SCRIPT, policy=CONTENT_SECURITY_POLICY, wording=wording)
     templates.filters.update(
-        duration=wording.duration, amount=wording.amount, count=wording.count, chance=wording.chance
+        duration=wording.duration, amount=wording.amount, count=wording.count, chance=wording.chance, table=html_table
     )
     return templates
 

@@ -42,6 +42,7 @@ BASELINE = "airflow"
 
 _PERCENTILES = {"p50": 50, "p90": 90, "p99": 99, "max": 100}
 _SLOWER_FACTOR = 1.1
+_TIE_FACTOR = 1.01
 _REASONS = {
     "cycle": "with a cycle",
     "lost_parent": "with a lost parent",
@@ -162,11 +163,39 @@ class Simulation(PolicyOutcome, Result):
     def slower_jobs(self) -> int:
         return len(self.slowed())
 
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def winners(self) -> dict[str, list[str]]:
+        """By measure, the policies within a hundredth of the best. Where all tie, none."""
+        if self.policy == BASELINE:
+            return {}
+        sides = {self.policy: self, BASELINE: self.baseline}
+        scores: dict[str, dict[str, float]] = {
+            "cost": {name: its.cost for name, its in sides.items()},
+            "mean_completion_s": {name: its.mean_completion_s for name, its in sides.items()},
+            "longest_completion_s": {name: its.completion_s["max"] for name, its in sides.items()},
+        }
+        if self.scaling:
+            methods = {BASELINE if name == ALWAYS_ON else name: use for name, use in self.scaling.methods.items()}
+            scores |= {
+                measure: {name: getattr(use, measure) for name, use in methods.items()}
+                for measure in NodeUse.model_fields
+            }
+        winners = {measure: _best(by_policy, _TIE_FACTOR) for measure, by_policy in scores.items()}
+        if self.deadlines:
+            winners["missed_deadlines"] = _best({name: its.missed_deadlines for name, its in sides.items()}, 1.0)
+        return winners
+
     def slowed(self) -> list[Slowed]:
         """The DAGs that take over a tenth longer than in the baseline, the most delayed first."""
         pairs = (Slowed(dag, self.baseline.completions_s[dag], after_s) for dag, after_s in self.completions_s.items())
         slowed = (each for each in pairs if each.after_s > each.before_s * _SLOWER_FACTOR)
         return sorted(slowed, key=lambda each: each.before_s - each.after_s)
+
+
+def _best(scores: Mapping[str, float], tie_factor: float) -> list[str]:
+    best = [name for name, score in scores.items() if score <= min(scores.values()) * tie_factor + TOLERANCE]
+    return best if len(best) < len(scores) else []
 
 
 def skipped_dags(skipped: Mapping[str, int]) -> str:

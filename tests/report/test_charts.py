@@ -1,15 +1,17 @@
 import re
-from datetime import datetime
+from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from markupsafe import Markup
 
 from agora_service.analysis.plan_report import averaged, held_over_time
 from agora_service.analysis.summary import baseline_of
 from agora_service.model import Plan
 from agora_service.problems.building import build_problem
+from agora_service.report.cells import html_table
 from agora_service.report.charts import Axis, Dots, Polyline, Sample, Scale, chart, distribution
 from agora_service.report.gantt import gantt
 from agora_service.solve.baseline import baseline_timetable
@@ -43,6 +45,25 @@ def test_any_values_fit_on_an_axis_with_a_few_ticks(values, axis):
     scale = Scale.around(axis, values)
     assert 1 <= len(scale.ticks) <= 7
     assert all(0 <= place <= 100 for place in [*map(scale.at, values), *(tick.at for tick in scale.ticks)])
+
+
+def test_one_moment_gets_an_axis_of_hours():
+    unix_time = Axis(clock=Clock(datetime.fromtimestamp(0, UTC)), from_zero=False)
+    ticks = Scale.around(unix_time, [datetime(2026, 7, 1, 2, 10, tzinfo=UTC).timestamp()]).ticks
+    assert [tick.label for tick in ticks] == ["01:30", "02:00", "02:30", "03:00"]
+
+
+def test_a_wide_tables_cells_get_their_headings_as_text():
+    head = '<tr><td></td><th colspan="4">Real</th></tr><tr><th>A</th><th>{}</th><th>C</th><th>D</th><td></td></tr>'
+    rows = Markup(f"<thead>{head}</thead><tbody><tr>{'<td> {} </td>' * 5}</tr></tbody>")
+    html = html_table(rows.format('"><i>', "</td><td>", *"bcde"))
+    assert re.findall(r'<td data-label="(.*?)">(.*?)</td>', html) == [
+        ("A", "&lt;/td&gt;&lt;td&gt;"),
+        ("Real: &#34;&gt;&lt;i&gt;", "b"),
+        ("Real: C", "c"),
+        ("Real: D", "d"),
+        ("Real", "e"),
+    ]
 
 
 def test_a_distribution_rises_by_each_values_share_and_stays_small():

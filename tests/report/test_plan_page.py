@@ -7,11 +7,11 @@ import pytest
 from playwright.sync_api import expect
 
 from agora_service.analysis.frontier import find_frontier
-from agora_service.analysis.plan_report import PlanReport
+from agora_service.analysis.plan_report import PlanReport, with_frontier
 from agora_service.model import Plan
 from agora_service.report.plan_page import report_page
 from tests.report.samples import ODD_NAMES, crowded_hour_document, night_document, odd_document, report_for, sized_task
-from tests.support.browser import watch
+from tests.support.browser import cut_or_unheaded_cells, watch
 from tests.support.problems import pipeline
 
 pytestmark = pytest.mark.slow
@@ -150,7 +150,7 @@ def test_a_long_timeline_is_filtered_and_opened_by_keyboard(page, show, night):
     page.get_by_label("Filter by DAG or task").fill("RESUME_7")
     assert (words(groups), words(tasks)) == (["daily_7"], ["résumé_7"])
 
-    page.locator("#deadlines").get_by_role("link", name="daily_3").press("Enter")
+    page.locator("#changes").get_by_role("link", name="daily_3").first.press("Enter")
     expect(groups).to_have_count(13)
     assert sorted(words(tasks)) == ["extract", "load", "résumé_3"]
     page.keyboard.press("Enter")  # The link has moved the focus to its DAG.
@@ -164,12 +164,53 @@ def test_a_long_timeline_is_filtered_and_opened_by_keyboard(page, show, night):
     expect(page.get_by_role("region", name="Deadlines", exact=True)).to_be_focused()
 
 
+def test_the_filter_finds_a_deadline_that_was_folded_away_and_start_times_need_no_mouse(page, show):
+    report = report_for(night_document(dags=20))
+    show(report)
+    rows, box = page.locator("#deadlines tbody tr:visible"), page.get_by_label("Filter by DAG or task")
+    dag = page.locator("#deadlines .more a").last.text_content()
+    box.fill(dag.replace("daily", "résumé"))
+    assert any(re.match(rf"{dag} >99% .* Sun 04:30", row) for row in words(rows))
+    assert all(row.startswith(dag) for row in words(rows))
+
+    task = next(task for task in report.plan.tasks if report.dag_of_run[task.dag] == dag and "sum" in task.task)
+    start = report.plan.window.timestamp(task.start_s)
+    group, first = words(
+        page.locator(".gantt details:visible", has=page.get_by_text(dag, exact=True)).locator(".times:visible")
+    )
+    assert re.fullmatch(r"starts Sun \d\d:\d\d, deadline Sun 04:30, chance >99%", group)
+    assert first.startswith(f"starts {start:%H:%M}")
+    box.fill("")
+    expect(rows).to_have_count(12)
+
+
+def test_each_point_of_the_frontier_has_its_risk(page, show):
+    """The cheap plan ends just in time, and no runtime has an interval, so the solver sees no risk in that."""
+    dag = {"id": "nightly", "deadline_s": 150, "tasks": [sized_task("load")]}
+    report = report_for({"objective": {"weight": 0}, "dags": [dag]})
+    show(with_frontier(report, find_frontier(report.problem, known=report.plan, time_limit_s=60)))
+    cheap, fast, baseline = words(page.locator("#frontier tbody tr"))
+    risky = re.fullmatch(r"This plan 1.00 2m30s ([45]\d%) 1 at risk", cheap)[1]
+    safer = re.match(r"Fastest 4.00 1m40s (9\d%)", fast)[1]
+    assert baseline.startswith(f"Baseline 4.00 1m40s {safer}")
+    assert page.locator("#frontier text.note").all_text_contents() == [risky, safer]
+    assert page.locator("#frontier .ring").count() == sum("at risk" in row for row in (cheap, fast, baseline))
+
+
+def test_the_report_says_what_keeps_a_saving_small_as_the_terminal_does(page, show):
+    dags = [{"id": "daily", "schedule": "@daily", "tasks": [sized_task("load")]}]
+    show(report_for({"window": "2026-07-01", "objective": {"weight": 0}, "dags": dags}))
+    reason = "1 DAG may not end later than in the baseline. A 'deadline' or 'goal: cost' lets a DAG be slower"
+    assert words(page.locator(".notice.plan")) == [f"{reason} and cheaper. daily"]
+
+
 def test_nothing_sticks_out_of_a_phone_and_nothing_is_cut_off_in_print(page, show):
     document = night_document(dags=40)
     document["dags"][0]["id"] = "long" * 50
     show(report_for(document))
     page.set_viewport_size({"width": 360, "height": 700})
     assert page.evaluate("document.documentElement.scrollWidth") == 360
+    assert cut_or_unheaded_cells(page) == []
     is_clipped = "box => box.scrollHeight > box.clientHeight + 1 || box.scrollWidth > box.clientWidth + 1"
     assert page.locator(".viewport").evaluate(is_clipped)
 

@@ -26,6 +26,19 @@ function filterChart(chart, text) {
   const opens = Boolean(wanted) && left <= MOST_TASKS_OPENED;
   for (const group of chart.querySelectorAll("details:has(> .timeline)")) group.open = opens && !group.hidden;
   chart.querySelector("output").textContent = wanted ? `${left.toLocaleString("en")} task${left === 1 ? "" : "s"}` : "";
+  for (const section of document.querySelectorAll("[data-filtered]")) followFilter(section, wanted);
+}
+
+// Keeps the rows whose DAG is left in the chart, also those that were folded away.
+function followFilter(section, wanted) {
+  for (const row of section.querySelectorAll("tbody tr")) {
+    row.hidden = Boolean(document.getElementById(row.querySelector("a[href^='#']")?.hash.slice(1))?.closest("[hidden]"));
+  }
+  for (const table of section.querySelectorAll(".table")) table.hidden = !table.querySelector("tbody tr:not([hidden])");
+  for (const more of section.querySelectorAll(".more")) more.open = more.firstElementChild.hidden = Boolean(wanted);
+  const left = section.querySelectorAll("tbody tr:not([hidden])").length;
+  const status = section.querySelector("[role=status]");
+  status.textContent = wanted ? `The timeline's filter leaves ${left.toLocaleString("en")} of these.` : "";
 }
 
 for (const chart of document.querySelectorAll(".gantt.long")) {
