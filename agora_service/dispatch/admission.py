@@ -5,6 +5,7 @@ from collections.abc import Container, Iterable, Iterator
 from dataclasses import replace
 
 from agora_service.dispatch import progress
+from agora_service.dispatch.blockers import MOST_NAMED, Wait, giving_way, lack_of_room
 from agora_service.dispatch.choice import booked_as_written, choose, choose_unheld, go_on, why_unplanned
 from agora_service.dispatch.dag_run import AttemptRecord, DagRun, PlannedStep
 from agora_service.dispatch.ledger import Amounts, TimeIndex, demand_within
@@ -15,8 +16,8 @@ from agora_service.dispatch.state import DispatchState
 from agora_service.model import Option
 from agora_service.model.problem import RESCUE
 from agora_service.model.quantities import TOLERANCE
+from agora_service.text import wording
 
-_MOST_NAMED = 3
 _TRIED_IN_TURN = 32
 _TRIED_EARLY = 4
 
@@ -47,8 +48,9 @@ def answer(state: DispatchState, run: DagRun, key: InstanceKey, record: AttemptR
     """Start a held task, or say what it waits for."""
     awaited = awaited_by(state, run, key.task_id)
     admission, option = _decide(state, run, key.task_id, record, awaited)
-    is_overdraft = admission.decision == "wait"
-    if is_overdraft:
+    is_overdraft = isinstance(admission, Wait)
+    if isinstance(admission, Wait):
+        admission = Admission("wait", admission.seen_from(run.key))
         if state.now_s < hold_end_s(state, run, key, record):
             # Its `go` may reach a trigger, and nothing beats until the task is back on a worker.
             record.admission, record.may_be_silent = admission, True
@@ -61,6 +63,12 @@ def answer(state: DispatchState, run: DagRun, key: InstanceKey, record: AttemptR
     record.rescue = option if admission.rescue else None
     progress.start(state, run, key, record, state.now_s, is_overdraft=is_overdraft)
     return admission
+
+
+def wait_of(state: DispatchState, run: DagRun, task_id: str, record: AttemptRecord) -> Wait:
+    """What a held task waits for now, which may have changed since its last answer."""
+    verdict, _ = _decide(state, run, task_id, record, awaited_by(state, run, task_id))
+    return verdict if isinstance(verdict, Wait) else Wait("it may start, but has not asked again yet")
 
 
 def start_held(state: DispatchState, listening: Container[InstanceKey]) -> list[tuple[Attempt, Admission]]:
@@ -149,7 +157,7 @@ def _overdraft(
 
 def _decide(
     state: DispatchState, run: DagRun, task_id: str, record: AttemptRecord, awaited: list[TaskKey]
-) -> tuple[Admission, Option | None]:
+) -> tuple[Admission | Wait, Option | None]:
     """Return the answer, and the option that it is about."""
     if reason := _why_never_held(run, task_id):
         if rescued := choose_unheld(run, task_id, record):
@@ -157,30 +165,29 @@ def _decide(
         refused = rescue_of(run, task_id, record)
         return Admission("go", refused.reason if refused else reason), None
     if run.awaits_plan and state.now_s < run.submitted_s + state.timing.patience_s:
-        return Admission("wait", "its run is being planned"), None
+        return Wait("its run is being planned"), None
     if run.prepared is None:
         state.size_up(run, task_id, record)
-        if record.assumed and (no_room := _why_no_room(state, record.assumed)):
-            return Admission("wait", no_room), record.assumed
+        if record.assumed and (no_room := _why_no_room(state, record.assumed, awaited)):
+            return no_room, record.assumed
         return Admission("go", why_unplanned(run)), None
     choice = choose(run, task_id, record)
     option = choice.option
-    no_room = _why_no_room(state, option)
-    if awaited and (no_room or _delays_those_ahead(state, run, task_id, option)):
-        return Admission("wait", f"it is planned after {_named(run, awaited)}"), option
-    if no_room:
-        return Admission("wait", no_room), option
-    if state.now_s < run.unsettled_until_s and _delays_other_runs(state, run, task_id, option):
-        return Admission("wait", "its run is being planned together with others"), option
+    if no_room := _why_no_room(state, option, awaited):
+        return no_room, option
+    if awaited and (ahead := _delay_to_those_ahead(state, run, task_id, option)):
+        return ahead, option
+    if state.now_s < run.unsettled_until_s and _delay_to_other_runs(state, run, task_id, option):
+        return Wait("its run is being planned together with others"), option
     remark = f"it need not wait for {_named(run, awaited)}, since it delays nobody" if awaited else ""
     return go_on(choice, run, task_id, record, remark), option
 
 
-def _why_no_room(state: DispatchState, option: Option) -> str | None:
-    if short := state.ledger.short_of(option):
-        return f"the cluster is short of {', '.join(short)}"
+def _why_no_room(state: DispatchState, option: Option, awaited: list[TaskKey]) -> Wait | None:
+    if lack := lack_of_room(state, option, awaited):
+        return lack
     if state.now_s < state.uninformed_until_s and state.ledger.spare_after(option):
-        return "the service has been away, and is hearing which tasks started without it"
+        return Wait("the service has been away, and is hearing which tasks started without it")
     return None
 
 
@@ -196,11 +203,10 @@ def _why_never_held(run: DagRun, task_id: str) -> str | None:
 
 
 def _named(run: DagRun, tasks: list[TaskKey]) -> str:
-    names = [
-        task_id if key == run.key else f"{task_id} of {key.dag_id} ({key.run_id})"
-        for key, task_id in tasks[:_MOST_NAMED]
-    ]
-    return ", ".join(names) + (f" and {len(tasks) - _MOST_NAMED} more" if len(tasks) > _MOST_NAMED else "")
+    """Other runs' tasks are only counted: they hold nothing up, and not everyone may see their DAGs."""
+    names = [task_id for key, task_id in tasks if key == run.key][:MOST_NAMED]
+    others = len(tasks) - len(names)
+    return ", ".join([*names, *([wording.count(others, "other task")] if others else [])])
 
 
 def _notice_surprises(state: DispatchState, run: DagRun, task_id: str, record: AttemptRecord) -> None:
@@ -226,24 +232,24 @@ def _is_planned_before(state: DispatchState, key: TaskKey, step: PlannedStep) ->
     return earlier is not None and earlier.start_s < step.start_s
 
 
-def _delays_those_ahead(state: DispatchState, run: DagRun, task_id: str, option: Option) -> bool:
-    """Whether starting now would take capacity from a task that is planned to start no later."""
+def _delay_to_those_ahead(state: DispatchState, run: DagRun, task_id: str, option: Option) -> Wait | None:
+    """None unless starting now would take capacity from a task that is planned to start no later."""
     step = run.step(task_id)
-    return _delays(state, option, step.start_s if step else math.inf, TaskKey(run.key, task_id), whole_run=False)
+    return _delay(state, option, step.start_s if step else math.inf, TaskKey(run.key, task_id), whole_run=False)
 
 
-def _delays_other_runs(state: DispatchState, run: DagRun, task_id: str, option: Option) -> bool:
-    return _delays(state, option, math.inf, TaskKey(run.key, task_id), whole_run=True)
+def _delay_to_other_runs(state: DispatchState, run: DagRun, task_id: str, option: Option) -> Wait | None:
+    return _delay(state, option, math.inf, TaskKey(run.key, task_id), whole_run=True)
 
 
-def _delays(state: DispatchState, option: Option, planned_by_s: float, own: TaskKey, *, whole_run: bool) -> bool:
+def _delay(state: DispatchState, option: Option, planned_by_s: float, own: TaskKey, *, whole_run: bool) -> Wait | None:
     """Play the predicted starts and ends forward for as long as the option would run."""
     spare, end_s = state.ledger.spare_after(option), state.now_s + option.duration_s
     if not spare:
-        return False
+        return None
     if state.agenda.count_until(min(planned_by_s, end_s)) > _FORESIGHT:
-        return True
-    changes: list[tuple[float, int, Amounts]] = []
+        return Wait(f"over {_FORESIGHT} tasks are planned to start before it")
+    changes: list[tuple[float, int, Amounts, TaskKey]] = []
     for _, key in state.agenda.between(-math.inf, planned_by_s, _FORESIGHT):
         other = state.runs[key.run]
         if key == own or (whole_run and key.run == own.run) or (step := other.step(key.task_id)) is None:
@@ -251,15 +257,17 @@ def _delays(state: DispatchState, option: Option, planned_by_s: float, own: Task
         if (start_s := _earliest_start_s(state, other, key.task_id, step)) < end_s:
             each = demand_within(state.ledger.capacity, other.graph.option(key.task_id, step.option))
             demand = {name: amount * step.width for name, amount in each.items()}
-            changes.append((start_s + step.end_s - step.start_s, -1, demand))
+            changes.append((start_s + step.end_s - step.start_s, -1, demand, key))
             if start_s > state.now_s or step.end_s == step.start_s:
-                changes.append((start_s, 1, demand))
+                changes.append((start_s, 1, demand, key))
             elif _runs_out(spare, 1, demand):  # On a crowded cluster the first few settle it.
-                return True
+                return giving_way(state, option, key, spare)
     # A task that has overrun is not counted on to end.
     ends = state.ledger.ends.between(state.now_s, end_s, _FORESIGHT)
-    changes += [(time_s, -1, state.ledger.grants[key]) for time_s, key in ends]
-    return any(_runs_out(spare, sign, amounts) for _, sign, amounts in sorted(changes, key=lambda change: change[:2]))
+    changes += [(time_s, -1, state.ledger.grants[key], key.task) for time_s, key in ends]
+    changes.sort(key=lambda change: change[:2])
+    delayed = next((key for _, sign, amounts, key in changes if _runs_out(spare, sign, amounts)), None)
+    return giving_way(state, option, delayed, spare) if delayed else None
 
 
 def _runs_out(spare: dict[str, float], sign: int, amounts: Amounts) -> bool:

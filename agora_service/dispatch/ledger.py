@@ -26,6 +26,10 @@ class Ledger:
         self.in_use = dict.fromkeys(capacity, 0.0)
         self.grants: dict[InstanceKey, Amounts] = {}
         self.ends: TimeIndex[InstanceKey] = TimeIndex()
+        self.instances: dict[TaskKey, dict[int, None]] = {}
+        """The map indexes of each task's grants."""
+        self._held: dict[TaskKey, dict[str, float]] = {}
+        self._largest_first = {name: TimeIndex[TaskKey]() for name in capacity}
         self.has_freed = False
         """Whether anything has been released since this was last reset."""
 
@@ -33,15 +37,29 @@ class Ledger:
         self.release(key)
         demand = self.grants[key] = demand_within(self.capacity, option)
         self.ends.put(key, start_s + option.duration_s)
-        for name, amount in demand.items():
-            self.in_use[name] += amount
+        self.instances.setdefault(key.task, {})[key.map_index] = None
+        self._count(key.task, demand, 1)
 
     def release(self, key: InstanceKey) -> None:
+        if (demand := self.grants.pop(key, None)) is None:
+            return
+        self.has_freed, task = True, key.task
         self.ends.discard(key)
-        self.has_freed |= key in self.grants
-        for name, amount in self.grants.pop(key, {}).items():
-            # Rounding keeps the dust of fractions from adding up.
-            self.in_use[name] = round(self.in_use[name] - amount, 9) if self.grants else 0.0
+        self._count(task, demand, -1)
+        del self.instances[task][key.map_index]
+        if not self.instances[task]:
+            del self.instances[task], self._held[task]
+
+    @property
+    def free(self) -> dict[str, float]:
+        return {name: max(limit - self.in_use[name], 0.0) for name, limit in self.capacity.items()}
+
+    def largest(self, resource: str, most: int) -> list[tuple[TaskKey, float]]:
+        """The tasks that hold most of it. A mapped task's instances count together."""
+        return [(task, self._held[task][resource]) for task in self._largest_first[resource].first(most)]
+
+    def held_by(self, task: TaskKey, resources: Iterable[str]) -> dict[str, float]:
+        return {name: amount for name in resources if (amount := self._held[task].get(name))}
 
     def spare_after(self, option: Option) -> dict[str, float]:
         """What would be left of each resource that the option needs."""
@@ -50,6 +68,17 @@ class Ledger:
 
     def short_of(self, option: Option) -> list[str]:
         return [name for name, spare in self.spare_after(option).items() if spare < -TOLERANCE]
+
+    def _count(self, task: TaskKey, demand: Amounts, sign: int) -> None:
+        held = self._held.setdefault(task, {})
+        for name, amount in demand.items():
+            # Rounding keeps the dust of fractions from adding up.
+            self.in_use[name] = round(self.in_use[name] + sign * amount, 9) if self.grants else 0.0
+            held[name] = round(held.get(name, 0.0) + sign * amount, 9)
+            if held[name] > TOLERANCE:
+                self._largest_first[name].put(task, -held[name])
+            else:
+                self._largest_first[name].discard(task)
 
 
 class Holds:

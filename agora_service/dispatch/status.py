@@ -1,14 +1,16 @@
 """A run's planned and real course, for people to read. Times are on the dispatcher's clock."""
 
 import math
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from agora_service.dispatch.admission import awaited_by
+from agora_service.dispatch.admission import awaited_by, wait_of
+from agora_service.dispatch.blockers import TakenSlots, TaskName, Wait
 from agora_service.dispatch.dag_run import AttemptRecord, DagRun, outcome_of_run, outcome_of_task
+from agora_service.dispatch.forecast import Forecast
 from agora_service.dispatch.messages import Config, Mode, Outcome, RunOutcome, TaskKey
-from agora_service.dispatch.state import DispatchState
+from agora_service.dispatch.state import DispatchState, DispatchTiming
 from agora_service.model.problem import RESCUE
 
 _MISSED_DEADLINE = (
@@ -16,19 +18,16 @@ _MISSED_DEADLINE = (
     "so it is planned to end as early as it can."
 )
 
-
-@dataclass(frozen=True, slots=True)
-class TaskName:
-    """Names one task of one run."""
-
-    dag_id: str
-    run_id: str
-    task_id: str
+_TIME_TO_ASK_S = 2.0
+"""A task that has been free to ask for longer than this may be queued in Airflow."""
 
 
 @dataclass(frozen=True, slots=True)
 class AttemptStatus:
-    """One try of a task instance. `reason` is the last answer's; without an `option` it runs as written."""
+    """One try of a task instance. Without an `option` it runs as written.
+
+    `reason` is why it is held just now, or else what it was told when it started.
+    """
 
     map_index: int
     try_number: int
@@ -46,8 +45,9 @@ class AttemptStatus:
 
 @dataclass(frozen=True, slots=True)
 class TaskStatus:
-    """The plan as it stood when the task started. Of its `after` tasks, it still `waits_for` these.
+    """The plan as it stood when the task started.
 
+    It `waits_for` those that its `wait` names or, with no such wait, its `after` tasks that are still to end.
     `attempts` has the latest try of each instance, and `earlier_attempts` those before it.
     """
 
@@ -66,6 +66,13 @@ class TaskStatus:
     outcome: Outcome | None = None
     trial: bool = False
     """Whether one of its tries was a trial or, until it starts, is planned as one."""
+    wait: Wait | None = None
+    """Why it, or one of its instances, is held, or is queued for one of Airflow's limits."""
+    held_because: str | None = None
+    """The same in words."""
+    expected_start_s: float | None = None
+    """Of its next try or instance, going by real starts and ends."""
+    expected_end_s: float | None = None
 
     @property
     def effective_option(self) -> str | None:
@@ -85,11 +92,6 @@ class TaskStatus:
         """The options on which earlier tries failed."""
         failed = (each.option for each in self.earlier_attempts if each.outcome == "failed" and not each.rescue)
         return list(dict.fromkeys(option for option in failed if option and option != self.baseline_option))
-
-    @property
-    def held_because(self) -> str | None:
-        waiting = (each.reason for each in self.attempts if each.start_s is None)
-        return next(waiting, None) if self.state == "held" else None
 
     def end_s(self, now_s: float) -> float | None:
         """While it runs, now."""
@@ -123,7 +125,11 @@ class RunSummary:
     ended_s: float | None = field(default=None, kw_only=True)
     late: bool = field(default=False, kw_only=True)
     expected_end_s: float | None = field(default=None, kw_only=True)
-    """As planned, or later if what is left cannot be done by then."""
+    """Going by real starts and ends, also of the tasks that it waits for. If it is only observed, as written."""
+    held_tasks: list[str] = field(default_factory=list, kw_only=True)
+    running_tasks: list[str] = field(default_factory=list, kw_only=True)
+    tasks_to_retry: list[str] = field(default_factory=list, kw_only=True)
+    """Those whose latest try has failed, and was not their last."""
     failed_tasks: list[str] = field(default_factory=list, kw_only=True)
     """Those that have failed for good, or that a failure has kept from running."""
     failed_resizes: int = field(default=0, kw_only=True)
@@ -131,12 +137,8 @@ class RunSummary:
     """Of meeting its deadline, by its latest plan."""
 
     def predicted_end_s(self, now_s: float) -> float | None:
-        """Of a run that is only observed, the baseline's: no plan is applied to it. None once it is overdue."""
-        end_s = self.baseline_end_s if self.mode == "observe" else self.expected_end_s
-        return end_s if end_s is not None and end_s > now_s and not self.finished else None
-
-    def is_overdue(self, now_s: float) -> bool:
-        return self.state == "planned" and not self.finished and self.predicted_end_s(now_s) is None
+        """None once it has ended, and while nothing is known of its tasks."""
+        return None if self.finished or self.expected_end_s is None else max(self.expected_end_s, now_s)
 
 
 @dataclass(frozen=True)
@@ -153,6 +155,23 @@ class RunStatus(RunSummary):
 
 
 def summary_of(run: DagRun, now_s: float) -> RunSummary:
+    """Without a look at other runs, so no sooner than planned."""
+    alone = DispatchState({}, DispatchTiming(), "run", lambda *_: None)
+    alone.now_s = now_s
+    summary = _summary(run, now_s, Forecast(alone))
+    if summary.finished or run.mode == "observe" or summary.expected_end_s is None:
+        return summary
+    left = (step for task_id, step in (run.steps or {}).items() if not (task_id in run.ended or run.has_begun(task_id)))
+    ends_s = (step.end_s + step.rest_s for step in left if step.after)
+    return replace(summary, expected_end_s=max([summary.expected_end_s, *ends_s]))
+
+
+def summaries_of(state: DispatchState, runs: Iterable[DagRun]) -> list[RunSummary]:
+    forecast = Forecast(state)
+    return [_summary(run, state.now_s, forecast) for run in runs]
+
+
+def _summary(run: DagRun, now_s: float, forecast: Forecast) -> RunSummary:
     prepared, steps = run.prepared, run.steps or {}
     deadline_s = prepared.deadline_s if prepared else None
     ended_s = (run.last_end_s or run.last_event_s) if run.is_finished else None
@@ -171,7 +190,10 @@ def summary_of(run: DagRun, now_s: float) -> RunSummary:
         chance=run.chance if run.mode == "apply" else None,
         baseline_end_s=run.baseline_end_s,
         planned_end_s=max((step.end_s for step in steps.values()), default=None),
-        expected_end_s=ended_s or max((_expected_end_s(run, task_id, now_s) for task_id in steps), default=None),
+        expected_end_s=ended_s or forecast.end_s(run),
+        held_tasks=_tasks_with(run, lambda record: record.held),
+        running_tasks=_tasks_with(run, lambda record: record.running),
+        tasks_to_retry=_tasks_with(run, lambda record: record.outcome == "failed" and not record.is_final),
         failed_tasks=[task_id for task_id in _task_ids(run) if outcome_of_task(run, task_id) == "failed"],
         failed_resizes=sum(len(_failed_resizes(run, task_id)) for task_id in run.attempts),
         cost=math.fsum(cost for cost, _ in costs) if steps else None,
@@ -186,6 +208,11 @@ def summary_of(run: DagRun, now_s: float) -> RunSummary:
     )
 
 
+def _tasks_with(run: DagRun, is_wanted: Callable[[AttemptRecord], bool]) -> list[str]:
+    left = (task_id for task_id in run.attempts if task_id not in run.ended)
+    return [task_id for task_id in left if any(map(is_wanted, run.attempts[task_id].values()))]
+
+
 def _deadline_warnings(run: DagRun) -> list[str]:
     if run.misses_deadline:
         return [_MISSED_DEADLINE]
@@ -198,26 +225,14 @@ def _deadline_warnings(run: DagRun) -> list[str]:
 
 
 def status_of(state: DispatchState, run: DagRun) -> RunStatus:
-    tasks = [_task_status(state, run, task_id) for task_id in _task_ids(run)]
+    forecast, slots = Forecast(state), TakenSlots(state)
+    tasks = [_task_status(state, run, task_id, forecast, slots) for task_id in _task_ids(run)]
     tasks.sort(key=lambda task: math.inf if task.planned_start_s is None else task.planned_start_s)
-    return RunStatus(**vars(summary_of(run, state.now_s)), tasks=tasks)
+    return RunStatus(**vars(_summary(run, state.now_s, forecast)), tasks=tasks)
 
 
 def _task_ids(run: DagRun) -> Iterable[str]:
     return dict.fromkeys((*run.graph.tasks, *run.attempts))
-
-
-def _expected_end_s(run: DagRun, task_id: str, now_s: float) -> float:
-    """Of the longest chain from this task."""
-    if (step := run.step(task_id)) is None or task_id in run.ended:
-        return now_s
-    running = [record for record in run.records(task_id) if record.running]
-    ends_s = [(its.start_s or now_s) + run.booked_option(task_id, its).duration_s for its in running]
-    if not running:
-        ends_s = [max(step.end_s, now_s + step.end_s - step.start_s)]
-    elif run.instances(task_id) > 1:
-        ends_s.append(step.end_s)
-    return max(now_s, *ends_s) + step.rest_s
 
 
 def _costs(run: DagRun, task_id: str) -> tuple[float, float]:
@@ -245,13 +260,21 @@ def _option_of(record: AttemptRecord) -> str | None:
     return record.admission.option if record.admission else None
 
 
-def _task_status(state: DispatchState, run: DagRun, task_id: str) -> TaskStatus:
+def _task_status(state: DispatchState, run: DagRun, task_id: str, forecast: Forecast, slots: TakenSlots) -> TaskStatus:
     step, is_managed = run.step(task_id), run.traits_of(task_id).managed
     option = run.graph.option(task_id, step.option) if step and is_managed else None
     records = sorted(run.attempts.get(task_id, {}).items())
+    # Instances on the same try wait alike, and there may be thousands.
+    held = {record.try_number: record for _, record in records if record.held}
+    waits = {number: wait_of(state, run, task_id, record) for number, record in held.items()}
+    reasons = {number: wait.seen_from(run.key) for number, wait in waits.items()}
+    wait = next(iter(waits.values()), None) or (slots.lack_of(run, task_id) if _is_due(state, run, task_id) else None)
+    is_open = task_id in run.graph.tasks and task_id not in run.ended and not run.awaits_plan
+    span = forecast.span(run, task_id) if is_open else None
+    task_state = _state_of(run, task_id)
     return TaskStatus(
         task_id=task_id,
-        state=_state_of(run, task_id),
+        state=task_state,
         upstream=run.graph.upstream.get(task_id, []),
         option=option.name if option else None,
         baseline_option=run.graph.option(task_id).name if is_managed else None,
@@ -259,12 +282,24 @@ def _task_status(state: DispatchState, run: DagRun, task_id: str) -> TaskStatus:
         planned_start_s=step.start_s if step else None,
         planned_end_s=step.end_s if step else None,
         after=_names(step.after if step else ()),
-        waits_for=_names(() if task_id in run.ended else awaited_by(state, run, task_id)),
-        attempts=[_attempt_status(*pair) for pair in records],
+        waits_for=wait.blockers if wait else _names(() if task_id in run.ended else awaited_by(state, run, task_id)),
+        attempts=[_attempt_status(index, its, reasons[its.try_number] if its.held else None) for index, its in records],
         earlier_attempts=[_attempt_status(index, each) for index, record in records for each in record.earlier],
         outcome=outcome_of_task(run, task_id),
         trial=_has_trial(run, task_id),
+        wait=wait,
+        held_because=wait.seen_from(run.key) if wait else None,
+        expected_start_s=span.start_s if span and (wait or task_state != "running") else None,
+        expected_end_s=span.end_s if span else None,
     )
+
+
+def _is_due(state: DispatchState, run: DagRun, task_id: str) -> bool:
+    """Whether it should have asked for the first time by now."""
+    if task_id in run.attempts or not run.is_dispatched(task_id):
+        return False
+    due_s = state.due_since_s.get(TaskKey(run.key, task_id), math.inf)
+    return task_id in run.missing or state.now_s > due_s + _TIME_TO_ASK_S
 
 
 def _has_trial(run: DagRun, task_id: str) -> bool:
@@ -285,10 +320,10 @@ def _state_of(run: DagRun, task_id: str) -> Literal["pending", "held", "running"
 
 
 def _names(keys: Iterable[TaskKey]) -> list[TaskName]:
-    return [TaskName(*key.run, key.task_id) for key in keys]
+    return list(map(TaskName.of, keys))
 
 
-def _attempt_status(map_index: int, record: AttemptRecord) -> AttemptStatus:
+def _attempt_status(map_index: int, record: AttemptRecord, reason: str | None = None) -> AttemptStatus:
     admission, report = record.admission, record.report
     return AttemptStatus(
         map_index=map_index,
@@ -298,7 +333,7 @@ def _attempt_status(map_index: int, record: AttemptRecord) -> AttemptStatus:
         end_s=record.end_s,
         outcome=report.outcome if report else record.outcome,
         option=_option_of(record),
-        reason=admission.reason if admission else None,
+        reason=reason or (admission.reason if admission else None),
         overdraft=record.overdraft,
         trial=record.is_trial,
         rescue=record.rescue is not None,

@@ -13,12 +13,12 @@ needs_tabs = pytest.mark.skipif(not HAS_TABS, reason="Airflow 2 has no tabs for 
 
 @pytest.fixture
 def open_tab(monkeypatch):
-    """As a user whom Airflow lets see only the DAG `mine`."""
+    """As a user whom Airflow lets see only the DAGs `mine` and `shared`."""
     from airflow.api_fastapi.core_api import security
 
     from agora_airflow.tab import app
 
-    manager = SimpleNamespace(is_authorized_dag=lambda details, **_: details.id == "mine")
+    manager = SimpleNamespace(is_authorized_dag=lambda details, **_: details.id in ("mine", "shared"))
     monkeypatch.setattr(security, "get_auth_manager", lambda: manager)
     monkeypatch.setattr(security.DagModel, "get_team_name", lambda _: None, raising=False)
     monkeypatch.setitem(app.dependency_overrides, security.get_user, lambda: "user")
@@ -40,6 +40,17 @@ def test_only_a_dag_that_the_user_may_see_is_asked_for(open_tab, cluster):
     assert open_tab("/runs/theirs/run?dag_id=mine").status_code == 403
     assert open_tab("/runs/mine/a%2Bb/c%26dag_id=theirs").status_code == 200
     assert [path for path, _ in cluster.requests] == ["/v1/run-page?dag_id=mine&run_id=a%2Bb%2Fc%26dag_id%3Dtheirs"]
+
+
+@needs_tabs
+def test_of_the_dags_that_a_run_waits_for_only_those_that_the_user_may_see_are_named(open_tab, cluster, monkeypatch):
+    def answer(path, _):
+        if path == "/v1/runs/mine/a%2Fb":
+            return {"tasks": [{"waits_for": [{"dag_id": name} for name in ("theirs", "shared", "mine")]}]}
+        return path.partition("&may_name=")[2].encode() or b"<span data-unnamed>"
+
+    monkeypatch.setattr(cluster, "answer", answer)
+    assert open_tab("/runs/mine/a/b?may_name=theirs&dag_id=mine").text == "shared"
 
 
 @needs_tabs

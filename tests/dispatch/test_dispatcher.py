@@ -9,6 +9,7 @@ from tests.support.dispatching import START_S, Bench, attempt, option, prepared,
 ONE = prepared(task("job"))
 SENSOR = {"sensor": TaskTraits(managed=False)}
 CLUSTER = prepared(task("create"), traits={"create": TaskTraits(members=("step", "delete"), cluster_end="delete")})
+BEHIND_A = "it needs 4 vCPUs, 4 are free, but job of dag (run a) goes first and needs them too"
 RESIZED = task("job", option(), option("fast", 50, 2, executors="2"))
 
 
@@ -21,7 +22,7 @@ def queue(first=ONE, second=ONE):
 
 def test_tasks_start_in_planned_order_and_repeated_messages_change_nothing():
     bench = queue()
-    assert bench.ask("b.job").reason == "it is planned after job of dag (a)"
+    assert bench.ask("b.job").reason == BEHIND_A
     assert bench.ask("a.job") == bench.ask("a.job")
     assert (bench.in_use, bench.dispatcher.load.held) == (4, 1)
     assert bench.finish("a.job") is not None
@@ -117,7 +118,7 @@ def test_states_that_are_older_than_a_start_do_not_undo_it():
 def test_a_start_that_was_never_heard_of_is_booked_by_its_heartbeat():
     bench = queue()
     bench.dispatcher.heartbeat(attempt("b.job"), bench.now_s, running_s=30)
-    assert "short of vcpus" in bench.ask("a.job").reason
+    assert "it needs 4 vCPUs, 0 are free" in bench.ask("a.job").reason
     assert bench.task("b.job").attempts[0].start_s == START_S - 30
 
 
@@ -189,7 +190,7 @@ def test_a_skip_is_asked_about_and_passes_the_wait_on():
     bench.plan(a=ONE, b=ONE, c=ONE)
     assert bench.ask("c.job").check == (("dag", "b"),)
     bench.tell("b", job="skipped")
-    assert bench.ask("c.job").reason == "it is planned after job of dag (a)"
+    assert bench.ask("c.job").reason == BEHIND_A
     bench.tell("a", job="skipped")
     assert bench.goes("c.job")
 

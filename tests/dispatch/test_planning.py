@@ -80,7 +80,7 @@ def test_a_run_that_breaks_the_planner_goes_as_written_and_spoils_no_other():
     circle = prepared(task("x", upstream=["y"]), task("y", upstream=["x"]))
     bench.plan(bad=circle, good=prepared(task("job", TODAY, FAST), goal=1))
     assert (bench.status("bad").state, bench.ask("good.job").option) == ("unplanned", "fast")
-    assert "short of vcpus" in bench.ask("bad.x").reason
+    assert "it needs 4 vCPUs, 2 are free" in bench.ask("bad.x").reason
 
 
 def test_a_later_run_is_planned_around_the_running_task():

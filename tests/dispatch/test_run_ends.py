@@ -133,4 +133,4 @@ def test_the_expected_end_follows_a_task_that_overruns():
     bench.ask("a.job")
     assert bench.status("a").expected_end_s == START_S + 200
     bench.wait(300, beating=["a.job"])
-    assert bench.status("a").expected_end_s == START_S + 400
+    assert bench.status("a").expected_end_s == START_S + 475  # A quarter of what it has taken is still to come.

@@ -225,7 +225,8 @@ def test_tasks_whose_plan_is_late_go_within_capacity_and_stay_booked_when_it_com
     live.submit(Submission(dag_id="dag", run_id="b", tasks=[{"id": "job", "written": SIZE}]))
     live.submit(submission("c"))
     site.pass_time(live, 61)
-    assert [ask(live, run_id).reason for run_id in "ab"] == ["the plan is late", "the cluster is short of vcpus"]
+    no_room = "it needs 4 vCPUs, 0 are free; job of dag (run a) holds 4"
+    assert [ask(live, run_id).reason for run_id in "ab"] == ["the plan is late", no_room]
     assert ask(live, "b", hold_s=0).decision == "go"
     load = live.load()
     assert (load.in_use, load.overdrafts, load.unplanned_starts) == ({"vcpus": 8}, 1, 2)
@@ -252,7 +253,8 @@ def test_after_a_long_gap_tasks_that_started_meanwhile_are_heard_of_before_any_g
     assert "has been away" in ask(live, "a").reason
     live.heartbeat(job("unknown"), 30, SIZE)
     site.pass_time(live, 16)
-    assert (ask(live, "a").reason, live.load().overdrafts) == ("the cluster is short of vcpus", 1)
+    no_room = "it needs 4 vCPUs, 0 are free; job of dag (run unknown) holds 4, as an overdraft"
+    assert (ask(live, "a").reason, live.load().overdrafts) == (no_room, 1)
     assert asyncio.run(live.admit(Attempt("dag", "unknown", "next"), Ask(), {})).decision == "submit"
     finish(live, job("unknown"))
     assert ask(live, "a").decision == "go"

@@ -31,3 +31,18 @@ def watch(page: Page) -> Seen:
     page.on("console", lambda message: seen.errors.append(message.text) if message.type == "error" else None)
     page.on("pageerror", lambda error: seen.errors.append(str(error)))
     return seen
+
+
+_CUT_OR_UNHEADED = """cells => cells.filter(cell => {
+    const text = document.createRange(), box = cell.closest(".table").getBoundingClientRect();
+    text.selectNodeContents(cell);
+    const {left, right} = text.getBoundingClientRect(), table = cell.closest("table");
+    const needsHeading = table.tHead.offsetWidth <= 1 && cell.cellIndex && !cell.matches(".change");
+    const lacksHeading = needsHeading && getComputedStyle(cell, "::before").content === "none";
+    return cell.innerText.trim() && (left < box.left - 1 || right > box.right + 1 || lacksHeading);
+}).map(cell => cell.innerText)"""
+
+
+def cut_or_unheaded_cells(page: Page) -> list[str]:
+    """The text of each cell that takes scrolling sideways to read, or whose heading cannot be seen."""
+    return page.locator(".table tbody td:visible").evaluate_all(_CUT_OR_UNHEADED)

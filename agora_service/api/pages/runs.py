@@ -1,12 +1,13 @@
 """`/pages/runs` and `/pages/run`: live DAG runs. `/v1/run-page` is the same for Airflow's tab."""
 
+import re
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import HTMLResponse
 from markupsafe import Markup
 
@@ -49,12 +50,20 @@ class _RunBadges:
             yield _Badge("failed", "bad")
         elif run.finished:
             yield _Badge("succeeded", "baseline" if run.late else "good")
+        elif run.state == "planning":
+            yield _Badge("being planned", "plan")
+        elif run.held_tasks and not run.running_tasks:
+            yield _Badge("held", "warn")
         else:
-            yield _Badge("being planned", "plan") if run.state == "planning" else _Badge("under way", "accent")
+            yield _Badge("under way", "accent")
+            if run.held_tasks:
+                yield _Badge(f"{wording.count(len(run.held_tasks), 'task')} held", "warn")
         if run.late:
             yield _Badge("late", "bad")
         if run.failed_tasks and run.outcome != "failed":
             yield _Badge(f"{wording.count(len(run.failed_tasks), 'task')} failed", "bad")
+        if run.tasks_to_retry:
+            yield _Badge(f"{wording.count(len(run.tasks_to_retry), 'task')} failed, to be retried", "warn")
         if run.state == "unplanned":
             yield _Badge("no plan", "warn")
         if run.mode == "observe":
@@ -74,7 +83,7 @@ class _RunBadges:
         if run.finished or run.failed_tasks:
             return None
         if (end_s := run.predicted_end_s(self.now_s)) is None:
-            return _Badge(f"{wording.duration(spare_s)} left", "warn" if run.is_overdue(self.now_s) else "baseline")
+            return _Badge(f"{wording.duration(spare_s)} left", "baseline")
         spare_s = run.deadline_s - end_s
         return _Badge(f"predicted {wording.margin(spare_s)}", "bad" if spare_s < 0 else "plan")
 
@@ -82,8 +91,9 @@ class _RunBadges:
     def chance(self) -> float | None:
         """Of meeting its deadline, while its plan still holds."""
         run = self.run
-        is_open = not (run.finished or run.late or run.failed_tasks or run.is_overdue(self.now_s))
-        return run.chance if is_open and run.deadline_s is not None else None
+        if run.deadline_s is None or run.finished or run.failed_tasks:
+            return None
+        return run.chance if (run.predicted_end_s(self.now_s) or self.now_s) <= run.deadline_s else None
 
     @property
     def cost_caveat(self) -> _Badge | None:
@@ -121,10 +131,15 @@ def add_tab_route(router: APIRouter, background: Background, replica: Replica) -
             **refusals(own={404: "No such run."}),
         },
     )
-    async def read_run_page(request: Request, dag_id: str, run_id: str) -> HTMLResponse:
-        """A run's plan and course for Airflow's tab: one document with no script or link, which names no other DAG."""
+    async def read_run_page(
+        request: Request, dag_id: str, run_id: str, may_name: Annotated[list[str] | None, Query()] = None
+    ) -> HTMLResponse:
+        """A run's plan and course for Airflow's tab: one document with no script or link.
+
+        It names no other DAG but those in `may_name`.
+        """
         run = found_run(replica.live.status(RunKey(dag_id, run_id)))
-        return page_reply(await background.run(run_page, Visit.of(request), run, time.time(), True))
+        return page_reply(await background.run(run_page, Visit.of(request), run, time.time(), True, may_name or ()))
 
 
 def runs_page(
@@ -134,19 +149,33 @@ def runs_page(
     return visit.render("runs.html", listing=listing, lines=lines, load=load, now_s=now_s)
 
 
-def run_page(visit: Visit, run: RunStatus, now_s: float, is_tab: bool = False) -> str:
-    """Airflow's tab is for those who may see this DAG, so it names no other, and links to nothing."""
+def run_page(visit: Visit, run: RunStatus, now_s: float, is_tab: bool = False, may_name: Sequence[str] = ()) -> str:
+    """Airflow's tab is for those who may see this DAG, so it links to nothing, and names only what it `may_name`."""
 
     def href(task: TaskStatus) -> str | None:
         return None if is_tab else visit.link("task", id=history_id_of(TaskRef(run.dag_id, task.task_id)))
 
     values = {"run": run, "badges": _RunBadges(run, now_s), "chart": _chart(run, now_s, href), "now_s": now_s}
+    values |= {"named": {run.dag_id, *may_name}, "reason_of": _reason_without_names if is_tab else _reason}
     return visit.render("run.html", **values, is_tab=is_tab, href=href, state_of=_state_of)
+
+
+def _reason(attempt: AttemptStatus) -> str:
+    return attempt.reason or ""
+
+
+def _reason_without_names(attempt: AttemptStatus) -> str:
+    """An overdraft's reason is kept as text, in which any DAG may follow the figures."""
+    cause, though, wait = _reason(attempt).partition(", though ")
+    figures = re.match(r"it needs .*? free", wait)
+    return f"{cause}{though}{figures[0]}" if figures else cause
 
 
 def _state_of(task: TaskStatus) -> _Badge:
     """One that waits for a retry has failed."""
     outcomes = {task.outcome} if task.outcome else {attempt.outcome for attempt in task.attempts}
+    if task.wait and task.wait.limit:
+        return _Badge("queued in Airflow", "warn")
     if task.state in ("running", "held") or (task.state != "ended" and "failed" not in outcomes):
         state: str = "not expected" if task.state == "absent" else task.state
     else:

@@ -7,7 +7,7 @@ import pytest
 
 from tests.api.known import TOKEN
 from tests.api.pages.world import HOSTILE_DAG, HOSTILE_TASK, RUN_ID, ask, finish, running_world, submit, whole_cluster
-from tests.support.browser import watch
+from tests.support.browser import cut_or_unheaded_cells, watch
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("pages")]
 
@@ -132,17 +132,22 @@ def test_a_live_run_shows_who_waits_for_whom_and_keeps_up(world, page, visit):
     assert ask(world, HOSTILE_DAG, HOSTILE_TASK)["decision"] == "wait"
 
     visit("/pages/runs?q=CAFE")
+    assert "held" in page.locator("tbody .badge").all_inner_texts()
     page.locator("tbody a").click()
     assert page.title() == f"{HOSTILE_DAG} · AGORA"
     first, last = page.locator("tbody tr").all()
 
-    refresh_until(first, "Its turn is after: secret of blocker")
+    refresh_until(first, f"It needs 64 vCPUs, 0 are free; secret of blocker (run {RUN_ID}) holds 64.")
     assert text_of(first).startswith(f"{HOSTILE_TASK} held today → better")
     assert text_of(last).endswith(f"Upstream: {HOSTILE_TASK}")
 
     tab = world.get("/v1/run-page", params={"dag_id": HOSTILE_DAG, "run_id": RUN_ID}).text
-    assert "1 task outside this DAG" in tab
+    assert "0 are free; <span data-unnamed>a task outside this DAG</span> holds 64" in tab
     assert not re.search("blocker|secret|<script|<img|/pages/", tab)
+    tab = world.get("/v1/run-page", params={"dag_id": HOSTILE_DAG, "run_id": RUN_ID, "may_name": "blocker"}).text
+    assert f"secret of blocker (run {RUN_ID}) holds 64" in tab
+    page.set_viewport_size({"width": 320, "height": 700})
+    assert cut_or_unheaded_cells(page) == []
 
     page.evaluate("window.wasNotReloaded = true")
     finish(world, "blocker", "secret")
@@ -206,6 +211,7 @@ def test_every_page_keeps_names_as_text_within_its_policy_and_fits_a_phone(world
         assert HOSTILE_TASK in page.inner_text("main")
         assert page.locator("img").count() == 0
         assert page.evaluate("document.documentElement.scrollWidth") <= 380, path
+        assert cut_or_unheaded_cells(page) == [], path
     assert seen.errors == []
     assert all(url.startswith(str(world.base_url)) for url in seen.requests)
 

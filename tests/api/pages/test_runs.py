@@ -45,9 +45,9 @@ def start(bench, *others):
 def test_a_run_under_way_is_never_green_and_is_late_once_its_deadline_has_passed(bench, badges):
     start(bench)
     assert badges() == {"under way": "accent", "predicted 3m20s to spare": "plan", "-60.0%": "plan"}
-    bench.wait(240, beating=["a.job"])
-    assert badges()["1m00s left"] == "warn"
-    bench.wait(180, beating=["a.job"])
+    bench.wait(280, beating=["a.job"])
+    assert badges()["predicted 50s late"] == "bad"
+    bench.wait(140, beating=["a.job"])
     assert badges() == {"under way": "accent", "late": "bad", "2m00s late so far": "bad", "-60.0%": "plan"}
 
 
@@ -92,6 +92,26 @@ def test_a_failed_task_shows_while_the_rest_goes_on(bench, badges):
     start(bench, task("other", option(vcpus=0)))
     bench.tell("a", other="failed")
     assert badges() == {"under way": "accent", "1 task failed": "bad", "incomplete": "baseline"}
+
+
+def test_a_run_is_marked_as_held_or_as_waiting_for_a_retry(bench, badges):
+    bench.plan(other=prepared(task("job")))
+    bench.ask("other.job")
+    bench.plan(a=prepared(task("job"), task("free", option(vcpus=0))))
+    bench.ask("a.job")
+    assert badges() == {"held": "warn", "same": "baseline"}
+    bench.ask("a.free")
+    assert badges().keys() == {"under way", "1 task held", "same"}
+    bench.finish("a.free", "failed")
+    assert badges().keys() == {"held", "1 task failed, to be retried", "same"}
+
+
+def test_the_tab_keeps_the_names_in_an_overdrafts_reason_to_itself(bench):
+    bench.plan(other=prepared(task("secret")), a=prepared(task("job")))
+    assert [bench.goes("other.secret", hold_s=0), bench.goes("a.job", hold_s=0)] == [True, True]
+    page, tab = (VIEWS[view](bench.status("a"), bench) for view in ("page", "tab"))
+    assert "though it needs 4 vCPUs, 0 are free; secret of dag (run other) holds 4" in page
+    assert ("though it needs 4 vCPUs, 0 are free<" in tab, "secret" in tab) == (True, False)
 
 
 def test_a_resize_that_failed_and_was_redone_costs_both_tries(bench, badges):
