@@ -46,6 +46,8 @@ def test_a_run_in_mid_flight_goes_on_with_its_plan_holds_and_tries(database, kep
     bench = Bench()
     bench.now_s = kept["held"]["state"]["last_event_s"]
     bench.dispatcher.restore(LiveRunStore(database).load(), bench.now_s)
+    held = kept["held"]["tasks"][0]["attempts"][0]
+    held["reason"] = "it needs 4 vCPUs, 0 are free; b of dag (run flying) holds 4"  # This is worked out afresh.
     for run_id in ("flying", "held"):
         assert is_within(kept[run_id]["tasks"], asdict(bench.status(run_id))["tasks"])
     assert (bench.in_use, bench.dispatcher.load.held, bench.task("flying.a").attempts[0].try_number) == (4, 1, 2)
