@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 from itertools import pairwise
 from threading import Event
@@ -8,6 +9,8 @@ from agora_service.analysis import frontier as frontier_search
 from agora_service.analysis.frontier import find_frontier
 from agora_service.model import Budgets, Plan, SolverSettings
 from agora_service.model.checker import check_plan
+from agora_service.problems.building import build_problem
+from agora_service.report.python import as_text
 from agora_service.solve.registry import plan_problem
 from tests.support.brute_force import all_outcomes, random_problem
 from tests.support.problems import one_dag, option, task
@@ -83,3 +86,11 @@ def test_no_gap_is_searched_once_it_is_cancelled():
     assert frontier.plans
     assert not frontier.is_complete
     assert len(progress) <= 3
+
+
+def test_the_terminal_shows_each_plans_least_chance():
+    cheap = {"name": "cheap", "duration_s": 100, "low_s": 80, "high_s": 125, "cost": 1}
+    fast = {"name": "fast", "duration_s": 50, "low_s": 45, "high_s": 55, "cost": 4}
+    dag = {"id": "nightly", "deadline_s": 125, "confidence": 0.8, "tasks": [{"id": "job", "options": [cheap, fast]}]}
+    shown = as_text(find_frontier(build_problem({"dags": [dag]}), time_limit_s=60))
+    assert re.search(r"Least chance.*1\.00 +1m40s +#+ +(89|90)%.*4\.00 +50s +#+ +>99%", shown, re.DOTALL)
