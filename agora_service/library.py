@@ -479,8 +479,9 @@ def advise(
     listed = prices or settings.prices or service.prices
     listed = read_price_list(Path(listed)) if isinstance(listed, str | os.PathLike) else listed
     request = logs.AdviceRequest(settings, catalogue_for(listed, settings.region), instance_type, max_slowdown / 100)
-    with progress_bar("Reading", progress) as advance:
-        return logs.advise(_texts(locations), request, advance, workers=workers, reread=reread)
+    return logs.advise(
+        _texts(locations), request, lambda activity: progress_bar(activity, progress), workers=workers, reread=reread
+    )
 
 
 def read_problem(

@@ -70,6 +70,10 @@ class JobAdvice(BaseModel):
     last_run_at: datetime | None = None
 
     @property
+    def freed_gb_hours(self) -> float:
+        return self.today.gb_hours - self.advised.gb_hours if self.advised else 0
+
+    @property
     def monthly_saving(self) -> float | None:
         return self.runs_per_month and round(self.saving * self.runs_per_month, _DIGITS)
 
@@ -88,6 +92,7 @@ class Total(NamedTuple):
     jobs: int
     cost: float
     saving: float
+    freed_gb_hours: float
     recurring: int
     monthly_cost: float
     monthly_saving: float
@@ -124,7 +129,7 @@ def advice_for(
 
 
 def ranked(jobs: Iterable[JobAdvice]) -> list[JobAdvice]:
-    return sorted(jobs, key=lambda job: (-job.saving, -_freed_gb_hours(job), job.name, job.logs))
+    return sorted(jobs, key=lambda job: (-job.saving, -job.freed_gb_hours, job.name, job.logs))
 
 
 def totals_of(jobs: Sequence[JobAdvice]) -> list[Total]:
@@ -133,7 +138,7 @@ def totals_of(jobs: Sequence[JobAdvice]) -> list[Total]:
     def total(unit: str) -> Total:
         its = [job for job in jobs if job.cost_unit == unit]
         monthly = [(job.cost * runs, job.saving * runs) for job in its if (runs := job.runs_per_month)]
-        once = sum(job.cost for job in its), sum(job.saving for job in its)
+        once = sum(job.cost for job in its), sum(job.saving for job in its), sum(job.freed_gb_hours for job in its)
         return Total(unit, len(its), *once, len(monthly), sum(m[0] for m in monthly), sum(m[1] for m in monthly))
 
     return [total(unit) for unit in sorted({job.cost_unit for job in jobs})]
@@ -148,10 +153,6 @@ def runs_per_month(times: Sequence[datetime]) -> float | None:
     # Runs may come in bursts, as a mapped task's do. The span ends where the last burst begins.
     before_last_burst = sum(latest[-1] - each > span / len(latest) / 2 for each in latest)
     return round(before_last_burst * (_MONTH / span), 1)
-
-
-def _freed_gb_hours(job: JobAdvice) -> float:
-    return job.today.gb_hours - job.advised.gb_hours if job.advised else 0
 
 
 def _cheapest(sized: SizedTask, max_slowdown: float) -> Option:

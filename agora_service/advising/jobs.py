@@ -8,11 +8,12 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
-from agora_predictor import EventLog, PredictorError, Run, mask_url, read_event_log
+from agora_predictor import EventLog, PredictorError, mask_url, read_event_log
 from agora_service.advising.cache import SummaryCache
 from agora_service.advising.names import job_names
 from agora_service.history.ids import history_id_in
 from agora_service.history.sources import FoundLog, Unlisted, find_logs, log_source
+from agora_service.text.wording import printable
 
 # The names that Spark gives when the author gives none.
 _DEFAULT_NAMES = {"", "spark shell", "pysparkshell", "pyspark-shell", "databricks shell", "arrow-spark", "zeppelin"}
@@ -61,22 +62,23 @@ def list_logs(locations: Sequence[str]) -> tuple[list[FoundLog], list[SkippedLog
         for each in find_logs(source.location):
             if isinstance(each, Unlisted):
                 place = f"{source.shown}/{each.path}" if each.path else source.shown
-                skipped.append(SkippedLog(place, f"It cannot be listed: {each.cause}"))
+                skipped.append(SkippedLog(printable(place), f"It cannot be listed: {each.cause}"))
             else:
                 found[each.location] = each
     return sorted(found.values(), key=lambda each: -(each.size or 0)), skipped
 
 
 def read_log(cache: SummaryCache, reread: bool, found: FoundLog) -> ReadLog | SkippedLog:
-    location = mask_url(found.location)
+    location = printable(mask_url(found.location))  # A file's name may be bytes that JSON cannot hold.
     try:
         log, summary = _summary_of(found, cache, reread)
-        Run.from_log(log)  # One that nothing can be predicted from would spoil its whole job.
     except PredictorError as error:
         return SkippedLog(location, str(error))
     except Exception as error:
         _log.debug("Reading %r failed.", location, exc_info=True)
         return SkippedLog(location, f"Reading it failed with {type(error).__name__}.")
+    if log.observed_s <= 0 and not log.failed:  # It would spoil its whole job.
+        return SkippedLog(location, "It ends before anything ran, so it has no runtime.")
     return ReadLog(
         *(location, summary, log.app_id, log.app_attempt, log.app_name, log.attempt_key, log.started_at),
         fullness=(log.complete, log.observed_s, -log.unreadable_lines),

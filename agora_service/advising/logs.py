@@ -1,10 +1,11 @@
 """Advice from end to end: from locations of event logs to their jobs, in order of saving."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import NamedTuple
 
-from agora_predictor import EventLog, PredictorError, Run
+from agora_predictor import EventLog, PredictorError, Run, is_url
 from agora_service.advising.cache import SummaryCache
 from agora_service.advising.choosing import Advice, JobAdvice, advice_for, ranked, runs_per_month
 from agora_service.advising.jobs import JobLogs, ReadLog, SkippedLog, group_logs, list_logs, read_log
@@ -38,16 +39,19 @@ class AdviceRequest(NamedTuple):
 def advise(
     locations: Sequence[str],
     request: AdviceRequest,
-    progress: Callable[[float, str], None],
+    progress_bar: Callable[[str], AbstractContextManager[Callable[[float, str], None]]],
     *,
     workers: int | None,
     reread: bool,
 ) -> Advice:
     """Without `workers`, it uses as many cores as pay. Raises `ProblemError` if there is no job to advise on."""
-    cache, (found, skipped) = SummaryCache.of_user(), list_logs(locations)
+    cache, is_remote = SummaryCache.of_user(), any(map(is_url, locations))
+    with progress_bar("Listing") if is_remote else nullcontext():
+        found, skipped = list_logs(locations)
+    workers = min(workers or _worthwhile_workers(found, cache, reread), len(found))
     read: list[ReadLog] = []
     advised: list[JobAdvice] = []
-    with working(min(workers or _worthwhile_workers(found, cache, reread), len(found))) as pool:
+    with working(workers, may_fork=not is_remote) as pool, progress_bar("Reading") as progress:
         for done, log in enumerate(pool.each(partial(read_log, cache, reread), found), 1):
             progress(done / len(found), f"{done:,} of {count(len(found), 'event log')}")
             skipped.append(log) if isinstance(log, SkippedLog) else read.append(log)

@@ -51,7 +51,7 @@ def job_names(runs: Sequence[tuple[str, datetime | None]]) -> list[str]:
     alike: defaultdict[str, list[int]] = defaultdict(list)
     for at, (app_name, _) in enumerate(runs):
         alike[job_name(app_name)].append(at)
-    names = {}
+    names: dict[int, str] = {}
     for name, places in alike.items():
         lasting = _lasting_ids([runs[at] for at in places])
         names |= {at: job_name(runs[at][0], lasting) if lasting else name for at in places}

@@ -1,8 +1,10 @@
 """Spreads the reading of logs, and the advice on them, over the machine's cores."""
 
+import gc
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, as_completed
@@ -39,13 +41,15 @@ class Workers:
 
 
 @contextmanager
-def working(count: int) -> Iterator[Workers]:
+def working(count: int, *, may_fork: bool) -> Iterator[Workers]:
+    """A fork saves half a second of imports, but would copy the locks of any other thread, as of a store's client."""
     if count <= 1:
         yield Workers(None, 1)
         return
-    # A fork would copy the threads' locks of a progress bar and of a store's client.
-    pool = ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _end_with_parent)
+    forks = may_fork and sys.platform == "linux" and threading.active_count() == 1
+    pool = ProcessPoolExecutor(count, multiprocessing.get_context("fork" if forks else "spawn"), _begin)
     try:
+        pool.submit(int)  # The forks are made now, before a progress bar has its thread.
         yield Workers(pool, count)
     except BrokenExecutor:
         raise ProblemError("A process that read logs has died, perhaps for lack of memory. Try --workers 1.") from None
@@ -57,11 +61,12 @@ def _all(work: Callable[[_Item], _Result], items: Sequence[_Item]) -> list[_Resu
     return list(map(work, items))
 
 
-def _end_with_parent() -> None:
-    def watch() -> None:
+def _begin() -> None:
+    def end_with_parent() -> None:
         if parent := multiprocessing.parent_process():
             parent.join()
             os._exit(0)
 
+    gc.freeze()  # Or each collection would go through every module, and so copy a fork's pages.
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends it at once, with no traceback.
-    threading.Thread(target=watch, daemon=True).start()
+    threading.Thread(target=end_with_parent, daemon=True).start()

@@ -85,7 +85,7 @@ def find_waste(database: Database, settings: Settings, wanted: Sequence[Revision
 def refresh_advice(database: Database, settings: Settings) -> bool:
     """Spend about a second on what is out of date, and return whether any is left."""
     with database.reading() as connection:
-        bases = dict(connection.execute(select(task_advice.c.history_key, task_advice.c.basis)).tuples().all())
+        bases = dict(connection.execute(select(task_advice.c.history_key, task_advice.c.basis)).all())
     wanted = revisions(database)
     if gone := sorted(bases.keys() - {each.key for each in wanted}):
         with database.transaction() as connection:
@@ -118,8 +118,9 @@ def _keep(database: Database, fresh: dict[Revision, _Verdict], bases: dict[Revis
     ]
     if rows:
         insert = database.insert(task_advice)
+        upsert = insert.on_conflict_do_update(index_elements=["history_key"], set_=dict(insert.excluded))
         with database.transaction() as connection:
-            connection.execute(insert.on_conflict_do_update(["history_key"], set_=dict(insert.excluded)), rows)
+            connection.execute(upsert, rows)
 
 
 def _worked_out(

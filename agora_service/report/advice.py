@@ -85,7 +85,10 @@ def _ranking(jobs: Sequence[JobAdvice]) -> Table:
 
 def _total(total: Total) -> Text:
     once = f"{_signed(total.saving)} of {_signed(total.cost)} {total.cost_unit}"
-    monthly = f", or {_signed(total.monthly_saving)} a month on those that recur" if total.recurring else ""
+    once += f" and {wording.amount(total.freed_gb_hours)} GB-hours" if total.freed_gb_hours > 0 else ""
+    monthly = (
+        f", or {_signed(total.monthly_saving)} {total.cost_unit} a month on those that recur" if total.recurring else ""
+    )
     return Text(f"Could be saved on {wording.count(total.jobs, 'job')}: {once} for one run of each{monthly}.", "bold")
 
 

@@ -17,7 +17,7 @@ def advise(tmp_path, monkeypatch):
         for day, _ in enumerate(logs):
             (tmp_path / str(day)).write_text("")
         monkeypatch.setattr(jobs, "read_event_log", lambda _, name: replace(logs[int(name)], app_id=name))
-        return agora_service.advise(tmp_path, **keywords)
+        return agora_service.advise(tmp_path, reread=True, **keywords)
 
     return advice
 

@@ -52,7 +52,7 @@ def tallies_since(database: Database, wanted: Sequence[Revision], since_s: float
     """For each history and unit with entries since a Unix time: its id, the unit, and rows that add up to them."""
     found = _stored_tallies(database, wanted, since_s)
     may_keep = True
-    for batch in _worked_out(database, [each for each in wanted if each.key not in found], since_s):
+    for batch in _worked_out(database, [each for each in wanted if each.key not in found], since_s, _SLICE_S):
         for revision, _, pages in batch:
             answering = (page for page in pages if page.after_s < since_s <= page.until_s)
             found[revision.key] = {page.unit: _read(page.content, since_s) for page in answering}
@@ -105,7 +105,7 @@ def refresh(database: Database) -> bool:
     with database.reading() as connection:
         whole = set(connection.execute(select(ledgers.c.history_key, ledgers.c.revision).where(_covers(-math.inf))))
     stale = [each for each in wanted if (each.key, each.number) not in whole]
-    if batch := next(_worked_out(database, stale, -math.inf), []):
+    if batch := next(_worked_out(database, stale, -math.inf, _SLICE_S), []):
         _keep(database, batch)
     return len(batch) < len(stale)
 
@@ -150,7 +150,7 @@ def _rows_in(content: bytes) -> Tallies:
 
 
 def _worked_out(
-    database: Database, stale: Sequence[Revision], since_s: float, slice_s: float = _SLICE_S
+    database: Database, stale: Sequence[Revision], since_s: float, slice_s: float
 ) -> Iterator[list[_Ledger]]:
     """In batches that take about `slice_s`."""
     batch, deadline = [], time.monotonic() + slice_s

@@ -122,7 +122,7 @@ class EventLog:
     def _version(self) -> tuple[int, ...]:
         return tuple(map(int, re.findall(r"[0-9]{1,4}", self.spark_version or "")[:2]))
 
-    @property
+    @cached_property
     def input_size_bytes(self) -> int:
         """How large its input was, to compare with other runs'; 0 if unknown.
 
@@ -250,7 +250,7 @@ class EventLog:
             self.asked_executors,
         )
 
-    @property
+    @cached_property
     def cluster(self) -> Cluster:
         """The executors that did the work, counted in those of the usual size. If it `scales`, at their peak."""
         return Cluster(self.allocation.executors, self.executor.cores, self.instance_type)

@@ -117,7 +117,11 @@ def test_the_cookie_is_secure_behind_a_proxy_that_speaks_https(visitor):
 def test_without_a_token_there_is_no_login_and_an_empty_page_says_what_to_do(tokenless):
     assert tokenless.get("/pages/login").headers["Location"] == "/pages/runs"
     assert "Set-Cookie" not in log_in(tokenless).headers
-    for name, advice in (("savings", "let it run twice"), ("plans", "agora plans save")):
+    for name, advice in (
+        ("savings", "let it run twice"),
+        ("plans", "agora plans save"),
+        ("waste?q=none", "Nothing matches"),
+    ):
         html = tokenless.get(f"/pages/{name}").raise_for_status().text
         assert advice in html
         assert "Log out" not in html
@@ -251,6 +255,33 @@ def test_savings_agree_on_the_page_in_json_and_in_csv(world, page, visit):
     rows = rows_of(text)
     assert float(rows["churn/train"]["realised_saving"]) == loss
     assert sum(name.startswith("'=cmd") for name in rows) == 1
+
+
+def test_the_first_page_ranks_every_task_and_keeps_predictions_apart_from_what_was_measured(world, page, visit):
+    seen = watch(page)
+    page.set_viewport_size({"width": 380, "height": 700})
+    assert visit("/pages/").url.endswith("/pages/waste")
+    while "still being worked out" in page.inner_text("main"):
+        page.reload()
+    totals = {each["unit"]: each["realised"] for each in world.get("/savings").json()["totals"]}
+    saving = totals["USD"]["saving"]
+    assert f"{abs(saving):.2f} {'saved' if saving > 0 else 'lost'}" in text_of(page.locator("#measured"))
+    assert len(page.locator("#measured polyline").first.get_attribute("points").split()) == 31
+    assert "None of it is measured" in text_of(page.locator("#predicted"))
+
+    rows = list(csv.DictReader(io.StringIO(downloaded(page))))
+    savings = [float(row["saving"]) for row in rows]
+    assert (len(rows) >= 66, savings[0] > 0, savings) == (True, True, sorted(savings, reverse=True))
+    assert page.locator("#ranking tbody a").all_inner_texts() == [row["name"].lstrip("'") for row in rows[:50]]
+    first = page.locator("#ranking tbody tr").first
+    first.get_by_text("Why").click()
+    assert "it should take" in text_of(first)
+    assert page.evaluate("document.documentElement.scrollWidth") <= 380
+
+    visit("/pages/waste?q=cafe&order=month&days=x")
+    page.get_by_role("link", name=HOSTILE_TASK).click()
+    assert "/pages/task?" in page.url
+    assert seen.errors == []
 
 
 def test_the_savings_of_a_task_or_a_search_are_theirs_alone(world, page, visit):
