@@ -131,6 +131,10 @@ class Settings(BaseSettings):
     """The bearer token that requests need. Without one, the service listens on loopback only."""
     api_token_file: Path | None = None
     """A file that holds the token, in place of `AGORA_API_TOKEN`."""
+    read_token: SecretStr | None = None
+    """A second token, which opens the pages and the `GET` routes and changes nothing. It needs `AGORA_API_TOKEN`."""
+    read_token_file: Path | None = None
+    """A file that holds it, in place of `AGORA_READ_TOKEN`."""
     allowed_hosts: Annotated[tuple[str, ...], NoDecode, BeforeValidator(_read_hosts)] = ()
     """The names to answer to besides loopback's, as in `agora.example,agora`. Unset, any with a token, else none."""
     replica_url: Annotated[str | None, BeforeValidator(_read_replica_url)] = None
@@ -179,6 +183,10 @@ class Settings(BaseSettings):
     def _read_secret_files(self) -> Self:
         if file := self.api_token_file:
             self.api_token = _secret_in(file, "AGORA_API_TOKEN", "the token", is_also_set=self.api_token is not None)
+        if file := self.read_token_file:
+            self.read_token = _secret_in(file, "AGORA_READ_TOKEN", "the token", is_also_set=self.read_token is not None)
+        if self.read_token is not None:
+            _check_read_token(self.read_token, self.api_token)
         if file := self.database_url_file:
             is_also_set = "database_url" in self.model_fields_set
             self.database_url = _secret_in(file, "AGORA_DATABASE_URL", "the URL", is_also_set=is_also_set)
@@ -242,6 +250,13 @@ def name_in(host: str) -> str:
         return ""
     name = (parts.hostname or "").removesuffix(".")
     return name if parts.netloc == host and "@" not in host and _HOST_NAME.fullmatch(name) else ""
+
+
+def _check_read_token(read_token: SecretStr, api_token: SecretStr | None) -> None:
+    if api_token is None or api_token.get_secret_value().strip() == read_token.get_secret_value().strip():
+        raise ValueError(
+            "AGORA_READ_TOKEN would keep nobody from making changes. Set AGORA_API_TOKEN to another token."
+        )
 
 
 def _check_notify_url(number: int, url: str) -> None:

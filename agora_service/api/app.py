@@ -1,7 +1,7 @@
 """Puts the database, the solvers, the routes and the guards together."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 
 from fastapi import FastAPI
@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from agora_service.analysis.predict import PredictRequest
 from agora_service.api import (
     calibrations,
+    controls,
     docs,
     health,
     history,
@@ -29,7 +30,8 @@ from agora_service.api.errors import report_refusals
 from agora_service.api.forwarding import Forwarder
 from agora_service.api.guards import HostGuard, OriginGuard, TokenGuard
 from agora_service.api.monitoring import Metrics, RequestLog
-from agora_service.api.pages.login import LOGIN, LOGOUT, Sessions
+from agora_service.api.pages.controls import CHANGE
+from agora_service.api.pages.login import LOGIN, LOGOUT, Sessions, logins_of
 from agora_service.jobs.service import Jobs
 from agora_service.live.alerts.alerting import Alerting
 from agora_service.live.alerts.sending import Sender
@@ -111,7 +113,7 @@ def create_app(settings: Settings, replica_url: str = "") -> FastAPI:
     )
     app.state.hand_over = hand_over
     background = Background(settings.database_url)
-    sessions = Sessions(settings.api_token.get_secret_value(), database) if settings.api_token is not None else None
+    logins = logins_of(settings, database)
     for router in (
         v1.make_router(replica, settings, database),  # First, since routes are tried in turn.
         optimize.make_router(settings, jobs),
@@ -120,28 +122,30 @@ def create_app(settings: Settings, replica_url: str = "") -> FastAPI:
         predict.router,
         logs.make_router(settings, database, workers, replica.note_log),
         history.make_router(settings, database),
+        controls.make_router(settings, database),
         saved_plans.make_router(database),
         calibrations.make_router(replica, database),
         savings.make_router(background),
-        pages.make_router(settings, replica, background, sessions),
+        pages.make_router(settings, database, replica, background, logins),
         docs.make_router(),
     ):
         app.include_router(router)
     report_refusals(app)
     app.add_exception_handler(NotLeadingError, forwarder.answer)
-    _add_guards(app, settings, sessions)
+    _add_guards(app, settings, logins)
     app.add_middleware(RequestLog, metrics=metrics)
     docs.complete_openapi(app, _BODIES)
     return app
 
 
-def _add_guards(app: FastAPI, settings: Settings, sessions: Sessions | None) -> None:
+def _add_guards(app: FastAPI, settings: Settings, logins: Sequence[Sessions]) -> None:
     """A request meets them in the opposite order."""
-    rules = {"/optimize": BodyRule(MAX_BYTES), saved_plans.PATH: saved_plans.BODY_RULE, LOGIN: _FORM, LOGOUT: _FORM}
+    rules = {"/optimize": BodyRule(MAX_BYTES), saved_plans.PATH: saved_plans.BODY_RULE}
+    rules |= dict.fromkeys((LOGIN, LOGOUT, CHANGE), _FORM)
     app.add_middleware(BodyGuard, rules=rules | logs.body_rules(settings))
     app.add_middleware(OriginGuard)
-    if sessions is not None:
-        app.add_middleware(TokenGuard, sessions=sessions)
+    if logins:
+        app.add_middleware(TokenGuard, logins=logins)
     # A page cannot know the token, so a service that has one may answer to any name.
     if settings.api_token is None or settings.allowed_hosts:
         app.add_middleware(HostGuard, allowed_hosts=settings.allowed_hosts)

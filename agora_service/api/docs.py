@@ -28,7 +28,7 @@ _POLICY = "default-src 'self'; img-src 'self' data:; style-src 'self' 'unsafe-in
 _REFERENCE = "#/components/schemas/{model}"
 _REFUSALS = {
     "401": "The service has a token, and the request does not carry it.",
-    "403": "The request is for another host's name, or comes from another site's page.",
+    "403": "The request is for another host's name, comes from another site's page, or its token only reads.",
     "422": "Bad input.",
 }
 _BODY_REFUSALS = {"413": "The body is too large.", "415": "The body has another media type or encoding."}

@@ -1,6 +1,6 @@
 """Who may send a request. These checks come before any route, so that a refused request's body is never read."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from ipaddress import ip_address
 
 from fastapi import Request, Response, status
@@ -12,8 +12,9 @@ from agora_service.api.bodies import READING_METHODS
 from agora_service.api.errors import refuse
 from agora_service.api.health import HEALTH_PATH
 from agora_service.api.pages import visits
+from agora_service.api.pages.controls import CHANGE
 from agora_service.api.pages.login import CHALLENGE, LOGIN, LOGOUT, Sessions, login_page
-from agora_service.api.pages.visits import COOKIE
+from agora_service.api.pages.visits import COOKIE, READS_ONLY
 from agora_service.settings import name_in
 from agora_service.text.errors import quoted
 
@@ -33,15 +34,23 @@ class _Guard:
 
 
 class TokenGuard(_Guard):
-    """Answers 401 unless the request carries the token, or only reads a page and carries the login's cookie."""
+    """Answers 401 unless the request carries a token, or is for a page and carries the login's cookie.
 
-    def __init__(self, app: ASGIApp, sessions: Sessions) -> None:
+    Whoever has only the read-only token, or its cookie, gets 403 for anything but reading.
+    """
+
+    def __init__(self, app: ASGIApp, logins: Sequence[Sessions]) -> None:
         super().__init__(app)
-        self._sessions = sessions
+        self._logins = logins
 
     async def _refusal(self, request: Request) -> Response | None:
         path = request.scope["path"]
-        if path in _OPEN_PATHS or self._has_token(request) or await self._may_read_page(request):
+        if path in _OPEN_PATHS:
+            return None
+        if sessions := self._by_token(request) or await self._by_cookie(request):
+            request.scope[READS_ONLY] = sessions.reads_only
+            if sessions.reads_only and request.method not in READING_METHODS:
+                return refuse(status.HTTP_403_FORBIDDEN, "This token only reads. A change needs AGORA_API_TOKEN.")
             return None
         if "text/html" in request.headers.get("accept", ""):  # Both of these ask for the token.
             if path == docs.PAGE_PATH:
@@ -51,13 +60,18 @@ class TokenGuard(_Guard):
         detail = "The token is missing or wrong. Send the service's token as 'Authorization: Bearer <token>'."
         return refuse(status.HTTP_401_UNAUTHORIZED, detail, CHALLENGE)
 
-    def _has_token(self, request: Request) -> bool:
+    def _by_token(self, request: Request) -> Sessions | None:
         scheme, _, token = request.headers.get("authorization", "").encode("latin-1").partition(b" ")
-        return scheme.lower() == b"bearer" and self._sessions.is_token(token)
+        return next((each for each in self._logins if scheme.lower() == b"bearer" and each.is_token(token)), None)
 
-    async def _may_read_page(self, request: Request) -> bool:
-        is_reading = request.method in READING_METHODS and visits.is_page(request.scope["path"])
-        return is_reading and await run_in_threadpool(self._sessions.is_open, request.cookies.get(COOKIE, ""))
+    async def _by_cookie(self, request: Request) -> Sessions | None:
+        """The one route that it changes anything through asks for a form's proof besides."""
+        path = request.scope["path"]
+        if path == CHANGE or (request.method in READING_METHODS and visits.is_page(path)):
+            for sessions in self._logins:
+                if await run_in_threadpool(sessions.is_open, request.cookies.get(COOKIE, "")):
+                    return sessions
+        return None
 
 
 class HostGuard(_Guard):

@@ -7,17 +7,21 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from agora_service.api.background import in_process
 from agora_service.api.bodies import JSON, parse_body_as
+from agora_service.api.controls import actor_of
 from agora_service.api.errors import refusals
 from agora_service.api.spool import spooled
 from agora_service.history.bans import Ban
-from agora_service.history.ids import history_id_of
+from agora_service.history.ids import history_id_of, task_of
 from agora_service.history.records import HistorySummary, ReportedRun, StoredRun
 from agora_service.history.store import StoredHistory
+from agora_service.live.controls.desk import ControlDesk
+from agora_service.live.controls.records import LONGEST_NAME, Scope
 from agora_service.model import ProblemError, TaskRef
 from agora_service.model.quantities import Name
 from agora_service.settings import Settings
 from agora_service.sizing.profile import MAX_RUNS
 from agora_service.storage.database import Database
+from agora_service.text import wording
 from agora_service.text.errors import quoted
 
 
@@ -42,6 +46,7 @@ class _Reading(TaskQuery):
 
 class _Lifting(TaskQuery):
     id: Name | None = Field(default=None, description="The ban to lift. By default, all of the task's.")
+    by: str | None = Field(default=None, max_length=LONGEST_NAME, description="Your name, for the record of changes.")
 
 
 class RunReport(BaseModel):
@@ -105,10 +110,13 @@ def make_router(settings: Settings, database: Database) -> APIRouter:
         history.forget(query.history())
 
     @router.delete("/history/bans", operation_id="lift_bans", responses=refusals(422))
-    def lift_bans(query: Annotated[_Lifting, Query()]) -> LiftedBans:
+    def lift_bans(request: Request, query: Annotated[_Lifting, Query()]) -> LiftedBans:
         """Let sizes that went wrong be offered to a task again."""
         history_id = query.history()
-        return LiftedBans(history_id=history_id, lifted=history.bans.lift(history_id, query.id))
+        if lifted := history.bans.lift(history_id, query.id):
+            desk, task = ControlDesk(database, settings, actor_of(request, query.by)), task_of(history_id)
+            desk.note_unban(Scope(task.dag, task.task or None), wording.count(lifted, "ban"))
+        return LiftedBans(history_id=history_id, lifted=lifted)
 
     @router.get("/histories", operation_id="list_histories")
     def list_histories() -> Histories:

@@ -126,7 +126,7 @@ class AdmissionAnswer(BaseModel):
     def of(cls, admission: Admission) -> Self:
         return cls(
             decision=admission.decision,
-            reason=admission.reason,
+            reason=admission.explanation,
             option=admission.option,
             config=dict(admission.config),
             trial=admission.trial,

@@ -6,6 +6,7 @@ import typer
 
 from agora_service.cli.advise import advise
 from agora_service.cli.calibrate import calibrate
+from agora_service.cli.control import control
 from agora_service.cli.explain import explain, frontier
 from agora_service.cli.history import ingest, prune, savings
 from agora_service.cli.logs import backtest, inspect, predict
@@ -38,6 +39,7 @@ for command in (
     ingest,
     prune,
     calibrate,
+    control,
     savings,
     serve,
     worker,

@@ -1,18 +1,26 @@
 """`agora frontier` and `agora explain`."""
 
+import os
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from agora_service.cli import flags as flag
+from agora_service.cli.control import ServiceUrl, explain_live
 from agora_service.cli.output import EXIT_NO_PLAN, AsJson, InFull, show_result
-from agora_service.cli.plans import LOCAL_URL, Url, is_plan_number, named_plan
+from agora_service.cli.plans import LOCAL_URL, is_plan_number, named_plan
 
 _Points = Annotated[int, typer.Option(metavar="N", min=2, max=200, help="The most plans to give.")]
 _TimeLimit = Annotated[
     float | None,
     typer.Option(metavar="S", help="Seconds to search for, in all. By default, four times the file's limit."),
 ]
+
+_Subject = Annotated[
+    str, typer.Argument(metavar="FILE|DAG/TASK", help="A problem's file, or a task that Airflow runs with the service.")
+]
+_PROBLEM_SUFFIXES = (".yaml", ".yml", ".json", ".gz", ".sm", ".mm")
 
 _Task = Annotated[
     str | None,
@@ -92,7 +100,7 @@ def frontier(
 
 
 def explain(
-    file: flag.ProblemFile,
+    file: _Subject,
     task: _Task = None,
     earlier: _Earlier = None,
     dag: _Dag = None,
@@ -110,7 +118,7 @@ def explain(
     capacity: flag.Capacity = None,
     start: flag.Start = None,
     end: flag.End = None,
-    url: Url = LOCAL_URL,
+    url: ServiceUrl = None,
     in_full: InFull = False,
     as_json: AsJson = False,
 ) -> None:
@@ -119,7 +127,12 @@ def explain(
     For a plan, it shows the chain of tasks that decides the end, the resource that tasks wait for,
     and the chance of meeting each deadline.
     An --if flag plans again with that change, and shows both plans side by side.
+    For a live DAG/TASK, it gives the reason that its latest decision has kept, and with --all the earlier ones.
     """
+    if not (task or earlier or dag or if_capacity or if_deadline or if_data) and _names_live_task(file):
+        explain_live(file, url, in_full=in_full, as_json=as_json)
+        return
+
     from agora_service import library
     from agora_service.report.explanation import render_explanation
 
@@ -133,9 +146,9 @@ def explain(
         capacity=capacity,
     )
     explanation = library.explain(
-        file,
+        Path(file),
         task,
-        plan=named_plan(earlier, url)[0] if earlier and is_plan_number(earlier) else earlier,
+        plan=named_plan(earlier, url or LOCAL_URL)[0] if earlier and is_plan_number(earlier) else earlier,
         dag=dag,
         if_capacity=if_capacity or (),
         if_deadline=if_deadline or (),
@@ -152,3 +165,9 @@ def explain(
     show_result(explanation, lambda: render_explanation(explanation, in_full=in_full), warnings, as_json=as_json)
     if not last.tasks:
         raise typer.Exit(EXIT_NO_PLAN)
+
+
+def _names_live_task(subject: str) -> bool:
+    """A misspelt path is still reported as a file that is missing."""
+    looks_like_path = subject.startswith(("/", ".", "~")) or subject.lower().endswith(_PROBLEM_SUFFIXES)
+    return subject.count("/") == 1 and not looks_like_path and not os.path.lexists(subject)

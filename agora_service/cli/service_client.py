@@ -8,6 +8,8 @@ import httpx
 from pydantic import BaseModel, ValidationError
 
 from agora_service.live.calibration import Measurement, Proposal, Registration
+from agora_service.live.controls.records import Approvals, Changes, ControlRequest, ControlState, Scope, StepBack
+from agora_service.live.decisions import TaskExplanation
 from agora_service.live.saved_plans import SavedPlan, SavedPlanList
 from agora_service.model import Plan, ProblemError
 from agora_service.text.errors import quoted, shortened
@@ -40,23 +42,23 @@ class ServiceClient:
     def save(self, plan: Plan, note: str | None) -> SavedPlan:
         headers = {"Content-Type": "application/json", "Content-Encoding": "gzip"}
         content, params = gzip.compress(plan.model_dump_json().encode(), 3), {"note": note} if note else {}
-        return self._ask(SavedPlan, "POST", _PLANS, headers=headers, content=content, params=params)
+        return self.ask(SavedPlan, "POST", _PLANS, headers=headers, content=content, params=params)
 
     def versions(self) -> list[SavedPlan]:
-        return self._ask(SavedPlanList, "GET", _PLANS).plans
+        return self.ask(SavedPlanList, "GET", _PLANS).plans
 
     def plan(self, number: int) -> Plan:
-        return self._ask(Plan, "GET", f"{_PLANS}/{number}")
+        return self.ask(Plan, "GET", f"{_PLANS}/{number}")
 
     def use(self, number: int) -> SavedPlan:
-        return self._ask(SavedPlan, "POST", f"{_PLANS}/{number}/use")
+        return self.ask(SavedPlan, "POST", f"{_PLANS}/{number}/use")
 
     def withdraw(self, number: int) -> SavedPlan:
-        return self._ask(SavedPlan, "POST", f"{_PLANS}/{number}/withdraw")
+        return self.ask(SavedPlan, "POST", f"{_PLANS}/{number}/withdraw")
 
     def propose_calibration(self, dag_id: str, max_cost: float | None) -> Proposal:
         params = {} if max_cost is None else {"max_cost": max_cost}
-        return self._ask(Proposal, "GET", _calibration_path(dag_id), params=params)
+        return self.ask(Proposal, "GET", _calibration_path(dag_id), params=params)
 
     def register_calibration(self, registration: Registration) -> None:
         self._send("POST", _CALIBRATIONS, json=registration.model_dump())
@@ -67,11 +69,11 @@ class ServiceClient:
     def measurement(self, dag_id: str, run_id: str) -> Measurement | None:
         """None if no task of the run has called the service."""
         try:
-            return self._ask(Measurement, "GET", _calibration_path(dag_id, run_id))
+            return self.ask(Measurement, "GET", _calibration_path(dag_id, run_id))
         except ProblemError:
             return None
 
-    def _ask(self, reply: type[_Reply], method: str, path: str, **parts: Any) -> _Reply:
+    def ask(self, reply: type[_Reply], method: str, path: str, **parts: Any) -> _Reply:
         try:
             return reply.model_validate_json(self._send(method, path, **parts).content)
         except ValidationError:
@@ -106,6 +108,54 @@ class ServiceClient:
         is_missing = response.status_code == httpx.codes.NOT_FOUND
         fix = " Check the address, and that the service is no older than this command." if is_missing else ""
         return ServiceError(f"{self._url} answered {response.status_code}: {detail.rstrip('.')}.{fix}")
+
+
+class RemoteDesk:
+    """A service's `ControlDesk`, for the person of this name."""
+
+    def __init__(self, client: ServiceClient, name: str) -> None:
+        self._client, self._name = client, name
+
+    def state(self, scope: Scope) -> ControlState:
+        return self._client.ask(ControlState, "GET", "/controls", params=_query(scope))
+
+    def changes(self, scope: Scope, limit: int) -> Changes:
+        return self._client.ask(Changes, "GET", "/controls/changes", params=_query(scope, limit=limit))
+
+    def approvals(self, scope: Scope) -> Approvals:
+        return self._client.ask(Approvals, "GET", "/approvals", params=_query(scope))
+
+    def explanation(self, scope: Scope) -> TaskExplanation:
+        return self._client.ask(TaskExplanation, "GET", "/explanations", params=_query(scope))
+
+    def set(self, scope: Scope, asked: ControlRequest) -> ControlState:
+        query, body = _query(scope, by=self._name), asked.model_dump(exclude_none=True)
+        return self._client.ask(ControlState, "PUT", "/controls", params=query, json=body)
+
+    def clear(self, scope: Scope) -> ControlState:
+        return self._change("DELETE", "/controls", scope)
+
+    def approve(self, scope: Scope, size: str | None) -> ControlState:
+        return self._change("POST", "/approvals/approve", scope, size=size)
+
+    def reject(self, scope: Scope, size: str | None) -> ControlState:
+        return self._change("POST", "/approvals/reject", scope, size=size)
+
+    def undo(self, scope: Scope, to: StepBack) -> ControlState:
+        return self._change("POST", "/controls/undo", scope, to=to)
+
+    def ban(self, scope: Scope, size: str) -> ControlState:
+        return self._change("PUT", "/controls/bans", scope, size=size)
+
+    def unban(self, scope: Scope, size: str) -> ControlState:
+        return self._change("DELETE", "/controls/bans", scope, size=size)
+
+    def _change(self, method: str, path: str, scope: Scope, **fields: str | None) -> ControlState:
+        return self._client.ask(ControlState, method, path, params=_query(scope, by=self._name, **fields))
+
+
+def _query(scope: Scope, **fields: object) -> dict[str, object]:
+    return {name: value for name, value in (scope._asdict() | fields).items() if value is not None}
 
 
 def _calibration_path(*ids: str) -> str:

@@ -4,6 +4,7 @@
 `replanning` copies the runs in contention, `planning` solves their residual DAGs together, and the plan is adopted.
 """
 
+from agora_service.dispatch.control import AUTO, Aim, ControlMode, TaskControl
 from agora_service.dispatch.dag_run import DagRun, MemoryLimits, PreparedRun, SizeSearch, TaskTraits, Timeout, Trial
 from agora_service.dispatch.dispatcher import ClusterLoad, Dispatcher
 from agora_service.dispatch.messages import (
@@ -26,14 +27,17 @@ from agora_service.dispatch.status import RunStatus, RunSummary
 from agora_service.model.problem import RESCUE
 
 __all__ = [
+    "AUTO",
     "LIVE",
     "LOSSLESS",
     "RESCUE",
     "Admission",
+    "Aim",
     "Ask",
     "Attempt",
     "Backlog",
     "ClusterLoad",
+    "ControlMode",
     "DagRun",
     "DispatchTiming",
     "Dispatcher",
@@ -52,6 +56,7 @@ __all__ = [
     "RunSummary",
     "SizeSearch",
     "Snapshot",
+    "TaskControl",
     "TaskKey",
     "TaskState",
     "TaskTraits",

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from agora_service.dispatch.dag_run import AttemptRecord, DagRun, PlannedStep, SizeSearch
+from agora_service.dispatch.dag_run import AttemptRecord, DagRun, PlannedStep, SizeSearch, TaskTraits
 from agora_service.dispatch.intervals import quantile_s
 from agora_service.dispatch.messages import Admission, Config
 from agora_service.dispatch.rescue import Rescue, is_known_to_fit, rescue_of, what_worked
@@ -25,7 +25,12 @@ class OptionChoice(NamedTuple):
 
 
 def choose(run: DagRun, task_id: str, record: AttemptRecord) -> OptionChoice:
-    rescue, current = rescue_of(run, task_id, record), run.graph.option(task_id)
+    current, control = run.graph.option(task_id), run.traits_of(task_id).control
+    if control.leaves_alone:
+        is_unexpected = unexpected_setting(run, task_id, record)
+        booked = _stand_in(run, task_id, record.ask.written) if is_unexpected else current
+        return OptionChoice(booked, False, control.reason)
+    rescue = rescue_of(run, task_id, record)
     if rescued := _rescued(rescue):
         return rescued
     if name := unexpected_setting(run, task_id, record):
@@ -36,7 +41,9 @@ def choose(run: DagRun, task_id: str, record: AttemptRecord) -> OptionChoice:
 
 
 def choose_unheld(run: DagRun, task_id: str, record: AttemptRecord) -> OptionChoice | None:
-    """For a task that starts whatever the plan and the capacity say: None, unless as written it lacks memory."""
+    """For a task that starts whatever the plan and the capacity say. None unless a control or a rescue sizes it."""
+    if run.is_dispatched(task_id) and run.traits_of(task_id).control.fixes_size:
+        return choose(run, task_id, record)
     if task_id in run.graph.tasks and unexpected_setting(run, task_id, record):
         return _rescued(rescue_of(run, task_id, record))
     return _rescued(rescue_of(run, task_id, record)) or _rescued(what_worked(run, task_id, record))
@@ -50,19 +57,41 @@ def _rescued(rescue: Rescue | None) -> OptionChoice | None:
 
 def _from_plan(run: DagRun, task_id: str, record: AttemptRecord) -> OptionChoice:
     step, traits, current = run.step(task_id), run.traits_of(task_id), run.graph.option(task_id)
+    if traits.control.fixes_size:
+        return _as_controlled(run, task_id, record)
     if record.try_number > 1:
         if step and traits.search and _follows_failed_trial(record):
             return _instead(run, task_id, step, record, _best_known(run, task_id, traits.search), "its trial failed")
         return OptionChoice(current, False, "a retry uses its author's settings")
     if step is None:
         return OptionChoice(current, False, why_unplanned(run))
-    if traits.search and step.option in run.barred_options(task_id):
-        known = _best_known(run, task_id, traits.search)
-        return _instead(run, task_id, step, record, known, "its run starts no more trials")
+    if step.option in run.barred_options(task_id):
+        known = _best_known(run, task_id, traits.search) if traits.search else []
+        return _instead(run, task_id, step, record, known, _why_barred(traits, step.option))
     if record.ask.last_try and (trial := traits.trials.get(step.option)) and trial.on_last_try != step.option:
         stand_in = run.graph.option(task_id, trial.on_last_try)
         return _instead(run, task_id, step, record, [stand_in], f"{step.option!r} is not tried on a last try")
     return _as_planned(run, task_id, run.graph.option(task_id, step.option), record)
+
+
+def _as_controlled(run: DagRun, task_id: str, record: AttemptRecord) -> OptionChoice:
+    """A person's size needs no plan. It gives way only where it could break the task."""
+    control, current = run.traits_of(task_id).control, run.graph.option(task_id)
+    if control.size is None:
+        return OptionChoice(current, False, control.reason)
+    has_failed = (each.admission and each.admission.option and each.outcome != "success" for each in record.earlier)
+    if record.try_number > 1 and (not record.earlier or any(has_failed)):
+        return OptionChoice(current, False, f"a retry uses its author's settings, though {control.reason}")
+    option = run.graph.option(task_id, control.size)
+    if unsafe := why_unsafe(run, task_id, option, record):
+        return OptionChoice(current, False, f"{unsafe}, though {control.reason}")
+    return OptionChoice(option, True, f"{_prediction(run, task_id, option)}, since {control.reason}")
+
+
+def _why_barred(traits: TaskTraits, name: str) -> str:
+    if name in traits.control.banned:
+        return f"{name!r} is banned by hand"
+    return f"no control names {name!r} any longer" if name in traits.added else "its run starts no more trials"
 
 
 def go_on(choice: OptionChoice, run: DagRun, task_id: str, record: AttemptRecord, remark: str = "") -> Admission:
@@ -107,17 +136,15 @@ def unexpected_setting(run: DagRun, task_id: str, record: AttemptRecord) -> str 
 
 def _as_planned(run: DagRun, task_id: str, planned: Option, record: AttemptRecord) -> OptionChoice:
     traits, current = run.traits_of(task_id), run.graph.option(task_id)
-    if reason := _why_unsafe(run, task_id, planned, record):
+    if reason := why_unsafe(run, task_id, planned, record):
         return OptionChoice(current, False, reason)
     if planned.name == current.name and not traits.is_timed:
         return OptionChoice(current, False, "its runtime has not been measured yet")
     if planned.name in traits.trials and run.may_start_trials and not record.ask.last_try:
         return OptionChoice(planned, True, f"as a trial, {_prediction(run, task_id, planned)}", is_trial=True)
     reason = _prediction(run, task_id, planned) + _novelty(run, task_id, planned)
-    if traits.saved_option and run.prepared:
-        saved = f"saved plan {run.prepared.saved_plan}"
-        is_followed = planned.name == traits.saved_option
-        reason += f", as in {saved}" if is_followed else f"; {traits.saved_option!r} of {saved} would break a limit"
+    if planned.name == traits.saved_option:
+        reason += f", as in saved plan {run.graph.saved_plan}"
     return OptionChoice(planned, True, reason)
 
 
@@ -131,8 +158,9 @@ def _instead(
 ) -> OptionChoice:
     """The first of these options that leaves its run time, or else the very first if that loses none."""
     current = run.graph.option(task_id)
-    safe = [option for option in options if not _why_unsafe(run, task_id, option, record)]
-    fitting = [option for option in safe if _leaves_time(run, task_id, step, option, record)]
+    allowed = (option for option in options if option.name not in run.traits_of(task_id).control.banned)
+    safe = [option for option in allowed if not why_unsafe(run, task_id, option, record)]
+    fitting = [option for option in safe if leaves_time(run, task_id, step, option, record)]
     if run.graph.only_saves:
         fitting = [option for option in fitting if (option.cost or 0.0) <= (current.cost or 0.0)]
     otherwise = (current, run.graph.option(task_id, step.option)) if record.try_number == 1 else (current,)
@@ -151,7 +179,7 @@ def _best_known(run: DagRun, task_id: str, search: SizeSearch) -> list[Option]:
     return sorted(known, key=lambda option: (option.name != search.best, option.cost or 0.0))
 
 
-def _why_unsafe(run: DagRun, task_id: str, option: Option, record: AttemptRecord) -> str | None:
+def why_unsafe(run: DagRun, task_id: str, option: Option, record: AttemptRecord) -> str | None:
     traits = run.traits_of(task_id)
     if record.ask.last_try and traits.needs_retry_for(option.name):
         risk = "has less memory per core" if option.name in traits.cuts_memory else "could fail"
@@ -161,7 +189,7 @@ def _why_unsafe(run: DagRun, task_id: str, option: Option, record: AttemptRecord
     return None
 
 
-def _leaves_time(run: DagRun, task_id: str, step: PlannedStep, option: Option, record: AttemptRecord) -> bool:
+def leaves_time(run: DagRun, task_id: str, step: PlannedStep, option: Option, record: AttemptRecord) -> bool:
     """Whether the run would still be in time, with its confidence."""
     waves, top_s = math.ceil(run.instances(task_id) / step.width), quantile_s(option, run.graph.confidence)
     needs_s = max(top_s * waves, option.duration_s * waves + run.buffer_s) + step.rest_s

@@ -8,6 +8,7 @@ from graphlib import TopologicalSorter
 from typing import NamedTuple, Self
 
 from agora_predictor import MemoryFailure
+from agora_service.dispatch.control import AUTO, NO_AIM, Aim, TaskControl
 from agora_service.dispatch.messages import (
     Admission,
     Ask,
@@ -130,6 +131,19 @@ class TaskTraits:
     """For a cluster that autoscales, whose options do not show what a node costs: the settings that priced it."""
     search: SizeSearch | None = None
     """None unless its options are learnt from its own runs."""
+    is_stated: bool = False
+    """Whether its author gave its options."""
+    basis: str | None = None
+    """What its options rest on, or why it has only one. A sentence for the task's log."""
+    tried: Mapping[str, int] = field(default_factory=dict)
+    """Its good runs by option."""
+    ruled_out: Mapping[str, str] = field(default_factory=dict)
+    """The sizes that a ban or a timeout keeps out of its options, each with a clause that says so."""
+    control: TaskControl = AUTO
+    added: frozenset[str] = frozenset()
+    """The options that it has only because a control names them, or has done so."""
+    advised: str | None = None
+    """What a plan would choose, if its control wants advice."""
 
     @property
     def note(self) -> str | None:
@@ -138,8 +152,8 @@ class TaskTraits:
 
     @property
     def trials(self) -> Mapping[str, Trial]:
-        """A saved plan leaves nothing to search for."""
-        return self.search.trials if self.search and not self.saved_option else {}
+        """A saved plan or a control leaves nothing to search for."""
+        return self.search.trials if self.search and not (self.saved_option or self.control.fixes_size) else {}
 
     def has_succeeded_on(self, name: str) -> bool:
         return self.search is not None and name in self.search.known
@@ -222,6 +236,12 @@ class PreparedRun:
     """Whether a run that is due at another time would be predicted otherwise."""
     memory_limits: Mapping[str, MemoryLimits] = field(default_factory=dict)
     """By task id, also for the members of a cluster. A task that is left out is never rescued."""
+    own_aim: Aim = NO_AIM
+    """As in its DAG's params."""
+    set_aim: Aim = NO_AIM
+    """As in a control, which overrides that."""
+    started_s: float | None = None
+    is_backfill: bool = False
 
     @property
     def keeps_usual_end(self) -> bool:
@@ -485,6 +505,17 @@ class DagRun:
         return lowered if lowered and self.makes_trial(planned) else self.graph.confidence
 
     def barred_options(self, task_id: str) -> set[str]:
+        """Those that its control or its search keeps from a plan."""
+        traits = self.traits_of(task_id)
+        if traits.control.fixes_size:
+            fixed = self.graph.option(task_id, traits.control.size)
+            return {option.name for option in self.graph.tasks[task_id].options if option is not fixed}
+        barred = self._barred_by_search(task_id)
+        if traits.control.banned or traits.added:
+            barred |= (traits.control.banned | traits.added) - {self.graph.option(task_id).name}
+        return barred
+
+    def _barred_by_search(self, task_id: str) -> set[str]:
         """The sizes that could fail, unless they are trials; and trials, once the run starts no more.
 
         A hurried run may still take those that are faster and cannot fail, for their speed.

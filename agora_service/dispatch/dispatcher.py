@@ -4,10 +4,13 @@ import math
 from collections.abc import Container, Iterable
 from dataclasses import dataclass, replace
 from itertools import islice
+from typing import Protocol
 
 from agora_predictor import MemoryFailure
 from agora_service.dispatch import progress, replanning
 from agora_service.dispatch.admission import answer, awaited_by, hear, hold_end_s, start_held
+from agora_service.dispatch.choice import booked_as_written
+from agora_service.dispatch.control import AUTO, TaskControl
 from agora_service.dispatch.dag_run import AttemptRecord, DagRun, PreparedRun
 from agora_service.dispatch.ledger import Amounts
 from agora_service.dispatch.messages import (
@@ -27,6 +30,7 @@ from agora_service.dispatch.messages import (
 from agora_service.dispatch.planning import JointPlan, RunPlan, Snapshot
 from agora_service.dispatch.state import Assumption, DispatchState, DispatchTiming, ReplanRule, when_quiet
 from agora_service.dispatch.status import RunStatus, RunSummary, status_of, summary_of
+from agora_service.dispatch.why import why
 from agora_service.model import GoalScope, TaskRef
 
 _SUBMIT = Admission("submit", "the service does not know this run")
@@ -56,6 +60,16 @@ class ClusterLoad:
     """Stored runs that could not be restored, so that what they hold is not counted."""
 
 
+class Oversight(Protocol):
+    """The controls as they were last read. Neither method may block."""
+
+    def over(self, prepared: PreparedRun, submitted_s: float) -> PreparedRun:
+        """The run under these controls and no earlier ones. The same object, if that changes nothing."""
+
+    def control_of(self, key: TaskKey) -> TaskControl:
+        """For a task that has no traits: its run is not prepared, or it is part of a cluster."""
+
+
 class Dispatcher:
     """The live runs that share one cluster. It is not thread-safe. Only planning looks at more than a few runs."""
 
@@ -70,6 +84,8 @@ class Dispatcher:
         self._state = DispatchState(capacity, timing, goal_scope, assume)
         self._replan = replan
         self._to_resubmit: set[RunKey] = set()
+        self._oversight: Oversight | None = None
+        self._released: set[InstanceKey] = set()
 
     def submit(self, key: RunKey, mode: Mode, now_s: float) -> bool:
         """Take in a run. Return whether it is new, and so has to be prepared."""
@@ -86,7 +102,19 @@ class Dispatcher:
     def set_prepared(self, key: RunKey, prepared: PreparedRun, now_s: float) -> None:
         """The run joins the next plan. If it brings a cached one, that holds until then."""
         if (run := self._run(key, now_s)) and run.prepared is None:
-            replanning.adopt_prepared(self._state, run, prepared)
+            controlled = self._oversight.over(prepared, run.submitted_s) if self._oversight else prepared
+            replanning.adopt_prepared(self._state, run, controlled)
+
+    def set_oversight(self, oversight: Oversight) -> None:
+        """It holds from each run's next task. `apply_controls` also reaches the plan, and tasks that are held."""
+        self._oversight = oversight
+        self._state.controlled.clear()
+
+    def apply_controls(self, key: RunKey, now_s: float) -> bool:
+        """Return whether the run is to be planned again."""
+        if run := self._run(key, now_s):
+            self._bring_under_control(run)
+        return key in self._state.backlog.runs
 
     def do_without_plan(self, key: RunKey, reason: str, now_s: float) -> None:
         """A run that has no plan yet goes as written, within capacity."""
@@ -109,6 +137,7 @@ class Dispatcher:
         if record.running and record.admission:
             progress.note_alive(state, key, record)
             return record.admission
+        self._bring_under_control(run)
         hear(state, run, key, record, ask)
         return self._answer(run, key, record)
 
@@ -125,7 +154,13 @@ class Dispatcher:
     ) -> list[tuple[Attempt, Admission]]:
         """Admit the held tasks that may start now, of those that are waiting for an answer. By default all are."""
         _pass_time(self._state, now_s)
-        return start_held(self._state, self._state.holds if listening is None else listening)
+        state, started = self._state, []
+        listening = state.holds if listening is None else listening
+        while self._released:
+            if (key := self._released.pop()) in listening and (record := state.record(key)) and record.held:
+                started.append((key.attempt(record.try_number), self._answer(state.runs[key.run], key, record)))
+        others = ((attempt, self._explained(attempt.instance, its)) for attempt, its in start_held(state, listening))
+        return [*(each for each in started if each[1].decision == "go"), *others]
 
     def heartbeat(self, attempt: Attempt, now_s: float, running_s: float = 0.0, config: Config | None = None) -> None:
         """A task is running. It is booked even if it was never admitted, its lease has lapsed or its run is unknown."""
@@ -260,10 +295,36 @@ class Dispatcher:
         return sum(run.awaits_plan and not run.is_finished for run in self._state.runs.values())
 
     def _answer(self, run: DagRun, key: InstanceKey, record: AttemptRecord) -> Admission:
-        admission = answer(self._state, run, key, record)
-        if admission.decision == "wait" and (check := _runs_to_check(self._state, run, key.task_id)):
-            return replace(admission, check=check)
-        return admission
+        if (control := self._control_of(run, key)).leaves_alone:
+            admission = _start_as_written(self._state, run, key, record, control.reason)
+        else:
+            admission = answer(self._state, run, key, record)
+        if admission.decision == "go":
+            return self._explained(key, admission)
+        return (
+            replace(admission, check=check) if (check := _runs_to_check(self._state, run, key.task_id)) else admission
+        )
+
+    def _explained(self, key: InstanceKey, admission: Admission) -> Admission:
+        """The evidence is put in words once, when the task starts, and is kept with its try."""
+        run = self._state.runs[key.run]
+        record = run.attempts[key.task_id][key.map_index]
+        record.admission = replace(admission, why=why(run, key.task_id, record, self._state.ledger.capacity))
+        return record.admission
+
+    def _control_of(self, run: DagRun, key: InstanceKey) -> TaskControl:
+        if traits := run.graph.traits.get(key.task_id):
+            return traits.control
+        return self._oversight.control_of(key.task) if self._oversight else AUTO
+
+    def _bring_under_control(self, run: DagRun) -> None:
+        if self._oversight is None or run.key in self._state.controlled:
+            return
+        self._state.controlled.add(run.key)
+        if run.prepared and (revised := self._oversight.over(run.prepared, run.submitted_s)) is not run.prepared:
+            replanning.revise(self._state, run, revised)
+        held = (key for key, record in run.active_records().items() if record.held)
+        self._released.update(key for key in held if self._control_of(run, key).leaves_alone)
 
     def _run(self, key: RunKey, now_s: float) -> DagRun | None:
         _pass_time(self._state, now_s)
@@ -279,6 +340,17 @@ class Dispatcher:
         if record is None or record.report is None or attempt.try_number > 1:
             return False
         return not run.active_records() and state.now_s - run.last_event_s > state.timing.suspicion_s
+
+
+def _start_as_written(
+    state: DispatchState, run: DagRun, key: InstanceKey, record: AttemptRecord, reason: str
+) -> Admission:
+    """It is booked all the same, since it does take its part of the cluster."""
+    record.admission, record.rescue = Admission("go", reason), None
+    record.booked = booked_as_written(run, key.task_id, record)
+    state.size_up(run, key.task_id, record)
+    progress.start(state, run, key, record, state.now_s, is_overdraft=progress.is_short(state, run, key, record))
+    return record.admission
 
 
 def _pass_time(state: DispatchState, now_s: float) -> None:

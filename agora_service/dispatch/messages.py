@@ -115,6 +115,13 @@ class Admission:
     """Whether the option is more memory than is written, given because the task has run out."""
     fits: bool = False
     """Whether it is a rescue that cannot be too large for the cluster's nodes, so that any wait is a queue."""
+    why: str = ""
+    """The evidence behind a `go`, in whole sentences."""
+
+    @property
+    def explanation(self) -> str:
+        """The reason with its evidence. Like the reason, it has no full stop."""
+        return f"{self.reason}. {self.why.removesuffix('.')}" if self.why else self.reason
 
 
 @dataclass(frozen=True, slots=True)

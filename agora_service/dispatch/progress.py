@@ -66,12 +66,12 @@ def beat(
         start(state, run, key, record, state.now_s - running_s, is_overdraft=run.is_booked(key.task_id, record))
     elif not record.running:
         record.outcome = None
-        start(state, run, key, record, record.start_s, is_overdraft=_is_short(state, run, key, record))
+        start(state, run, key, record, record.start_s, is_overdraft=is_short(state, run, key, record))
     if ignores_its_option(record, config):
         record.admission = Admission("go", "it did not take the option that it was given")
         record.booked = record.rescue = None
         state.ledger.release(key)
-        start(state, run, key, record, state.now_s - running_s, is_overdraft=_is_short(state, run, key, record))
+        start(state, run, key, record, state.now_s - running_s, is_overdraft=is_short(state, run, key, record))
     note_alive(state, key, record)
 
 
@@ -244,7 +244,7 @@ def keep_cluster(state: DispatchState, run: DagRun, owner: str) -> None:
         return
     if record is None:
         record = run.attempts.setdefault(owner, {})[-1] = AttemptRecord(1, state.now_s, state.now_s)
-    is_overdraft = not record.running and _is_short(state, run, key, record)
+    is_overdraft = not record.running and is_short(state, run, key, record)
     start_s = state.now_s if record.start_s is None else record.start_s
     start(state, run, key, record, start_s, is_overdraft=is_overdraft)
 
@@ -324,7 +324,7 @@ def _close_cluster(state: DispatchState, run: DagRun, owner: str) -> Observation
     return observation(key.attempt(record.try_number), life, state.now_s, run)
 
 
-def _is_short(state: DispatchState, run: DagRun, key: InstanceKey, record: AttemptRecord) -> bool:
+def is_short(state: DispatchState, run: DagRun, key: InstanceKey, record: AttemptRecord) -> bool:
     return run.is_booked(key.task_id, record) and bool(state.ledger.short_of(run.booked_option(key.task_id, record)))
 
 

@@ -40,6 +40,16 @@ def adopt_prepared(state: DispatchState, run: DagRun, prepared: PreparedRun) -> 
     state.sync_run(run)
 
 
+def revise(state: DispatchState, run: DagRun, prepared: PreparedRun) -> None:
+    """A control has changed. What has started stays as it is, and the rest is planned again."""
+    if prepared.deadline_s != run.graph.deadline_s:
+        run.misses_deadline, run.chance = False, None
+    run.prepared = prepared
+    run.priced_options = {}
+    state.want_plan(run)
+    state.sync_run(run)
+
+
 def take_snapshot(state: DispatchState) -> Snapshot:
     changed = frozenset(state.backlog.runs)
     runs = [run for key in state.open_runs if _may_be_open(state, run := state.runs[key]) or key in changed]

@@ -216,6 +216,8 @@ class ResidualDag:
 
     def _only_option(self, task: Task) -> Option | None:
         run, step = self.run, self.run.step(task.id)
+        if (control := run.traits_of(task.id).control).fixes_size and not run.records(task.id):
+            return run.graph.option(task.id, control.size)
         for record in run.records(task.id):
             if not record.held:
                 return run.graph.option(task.id, step.option if step and run.traits_of(task.id).mapped else None)
@@ -225,6 +227,8 @@ class ResidualDag:
                     return run.graph.option(task.id)
                 if not choice.is_applied or record.try_number > 1:
                     return choice.option
+        if control.fixes_size:
+            return run.graph.option(task.id, control.size)
         return run.graph.option(task.id, step.option) if step and task.id in run.absent else None
 
     def _fitting(self, task: Task) -> list[Option]:

@@ -111,6 +111,8 @@ class DispatchState:
         """Every run that has something left to plan, and some that no longer have."""
         self.planned_peaks: dict[RunKey, Peak] = {}
         """What all of a run's tasks would hold at once. It is worked out when needed, and dropped at any change."""
+        self.controlled: set[RunKey] = set()
+        """The runs to which the latest controls have been applied."""
         self.unsaved: set[RunKey] = set()
         self.overdrafts = 0
         self.lapses = 0
@@ -184,6 +186,7 @@ class DispatchState:
         del self.runs[run.key]
         self.open_runs.pop(run.key, None)
         self.checked_s.pop(run.key, None)
+        self.controlled.discard(run.key)
 
     def _index_instance(self, run: DagRun, key: InstanceKey) -> None:
         record = run.attempts[key.task_id][key.map_index]

@@ -16,7 +16,7 @@ from agora_service.sizing.size import DRIVER_HEAP
 from agora_service.storage.database import Database
 from agora_service.storage.tables import bans, key_of
 
-BanReason = Literal["out_of_memory", "overrun", "failures"]
+BanReason = Literal["out_of_memory", "overrun", "failures", "by_hand"]
 
 _OVERRUN_FACTOR = 1.5
 # A short job doubles its time by waiting a moment for executors.
@@ -26,7 +26,7 @@ _FAILURES = 2
 
 
 class Ban(BaseModel):
-    """A size that went wrong. The author's own size is used in spite of any ban."""
+    """A size that went wrong, or that a person banned. The author's own size is used in spite of any ban."""
 
     id: str
     banned_at: datetime
@@ -62,6 +62,14 @@ class BanStore:
             for row in connection.execute(query):
                 found[row.history_key].append(Ban(**row._asdict() | {"banned_at": timestamp_of(row.banned_at)}))
         return {history_id: found[history_key(history_id)] for history_id in history_ids}
+
+    def by_hand(self) -> dict[str, frozenset[str]]:
+        """The names of the sizes that people have banned, by the key of their task's history."""
+        found: dict[str, frozenset[str]] = {}
+        with self._database.reading() as connection:
+            for key, name in connection.execute(select(bans.c.history_key, bans.c.option).filter_by(reason="by_hand")):
+                found[key] = found.get(key, frozenset()) | {name}
+        return found
 
     def lift(self, history_id: str, ban_id: str | None = None) -> int:
         """Lift one ban, or all of a task's. Return how many that was."""

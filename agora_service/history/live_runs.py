@@ -8,17 +8,18 @@ version before, and keep rows of that one in tests/history/kept.
 import json
 import logging
 import time
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
-from sqlalchemy import Connection, Row, delete, exists, select
+from sqlalchemy import Connection, Row, delete, exists, literal, select
 
 from agora_predictor import MemoryFailure
-from agora_service.dispatch import DagRun, Mode, Outcome, PreparedRun, RunKey, RunOutcome
+from agora_service.dispatch import ControlMode, DagRun, Mode, Outcome, PreparedRun, RunKey, RunOutcome
 from agora_service.model import Option, TaskRef
 from agora_service.model.errors import StorageError
+from agora_service.model.goals import Goal
 from agora_service.storage.database import Database
 from agora_service.storage.documents import Packed
 from agora_service.storage.tables import key_of, live_runs, past_runs
@@ -90,8 +91,28 @@ class LiveRunStore:
         # An upgrade may make a row readable that was set aside, and then the later state counts.
         return list({run.key if (run := _read(row)) else row.run_key: run for row in rows}.values())
 
+    def latest_of(self, dag_id: str, most: int) -> Iterator[DagRun]:
+        """A DAG's live and past runs, the last saved first. Each is read only when it is asked for."""
+        tables = (live_runs, past_runs)
+        live, past = (
+            select(table.c.run_key, table.c.saved_at, literal(at).label("place")).where(table.c.dag_id == dag_id)
+            for at, table in enumerate(tables)
+        )
+        both = live.union_all(past)
+        with self._database.reading() as connection:
+            found = connection.execute(both.order_by(both.selected_columns.saved_at.desc()).limit(most)).all()
+        for run_key, _, place in found:
+            with self._database.reading() as connection:
+                row = connection.execute(select(tables[place]).filter_by(run_key=run_key)).first()
+            if row and (run := _read(row)):
+                yield run
+
+    def dag_ids(self) -> list[str]:
+        with self._database.reading() as connection:
+            return sorted(connection.scalars(select(live_runs.c.dag_id).union(select(past_runs.c.dag_id))))
+
     def preparation_of(self, run: DagRun) -> bytes | None:
-        """As it is stored. It is most of a run and never changes, so it is encoded once while the run is under way."""
+        """As it is stored. It is most of a run and only a control changes it, so it is seldom encoded again."""
         known, encoded = self._preparations.pop(run.key, (None, b""))
         if run.prepared is None:
             return None
@@ -151,6 +172,19 @@ class _StoredSearch(_Stored):
     most_telling: str | None = None
 
 
+class _StoredControl(_Stored):
+    mode: ControlMode = "auto"
+    reason: str = ""
+    size: str | None = None
+    banned: frozenset[str] = frozenset()
+    is_own: bool = False
+
+
+class _StoredAim(_Stored):
+    goal: Goal | None = None
+    deadline: str | None = None
+
+
 class _StoredTraits(_Stored):
     managed: bool = True
     is_timed: bool = True
@@ -174,6 +208,13 @@ class _StoredTraits(_Stored):
     intervals: Mapping[str, tuple[float, float]] = {}
     sizing: Mapping[str, object] = {}
     search: _StoredSearch | None = None
+    is_stated: bool = False
+    basis: str | None = None
+    tried: Mapping[str, int] = {}
+    ruled_out: Mapping[str, str] = {}
+    control: _StoredControl = _StoredControl()
+    added: frozenset[str] = frozenset()
+    advised: str | None = None
 
 
 class _StoredMemoryLimits(_Stored):
@@ -212,6 +253,10 @@ class _StoredPreparation(_Stored):
     saved_plan: int | None = None
     warnings: tuple[str, ...] = ()
     memory_limits: Mapping[str, _StoredMemoryLimits] = {}
+    own_aim: _StoredAim = _StoredAim()
+    set_aim: _StoredAim = _StoredAim()
+    started_s: float | None = None
+    is_backfill: bool = False
 
 
 class _StoredStep(_Stored):
@@ -242,6 +287,7 @@ class _StoredAdmission(_Stored):
     proven: bool = False
     rescue: bool = False
     fits: bool = False
+    why: str = ""
 
 
 class _StoredReport(_Stored):

@@ -179,11 +179,12 @@ def propose(
     submission: Submission, prepared: PreparedRun, max_cost: float | None, plan: Callable[[PreparedRun], Plan]
 ) -> Proposal:
     """The sizes are those that a plan really takes, within the capacity and the DAG's timeout."""
-    searches = {task_id: traits.search for task_id, traits in prepared.traits.items() if traits.search}
+    free = {task_id: traits for task_id, traits in prepared.traits.items() if not traits.control.fixes_size}
+    searches = {task_id: traits.search for task_id, traits in free.items() if traits.search}
     wanted = {task_id: search.most_telling for task_id, search in searches.items() if search.most_telling}
     affordable = _affordable(prepared, wanted, math.inf if max_cost is None else max_cost)
     planned = plan(narrowed(prepared, affordable)).tasks
-    sizes = {each.task: each.option for each in planned if each.option != prepared.tasks[each.task].current}
+    sizes = {each.task: each.option for each in planned if each.option == affordable.get(each.task)}
     resizable = [task.id for task in submission.tasks if task.resizable and task.gated and task.id in prepared.tasks]
     untimed = [task_id for task_id in resizable if not prepared.traits_of(task_id).is_timed]
     unmeasured = [task_id for task_id in untimed if not prepared.traits_of(task_id).as_written]
@@ -218,7 +219,7 @@ def measure(run: RunStatus, database: Database) -> Measurement:
 
 
 def _narrowed_task(task: Task, traits: TaskTraits, size: str | None) -> Task:
-    kept = (task.current, size if traits.search else None)
+    kept = (task.current, traits.control.size, size if traits.search else None)
     return replace(task, options=tuple(option for option in task.options if option.name in kept))
 
 
@@ -270,8 +271,12 @@ def _proposed(prepared: PreparedRun, task_id: str, size: str | None) -> Proposed
         as_written=_estimate(prepared, task_id),
         telling=_estimate(prepared, task_id, size) if size else None,
         best=_estimate(prepared, task_id, traits.search.best) if traits.search else None,
-        outlook=traits.as_written or (traits.search.outlook if traits.search else None),
+        outlook=traits.as_written or _controlled(traits) or (traits.search.outlook if traits.search else None),
     )
+
+
+def _controlled(traits: TaskTraits) -> str | None:
+    return f"It tries no size, since {traits.control.reason}." if traits.control.fixes_size else None
 
 
 def _measured_try(task_id: str, given: AttemptStatus, stored: StoredRun | None) -> MeasuredTry:

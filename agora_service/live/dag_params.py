@@ -5,12 +5,13 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import TypeVar
 
-from agora_service.dispatch import PreparedRun, Timeout
+from agora_service.dispatch import Aim, PreparedRun, Timeout
 from agora_service.live.submission import Submission
 from agora_service.model import ProblemError
 from agora_service.model.errors import suggestion
 from agora_service.model.goals import GOAL_WEIGHTS, Goal
 from agora_service.model.quantities import parse_confidence
+from agora_service.settings import Settings
 from agora_service.sizing import SizingSettings
 from agora_service.text.errors import quoted
 from agora_service.text.times import Deadline, TimeOfDay, parse_deadline
@@ -63,27 +64,45 @@ def dag_params_of(submission: Submission) -> DagParams:
 
 
 def timed(prepared: PreparedRun, submission: Submission, submitted_s: float) -> PreparedRun:
-    """Give it the goal and the times of this run, in place of any other's."""
+    """Give it the times of this run, in place of any other's."""
     params, started_s = dag_params_of(submission), submitted_s - max(submission.age_s, 0)
+    own = replace(
+        prepared,
+        own_aim=Aim(params.goal, submission.params["deadline"] if params.deadline else None),
+        started_s=started_s,
+        is_backfill=submission.run_type == "backfill",
+        timeout=None if submission.timeout_s is None else Timeout(started_s, submission.timeout_s),
+    )
+    return aimed(own, submitted_s)
+
+
+def aimed(prepared: PreparedRun, submitted_s: float) -> PreparedRun:
+    """Work out when it is to end, from what a control says or else from its DAG's params."""
+    own, set_, timeout = prepared.own_aim, prepared.set_aim, prepared.timeout
+    started_s = submitted_s if prepared.started_s is None else prepared.started_s
+    deadline = parse_deadline(written) if (written := set_.deadline or own.deadline) else None
     deadline_s, warning = None, None
-    if isinstance(params.deadline, TimeOfDay) and submission.run_type == "backfill":
+    if isinstance(deadline, TimeOfDay) and prepared.is_backfill:
         warning = _BACKFILL
-    elif params.deadline:
-        deadline_s = params.deadline.first_after(datetime.fromtimestamp(started_s, UTC)).timestamp()
+    elif deadline:
+        deadline_s = deadline.first_after(datetime.fromtimestamp(started_s, UTC)).timestamp()
         if deadline_s <= submitted_s:
             deadline_s, warning = None, _PAST
-    timeout = None if submission.timeout_s is None else Timeout(started_s, submission.timeout_s)
     # A task that was never timed may need any part of the timeout.
     share = SHARE_OF_TIMEOUT if all(traits.is_timed for traits in prepared.traits.values()) else 0
     latest_end_s = None if timeout is None else started_s + share * timeout.limit_s
     return replace(
         prepared,
-        has_goal=params.goal is not None and warning != _PAST,
+        has_goal=bool(set_.goal or own.goal) and warning != _PAST,
         deadline_s=deadline_s,
         latest_end_s=started_s if warning == _PAST else latest_end_s,
-        timeout=timeout,
         warnings=(*(each for each in prepared.warnings if each not in (_BACKFILL, _PAST)), *filter(None, [warning])),
     )
+
+
+def weight_of(goal: Goal | None, settings: Settings) -> float:
+    goal = goal or settings.goal
+    return settings.balanced_weight if goal == "balanced" else GOAL_WEIGHTS[goal]
 
 
 def _parse_confidence(written: object) -> float:

@@ -17,6 +17,7 @@ from agora_service.dispatch import (
 from agora_service.history.ids import is_calibration
 from agora_service.history.live_runs import decode_preparation
 from agora_service.live.calibration import Measurement, Proposal, as_registered, measure, propose
+from agora_service.live.controls.advice import ask_for_approvals
 from agora_service.live.learning import learn_waiting
 from agora_service.live.prepare import prepare_run
 from agora_service.live.submission import LatestSubmissions, Submission
@@ -45,6 +46,8 @@ def prepared_run(submission: Submission, submitted_s: float, settings: Settings,
     prepared = prepare_run(submission, submitted_s, settings, database)
     if is_calibration(submission.run_id):
         return as_registered(prepared, submission.key, submitted_s, database)
+    with suppress(DatabaseUnavailableError):  # They are asked for again when the next run is prepared.
+        ask_for_approvals(prepared, submission, database)
     return prepared
 
 

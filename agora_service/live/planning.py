@@ -1,6 +1,7 @@
 """Keeps the planner busy: it prepares the new runs that were not prepared ahead, and plans the live ones together."""
 
 import logging
+import math
 import time
 from collections import deque
 from collections.abc import Iterable
@@ -50,6 +51,8 @@ class PlanningLoop:
         self._arrivals: deque[_NewRun] = deque()
         self._preparing_until = 0.0
         self._is_closed = False
+        self.planned_at = -math.inf
+        """The monotonic time at which the latest plan that is in force was begun."""
 
     def take(self, submission: Submission, submitted_s: float) -> Future[bool]:
         """The future says whether the run was prepared ahead, and so has its plan."""
@@ -66,6 +69,7 @@ class PlanningLoop:
         elif overdue_s >= 0:
             began = time.monotonic()
             self._plan_together()
+            self.planned_at = began
             # New runs get as much time as plans do, or a stream of causes could keep them waiting.
             self._preparing_until = 2 * time.monotonic() - began
         else:

@@ -6,22 +6,25 @@ from dataclasses import replace
 
 from pydantic import BaseModel, Field
 
-from agora_service.dispatch import PreparedRun, TaskTraits
+from agora_service.dispatch import AUTO, PreparedRun, TaskTraits
 from agora_service.history.queries import usual_map_count
 from agora_service.history.records import StoredRun
 from agora_service.history.store import StoredHistory
-from agora_service.live.dag_params import dag_params_of, timed
+from agora_service.live.controls.advice import with_advice
+from agora_service.live.controls.applying import under_control
+from agora_service.live.controls.store import Controls, ControlStore
+from agora_service.live.dag_params import dag_params_of, timed, weight_of
 from agora_service.live.rescue import with_memory_limits
 from agora_service.live.saved_options import SavedChoice, SavedOptions
 from agora_service.live.saved_plans import SavedPlans
 from agora_service.live.searches import with_searches
 from agora_service.live.submission import Submission, SubmittedTask, collapse
-from agora_service.live.tasks import LiveTask, read_params, runs_of, stated_options
+from agora_service.live.tasks import LiveTask, opt_out_of, read_params, runs_of, stated_options
 from agora_service.model import Dag, Option, Problem, ProblemError, Task, TaskRef, validate_problem
-from agora_service.model.goals import GOAL_WEIGHTS, Goal
 from agora_service.settings import Settings
 from agora_service.solve.correlation import Repeat, correlation_between
 from agora_service.storage.database import Database, DatabaseUnavailableError
+from agora_service.text import wording
 from agora_service.text.errors import shortened
 from agora_service.tuning.options import UNMEASURED, LiveTaskOptions, cutting_memory, within_timeout, without_banned
 from agora_service.tuning.sizer import LiveSizing
@@ -31,6 +34,11 @@ _log = logging.getLogger(__name__)
 _MOST_NAMED = 5
 _NO_DATABASE = "The database could not be reached, so no task is resized: nothing says which sizes have gone wrong."
 _UNKNOWN = "Nothing is known of its runtime yet, so it runs as written and is learnt from."
+_NEVER_ENDED = "Other sizes are worked out once it has had one good run, or its event logs have been ingested."
+_NOT_RESIZABLE = "The plugin cannot set its operator's size. If it runs Spark, declare it in [agora] operators."
+_ONE_STATED = "Its params state only this size. Give it more 'options', or none to have it sized from its runs."
+_NO_OTHER_SIZE = "Its pins and the bounds in 'sizing' leave no other size that could be better."
+_SIZE_UNSEEN = "No good run of it shows its size. Write its executors or nodes in the DAG, or send its event logs."
 _TANGLED = "Its cluster overlaps another or has no end after it, so it is left as written and holds no capacity."
 _OTHER_STRUCTURE = "Saved plan {number} is not followed, since the DAG's tasks or edges are not those it was made for."
 _OTHER_UNIT = "Its cost is in core-hours and others' are in USD. Set 'core_hour_price' in AGORA_SIZING to plan both."
@@ -124,7 +132,7 @@ class _Preparer:
         prepared = PreparedRun(
             Dag(self._submission.dag_id, tuple(self._task(task_id, offered) for task_id, offered in by_task.items())),
             traits,
-            weight=_weight_of(self._params.goal or self._settings.goal, self._settings),
+            weight=weight_of(self._params.goal, self._settings),
             confidence=self._params.confidence or self._settings.confidence,
             correlation=correlation_between(map(_repeats, runs.values())),
             max_active_tasks=self._submission.max_active_tasks,
@@ -140,7 +148,10 @@ class _Preparer:
         if not self._params.mistakes:  # Its pins could not be read.
             prepared = with_memory_limits(prepared, live, self._settings)
         prepared = timed(prepared, self._submission, self._submitted_s)
-        return with_searches(prepared, by_task, runs, self._submission, self._submitted_s, self._settings.capacity)
+        controls = ControlStore(self._database).of_dag(self._submission.dag_id) if self._has_history else Controls()
+        prepared = under_control(prepared, controls, self._submitted_s, self._settings)
+        prepared = with_searches(prepared, by_task, runs, self._submission, self._submitted_s, self._settings.capacity)
+        return with_advice(prepared, self._settings.capacity, self._submitted_s)
 
     def _pools(self) -> dict[str, int]:
         """What the plugin has read is newer than what the operator has stated."""
@@ -168,7 +179,9 @@ class _Preparer:
         if task.gated and offered.current == UNMEASURED and not (offered.warnings or offered.reason):
             offered = replace(offered, warnings=(_UNKNOWN,))
         sizes, types = {option.name: live.size_of(option) for option in offered.options}, self._sizing.known_types
-        if len(offered.options) > 1 or not offered.today_is_written:
+        basis = self._basis(live, offered)
+        # A task with one option may still be pinned to a size that has gone wrong.
+        if offered.options[1:] or not offered.today_is_written or (offered.is_sized and self._has_history):
             offered = without_banned(offered, self._history.bans.of(self._submission.history_id(task)), sizes, types)
             offered = within_timeout(offered, self._timeout_s(task))
         if task.id in self._shape.members:
@@ -189,7 +202,30 @@ class _Preparer:
             unwritten=live.unwritten if offered.is_sized else frozenset(),
             sizing=live.autoscaling_settings() if len(offered.options) > 1 else {},
             cuts_memory=cutting_memory(offered, sizes, types),
+            is_stated=offered.is_stated,
+            basis=basis,
+            tried=offered.tried,
+            ruled_out=offered.ruled_out,
         )
+
+    def _basis(self, live: LiveTask, offered: LiveTaskOptions) -> str:
+        """What its options rest on or, if it has no choice, what would give it one."""
+        has_choice = len(offered.options) > 1
+        if not self._has_history:
+            return _NO_DATABASE
+        if not (live.task.gated and live.task.resizable):
+            return _NOT_RESIZABLE
+        if offered.is_stated:
+            return "Its params state its sizes and their figures." if has_choice else _ONE_STATED
+        if offered.current == UNMEASURED:
+            return _NEVER_ENDED
+        if not has_choice:
+            return " ".join(offered.warnings) or (_NO_OTHER_SIZE if offered.is_sized else _SIZE_UNSEEN)
+        if not offered.is_learnt:
+            return "The figures are predicted from the runs that its params or a saved plan give."
+        good = [run for run in live.runs if run.is_good]
+        logs = sum(run.log_id is not None for run in good)
+        return f"The figures are predicted from {wording.count(len(good), 'good run')}, {logs} with an event log."
 
     def _timeout_s(self, task: SubmittedTask) -> float | None:
         """Any task on a cluster may be the one that takes all its time. Only creating and deleting it are not."""
@@ -218,6 +254,7 @@ class _Preparer:
             keeps_worker=all(each.keeps_worker for each in parts),
             max_active=task.max_active or task.max_active_per_dag,
             max_active_per_dag=None if members else task.max_active_per_dag,
+            control=opt_out_of(task) or AUTO,
         )
 
     def _task(self, task_id: str, offered: LiveTaskOptions) -> Task:
@@ -253,7 +290,3 @@ def _warnings_of(by_task: Mapping[str, LiveTaskOptions], already_given: Collecti
 def _named(task_ids: Sequence[str]) -> str:
     more = f" and {len(task_ids) - _MOST_NAMED} more" if len(task_ids) > _MOST_NAMED else ""
     return ", ".join(map(repr, task_ids[:_MOST_NAMED])) + more
-
-
-def _weight_of(goal: Goal, settings: Settings) -> float:
-    return settings.balanced_weight if goal == "balanced" else GOAL_WEIGHTS[goal]

@@ -14,6 +14,8 @@ from agora_service.history.bans import BanStore
 from agora_service.history.ids import is_calibration
 from agora_service.history.outcomes import WaitingOutcomes
 from agora_service.history.queries import revisions_of
+from agora_service.live.controls.advice import ask_for_approvals
+from agora_service.live.controls.store import ControlStore
 from agora_service.live.dag_params import timed
 from agora_service.live.saved_plans import SavedPlans
 from agora_service.live.submission import Submission, Submitted
@@ -86,6 +88,7 @@ class PreparedAhead:
             connection.execute(delete(dag_plans).filter_by(dag_key=row["dag_key"]))
             stored = {"created_at": time.time(), "format": packed.format, "content": packed.content}
             connection.execute(insert(dag_plans), {**row, **stored})
+        ask_for_approvals(prepared, submission, self._database)
 
     def assumptions_of(self, submission: Submission) -> str:
         """A digest of all that a prepared run follows from, besides its circumstances."""
@@ -97,6 +100,7 @@ class PreparedAhead:
             self._service,
             _definition_of(submission),
             [ban.id for each in bans.values() for ban in each],
+            ControlStore(self._database).of_dag(submission.dag_id).digest,
             SavedPlans(self._database).number_in_force(submission.dag_id),
             revisions_of(self._database, history_ids),
         )

@@ -9,7 +9,7 @@ from agora_service.dispatch import RESCUE, MemoryLimits, Observation, PreparedRu
 from agora_service.history.ids import history_id_of
 from agora_service.history.store import StoredHistory
 from agora_service.live.submission import SubmittedTask
-from agora_service.live.tasks import LiveTask
+from agora_service.live.tasks import LiveTask, opt_out_of
 from agora_service.model import ProblemError, TaskRef
 from agora_service.settings import Settings
 from agora_service.sizing.catalogue import InstanceType, matches
@@ -36,7 +36,8 @@ def with_memory_limits(prepared: PreparedRun, tasks: Mapping[str, LiveTask], set
     for task_id, live in tasks.items():
         task, host = live.task, tasks[prepared.cluster_of.get(task_id, task_id)].task
         # The jobs of a cluster that outlives its task are retried by themselves, on that same cluster.
-        if task.gated and task.resizable and not task.tiers and task.cluster_end in (None, task_id):
+        is_sizable = task.gated and task.resizable and not task.tiers and not opt_out_of(task)
+        if is_sizable and task.cluster_end in (None, task_id):
             with suppress(ProblemError):
                 limits[task_id] = _Limiter(live, host, settings).limits()
     return replace(prepared, memory_limits=limits)

@@ -31,6 +31,9 @@ from agora_service.history.live_runs import LiveRunStore
 from agora_service.history.store import StoredHistory
 from agora_service.jobs.routine import Routine
 from agora_service.live.calibration import Measurement, Proposal
+from agora_service.live.controls.applying import LiveOversight
+from agora_service.live.controls.store import ControlStore
+from agora_service.live.controls.watch import ControlWatch
 from agora_service.live.leadership import NotLeadingError, Term
 from agora_service.live.learner import LearningLoop
 from agora_service.live.planner import calibration_measurement, calibration_proposal, next_run
@@ -93,6 +96,10 @@ class LiveRuns:
         self._shared = SharedDispatcher(dispatcher, clock)
         self._recorder = Recorder(self._shared, self._store, term)
         self._planning = PlanningLoop(self._shared, planner, PreparedAhead(database, settings), self._store)
+        oversight = partial(LiveOversight, settings=settings, submissions=self._unprepared.submissions)
+        self._controls = ControlWatch(
+            ControlStore(database), self._shared, oversight, lambda: self._planning.planned_at
+        )
         self._awaited_logs = AwaitedLogs(StoredHistory(database), self.note_log)
         self._submitted: deque[Submitted] = deque(maxlen=_MOST_SUBMISSIONS_WAITING)
         self._previewing = threading.Lock()
@@ -103,6 +110,7 @@ class LiveRuns:
         self._others = (
             Routine("planner", self._planning.work, pause_s=0.05),
             Routine("look for logs", lambda: self._awaited_logs.look(clock()), pause_s=2.0),
+            Routine("watch on controls", self._controls.look, pause_s=0.2),
             Routine("clock", self._tick, pause_s=0.5),
         )
 
@@ -112,8 +120,9 @@ class LiveRuns:
         return self._recorder.failure is not None
 
     def start(self) -> "LiveRuns":
-        """Read the stored runs, and set the threads going. Raises `StorageError`."""
+        """Read the stored runs and the controls, and set the threads going. Raises `StorageError`."""
         self._restore(finished=False)
+        self._controls.look()
         if self.term.gap_s > _NOTABLE_GAP_S:
             with self._shared.working() as (dispatcher, now_s):
                 dispatcher.await_heartbeats(now_s)

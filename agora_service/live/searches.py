@@ -39,8 +39,12 @@ def with_searches(
         for task_id, its in offered.items()
         if its.is_learnt and len(its.options) > 1 and not prepared.traits[task_id].saved_option
     }
-    turns = _turns(searchers, runs, paths, submission.run_id) if submission.may_make_trials else []
-    searches = {task_id: searcher.result(has_turn=task_id in turns) for task_id, searcher in searchers.items()}
+    controls = {task_id: prepared.traits[task_id].control for task_id in searchers}
+    free = {task_id: searcher for task_id, searcher in searchers.items() if not controls[task_id].fixes_size}
+    turns = _turns(free, runs, paths, submission.run_id) if submission.may_make_trials else []
+    # A step that is only advised takes no turn from a task that can make it.
+    advised = [task_id for task_id in searchers if controls[task_id].wants_advice and submission.may_make_trials]
+    searches = {task_id: its.result(has_turn=task_id in (*turns, *advised)) for task_id, its in searchers.items()}
     needed = min((searchers[task_id].confidence_needed for task_id in turns), default=prepared.confidence)
     return replace(
         prepared,

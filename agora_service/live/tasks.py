@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from agora_predictor import PredictorError
+from agora_service.dispatch import TaskControl
 from agora_service.history.evidence import can_size, measurements_of, startup_in
 from agora_service.history.ids import history_id_of
 from agora_service.history.records import StoredRun
@@ -39,6 +40,7 @@ from agora_service.tuning.sizer import BaselineSizer, HourlyRate, LiveSizing
 _log = logging.getLogger(__name__)
 
 _RUNTIME_KEYS = frozenset({"options", "profile", "runs", "duration_s"})
+_OPT_OUTS = ("off", "observe")
 
 _GROUPED = "It is in an 'option_group', which a live plan cannot keep to, so take it out to have it resized."
 _RESCUED = "It ran out of memory and then succeeded with {needed}, so it gets that. Write it in the DAG to keep it."
@@ -117,6 +119,11 @@ class LiveTask:
     def size_of(self, option: Option) -> Size | None:
         config = self.config_of(option)
         return size_in(config, self.task.platform, self._size, is_resized=config != self._baseline.config)
+
+    def rate_of(self, option: Option) -> HourlyRate | None:
+        """What it would hold and cost on settings that no sizing has offered. Raises `ProblemError`."""
+        own = read_params(self.dag_id, self.task).sizing
+        return self._sizer(own).rate(Baseline(self.size_of(option), self.config_of(option)))
 
     def _options(self, document: TaskDocument) -> LiveTaskOptions:
         if document.options is not None or document.duration_s is not None:
@@ -259,11 +266,18 @@ def shared_history_id(task: SubmittedTask) -> str | None:
     return named if isinstance(named, str) else None
 
 
+def opt_out_of(task: SubmittedTask) -> TaskControl | None:
+    mode = task.params.get("mode") if isinstance(task.params, dict) else None
+    return TaskControl(mode, f"its params set its mode to {mode!r}", is_own=True) if mode in _OPT_OUTS else None
+
+
 def read_params(dag_id: str, task: SubmittedTask) -> TaskDocument:
     """Raises `ProblemError`."""
     if not isinstance(task.params, dict):
         raise ProblemError(f"Its params are {quoted(task.params)}. Make them a mapping, such as {{'duration_s': 60}}.")
-    fields = {name: value for name, value in task.params.items() if name not in ("started", "upstream")}
+    if (mode := task.params.get("mode")) not in (None, "auto", *_OPT_OUTS):
+        raise ProblemError(f"Its 'mode' is {quoted(mode)}. Make it 'off' or 'observe', or leave it out.")
+    fields = {name: value for name, value in task.params.items() if name not in ("started", "upstream", "mode")}
     if "runs" in fields and "profile" not in fields:
         fields["profile"] = {"runs": fields.pop("runs")}
     problem = parse_as(ProblemDocument, {"dags": [{"id": dag_id, "tasks": [fields | {"id": task.id}]}]})

@@ -399,6 +399,37 @@ logouts = Table(
     Column("expires_at", Double, nullable=False),
 )
 
+# The control that is set for a task, a DAG or everything. `dag_key` is that of no DAG for the last.
+controls = Table(
+    "controls",
+    metadata,
+    Column("dag_key", String(KEY_LENGTH), primary_key=True),
+    Column("task_key", String(KEY_LENGTH), primary_key=True),
+    Column("content", JSON, nullable=False),
+)
+
+# A task's size that is pinned, that is approved, and that waits for approval.
+task_sizes = Table(
+    "task_sizes",
+    metadata,
+    Column("dag_key", String(KEY_LENGTH), primary_key=True),
+    Column("task_key", String(KEY_LENGTH), primary_key=True),
+    Column("role", String(16), primary_key=True),
+    Column("content", JSON, nullable=False),
+)
+
+# Who changed what and when. The leader marks each one that it has put into effect.
+control_changes = Table(
+    "control_changes",
+    metadata,
+    Column("number", Integer, primary_key=True),
+    Column("dag_key", String(KEY_LENGTH), nullable=False, index=True),
+    Column("task_key", String(KEY_LENGTH), nullable=False),
+    Column("is_in_effect", Boolean, nullable=False, index=True),
+    Column("content", JSON, nullable=False),
+    sqlite_autoincrement=True,
+)
+
 # Every alert that was raised, so that none is raised twice.
 alerts = Table(
     "alerts",

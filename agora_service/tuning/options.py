@@ -21,6 +21,7 @@ from agora_service.sizing.size import (
     gb_per_core_of,
     overhead_mb,
 )
+from agora_service.text import wording
 from agora_service.tuning.baseline import Baseline
 from agora_service.tuning.sizer import BaselineSizer, HourlyRate
 
@@ -39,7 +40,12 @@ _ANY_SIZE = Cluster(1)
 _CORES_PER_GB = 0.12
 
 _ROUNDING = 0.001
-_CAUSES = {"out_of_memory": "ran out of memory", "overrun": "ran far longer than predicted", "failures": "kept failing"}
+BAN_CAUSES = {
+    "out_of_memory": "ran out of memory",
+    "overrun": "ran far longer than predicted",
+    "failures": "kept failing",
+    "by_hand": "was banned by hand",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,6 +85,8 @@ class LiveTaskOptions:
     """Options with a smaller driver, or less overhead for each core."""
     rescue_note: str | None = None
     """Why all its options have more memory than is written."""
+    ruled_out: Mapping[str, str] = field(default_factory=dict)
+    """The sizes that a ban or a timeout has taken away, each with a clause that says so."""
 
     @property
     def today(self) -> Option:
@@ -151,7 +159,9 @@ def within_timeout(offered: LiveTaskOptions, timeout_s: float | None) -> LiveTas
         return option.duration_s if offered.is_stated else option.longest_s
 
     limit_s = max(top_s(offered.today) if offered.today_is_written else 0, SHARE_OF_TIMEOUT * timeout_s)
-    return offered.without({option.name for option in offered.options if top_s(option) > limit_s})
+    slow = [option.name for option in offered.options if top_s(option) > limit_s]
+    cause = f"it could take over {SHARE_OF_TIMEOUT:.0%} of the task's timeout of {wording.duration(timeout_s)}"
+    return replace(offered.without(slow), ruled_out=dict.fromkeys(slow, cause) | dict(offered.ruled_out))
 
 
 def without_banned(
@@ -161,10 +171,14 @@ def without_banned(
     for ban in bans:
         alike = {option.name for option in offered.options if _rules_out(ban, option.name, sizes[option.name], types)}
         banned = _in_spite_of_good_runs(ban, alike, {name: cores_of(sizes[name], types) for name in good & alike})
+        cause = f"{f'option {ban.option!r}' if ban.option else 'its own size'} {BAN_CAUSES[ban.reason]}"
         if (kept := offered.without(banned)) != offered:
-            size = f"Option {ban.option!r}" if ban.option else "Its own size"
-            warning = f"{size} {_CAUSES[ban.reason]}, so none like it is offered. DELETE /history/bans lifts that."
+            extent = "it is not" if ban.reason == "by_hand" else "none like it is"
+            warning = f"{cause[0].upper()}{cause[1:]}, so {extent} offered. DELETE /history/bans lifts that."
             offered = replace(kept, warnings=(*offered.warnings, warning))
+        # The banned size itself may be among no options, and yet be pinned.
+        names = sorted({*banned, ban.option or offered.current} - {offered.current})
+        offered = replace(offered, ruled_out={**offered.ruled_out, **dict.fromkeys(names, cause)})
     return offered
 
 

@@ -37,7 +37,7 @@ def find(site, *tasks, after_s=DAY_S, **fields):
 def test_the_next_run_gets_the_plan_with_its_own_deadline(database):
     site = Site(database)
     kept = keep(site)
-    assert find(site, age_s=5) == replace(kept, deadline_s=kept.deadline_s + DAY_S)
+    assert find(site, age_s=5) == replace(kept, deadline_s=kept.deadline_s + DAY_S, started_s=NOW_S + DAY_S - 5)
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import hmac
 import re
 import secrets
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from urllib.parse import parse_qsl
 
@@ -15,6 +15,7 @@ from fastapi.responses import RedirectResponse
 from sqlalchemy import delete, select
 
 from agora_service.api.pages.visits import COOKIE, HOME, Visit, page_reply
+from agora_service.settings import Settings
 from agora_service.storage.database import Database, DatabaseUnavailableError
 from agora_service.storage.tables import key_of, logouts
 
@@ -30,7 +31,10 @@ _OWN_PAGE = re.compile(rf"(?!{LOGIN}|{LOGOUT}){HOME}(/[\w-]+)+(\.csv)?(\?[!-~]*)
 class Sessions:
     """A cookie is signed, so any replica knows it and a new token voids it. Only a logout is stored."""
 
-    def __init__(self, token: str, database: Database, clock: Callable[[], float] = time.time) -> None:
+    def __init__(
+        self, token: str, database: Database, clock: Callable[[], float] = time.time, *, reads_only: bool = False
+    ) -> None:
+        self.reads_only = reads_only
         secret = token.encode(errors="surrogateescape")
         self._digest = _digest(secret)
         # Slow on purpose: a stolen cookie should not help to guess a weak token.
@@ -75,38 +79,47 @@ class Sessions:
         return hmac.new(self._key, claim.encode(), "sha256").hexdigest()
 
 
+def logins_of(settings: Settings, database: Database) -> list[Sessions]:
+    """One for each token. Neither knows the other's cookies."""
+    tokens = ((settings.api_token, False), (settings.read_token, True))
+    return [
+        Sessions(token.get_secret_value(), database, reads_only=reads) for token, reads in tokens if token is not None
+    ]
+
+
 def login_page(request: Request) -> Response:
     """In place of the page that was asked for, to which it leads on."""
     if request.scope["path"] == "/":  # The cookie is not sent here, so the visitor may well be logged in.
-        return _onwards(request, "")
+        return onwards(request, "")
     query = request.scope["query_string"].decode("latin-1")
     return _form(request, request.scope["path"] + (f"?{query}" if query else ""), was_refused=False)
 
 
-def add_routes(router: APIRouter, sessions: Sessions | None) -> None:
-    """Without `sessions` there is no token, and nothing to log in to."""
+def add_routes(router: APIRouter, logins: Sequence[Sessions]) -> None:
+    """Without `logins` there is no token, and nothing to log in to."""
 
     @router.get(LOGIN)
     async def read_login(request: Request) -> Response:
-        return _onwards(request, "")
+        return onwards(request, "")
 
     @router.post(LOGIN)
     async def log_in(request: Request) -> Response:
         # Latin-1 keeps each byte as it was sent.
         form = dict(parse_qsl((await request.body()).decode("latin-1"), encoding="latin-1"))
-        if sessions and not sessions.is_token(form.get("token", "").encode("latin-1")):
+        sessions = next((each for each in logins if each.is_token(form.get("token", "").encode("latin-1"))), None)
+        if logins and not sessions:
             return _form(request, form.get("next", ""), was_refused=True)
-        reply = _onwards(request, form.get("next", ""))
+        reply = onwards(request, form.get("next", ""))
         if sessions:
-            _set_cookie(reply, request, sessions.open(), LIFETIME_S)
+            set_cookie(reply, request, COOKIE, sessions.open(), LIFETIME_S)
         return reply
 
     @router.post(LOGOUT)
     async def log_out(request: Request) -> Response:
-        if sessions:
+        for sessions in logins:
             await run_in_threadpool(sessions.close, request.cookies.get(COOKIE, ""))
-        reply = _onwards(request, "")
-        _set_cookie(reply, request, "", 0)
+        reply = onwards(request, "")
+        set_cookie(reply, request, COOKIE, "", 0)
         return reply
 
 
@@ -115,16 +128,16 @@ def _form(request: Request, wanted: str, *, was_refused: bool) -> Response:
     return page_reply(html, status.HTTP_401_UNAUTHORIZED, CHALLENGE)
 
 
-def _onwards(request: Request, wanted: str) -> Response:
+def onwards(request: Request, wanted: str) -> Response:
     page = wanted if _OWN_PAGE.fullmatch(wanted) else f"{HOME}/runs"
     return RedirectResponse(request.scope.get("root_path", "") + page, status.HTTP_303_SEE_OTHER)
 
 
-def _set_cookie(reply: Response, request: Request, value: str, lifetime_s: int) -> None:
+def set_cookie(reply: Response, request: Request, name: str, value: str, lifetime_s: int | None) -> None:
     # The browser's own word on the scheme holds behind a proxy too.
     is_secure = request.url.scheme == "https" or request.headers.get("origin", "").startswith("https://")
     path = request.scope.get("root_path", "") + HOME
-    reply.set_cookie(COOKIE, value, lifetime_s, path=path, secure=is_secure, httponly=True, samesite="lax")
+    reply.set_cookie(name, value, lifetime_s, path=path, secure=is_secure, httponly=True, samesite="lax")
 
 
 def _expiry_of(cookie: str) -> int:

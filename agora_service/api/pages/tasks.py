@@ -14,6 +14,7 @@ from markupsafe import Markup
 from agora_service.analysis.curves import RuntimeCurve, TaskEvidence, evidence_of
 from agora_service.analysis.tried_sizes import Night, TriedSizes, tried_sizes
 from agora_service.api.background import Background
+from agora_service.api.pages.controls import READER
 from agora_service.api.pages.visits import HOME, MissingError, Visit, matching, page_reply, paged, when
 from agora_service.dispatch import PreparedRun, SizeSearch
 from agora_service.history.ids import task_of
@@ -22,6 +23,9 @@ from agora_service.history.resized_runs import RunRow, latest_rows
 from agora_service.history.revisions import revisions
 from agora_service.history.store import StoredHistory
 from agora_service.history.summaries import summaries_of
+from agora_service.live.controls.desk import ControlDesk
+from agora_service.live.controls.records import Scope
+from agora_service.live.decisions import explain_task
 from agora_service.live.leadership import NotLeadingError
 from agora_service.live.replica import Replica
 from agora_service.model import ProblemError, Task, TaskRef
@@ -32,6 +36,7 @@ from agora_service.text import wording
 from agora_service.text.wording import Clock
 
 _RUNS_PER_PAGE = 20
+_CHANGES_SHOWN = 10
 _TONES: dict[str, Tone] = {"As written": "baseline", "Resized": "accent", "Failed": "bad"}
 _RUNTIME = Axis("Runtime", "duration")
 _ENDED = Axis("Ended (UTC)", clock=Clock(datetime.fromtimestamp(0, UTC)), from_zero=False)
@@ -91,6 +96,8 @@ def _part_of(prepared: PreparedRun | None, task_id: str) -> NextRun:
     traits = prepared.traits_of(task_id)
     if traits.as_written:
         return NextRun(reason=f"It runs as written. {traits.as_written}")
+    if traits.control.fixes_size:
+        return NextRun(reason=f"It makes no trials, since {traits.control.reason}.")
     return NextRun(prepared.tasks[task_id], traits.search, prepared.cost_unit, None if traits.search else _NO_SEARCH)
 
 
@@ -117,7 +124,15 @@ def _tasks_page(database: Database, visit: Visit) -> str:
 
 def task_page(database: Database, visit: Visit, settings: Settings, next_run: NextRun) -> str:
     history_id, history = visit.query.get("id", ""), StoredHistory(database, settings.sizing, settings.prices)
+    ref, desk = task_of(history_id), ControlDesk(database, settings, READER)
+    why = explain_task(scope := Scope(ref.dag, ref.task), desk) if ref.dag and ref.task else None
+    control: dict[str, object] = {"history_id": history_id, "why": why if why and why.is_known else None}
+    if why and why.is_known:
+        changes = desk.changes(scope, _CHANGES_SHOWN).changes
+        control |= {"bans": history.bans.of(history_id), "changes": changes}
     if (task := evidence_of(history_id, history, settings)) is None:
+        if control["why"]:
+            return visit.render("task_unmeasured.html", **control)
         raise MissingError(f"No run of this task is stored yet.{history.hint(history_id)}")
     tried = tried_sizes(latest_rows(database, history_id, len(task.runs)), task.bans)
     return visit.render(
@@ -125,12 +140,12 @@ def task_page(database: Database, visit: Visit, settings: Settings, next_run: Ne
         tried=tried,
         next_run=next_run,
         cost_chart=_cost_chart(tried) if tried else None,
-        history_id=history_id,
         task=task,
         listing=paged(visit, task.runs[::-1], _RUNS_PER_PAGE),
         curve_chart=_curve_chart(task, task.curve) if task.curve else None,
         course_chart=_course_chart(task.runs),
         size_of=_size_of,
+        **control,
     )
 
 

@@ -3,13 +3,14 @@
 Names go in the query, since they may hold any character.
 """
 
+import hmac
 import math
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Generic, Self, TypeVar
-from urllib.parse import urlencode
+from urllib.parse import unquote, urlencode
 
 from fastapi import Request, status
 from fastapi.responses import HTMLResponse
@@ -18,6 +19,10 @@ from agora_service.report.templating import CONTENT_SECURITY_POLICY, environment
 
 HOME = "/pages"
 COOKIE = "agora_session"
+FORM_COOKIE = "agora_form"
+"""A secret of the browser's own, for one that has no login. Its name is also its key in a request's scope."""
+NAME_COOKIE = "agora_name"
+READS_ONLY = "agora_reads_only"
 
 _HEADERS = {
     "Content-Security-Policy": f"{CONTENT_SECURITY_POLICY}; connect-src 'self'; form-action 'self'; "
@@ -44,10 +49,27 @@ class Visit:
     """The path at which the service is mounted."""
     query: Mapping[str, str]
     is_logged_in: bool
+    may_change: bool = True
+    proof: str = ""
+    """What a form must send back. Another site can make a browser send its cookies, but cannot work this out."""
+    name: str = ""
 
     @classmethod
     def of(cls, request: Request) -> Self:
-        return cls(request.scope.get("root_path", ""), dict(request.query_params), COOKIE in request.cookies)
+        scope, cookies = request.scope, request.cookies
+        secret = cookies.get(COOKIE) or cookies.get(FORM_COOKIE) or scope.get(FORM_COOKIE)
+        return cls(
+            scope.get("root_path", ""),
+            dict(request.query_params),
+            COOKIE in cookies,
+            may_change=not scope.get(READS_ONLY),
+            proof=hmac.new(secret.encode(), b"form", "sha256").hexdigest() if secret else "",
+            name=unquote(cookies.get(NAME_COOKIE, "")),
+        )
+
+    def drew(self, proof: str) -> bool:
+        """Whether a form with this proof is from one of our pages, in this browser."""
+        return bool(self.proof) and hmac.compare_digest(proof.encode(), self.proof.encode())
 
     def link(self, page: str, /, **query: object) -> str:
         """What is empty is left out of the query."""
