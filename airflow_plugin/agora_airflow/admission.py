@@ -45,8 +45,8 @@ def seek_admission(
     context: Context, declared: Declared, settings: Settings, *, may_hold: bool, hold_until_s: float | None
 ) -> Admission | Hold:
     """The answer with which the task starts, or what defers it. `hold_until_s` is for a hold that is being renewed."""
-    mode = settings.mode_for(context["dag"].tags)
-    may_hold = may_hold and mode == APPLY and may_be_held(running_task(context))
+    mode = settings.mode_for(context["dag"])
+    may_hold = may_hold and mode == APPLY and not declared.opts_out and may_be_held(running_task(context))
     inquiry = _open_inquiry(context, settings)
     own_states = inquiry.states
     if may_hold:

@@ -6,6 +6,7 @@ import os
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,8 +16,19 @@ from agora_airflow.client import Checked, Client, NotFoundError, ServiceError
 from agora_airflow.compat import Dag, Operator
 from agora_airflow.delivery import EventLog, Outcome
 from agora_airflow.outbox import Outbox
-from agora_airflow.settings import APPLY, APPLY_TAG, OFF, Settings, load_settings, mode_of_tags
-from agora_airflow.submission import agora_params, as_dict, describe_dag, stated_configs
+from agora_airflow.settings import (
+    APPLY,
+    APPLY_TAG,
+    OBSERVE,
+    OFF,
+    OFF_TAG,
+    PATTERN_SETTINGS,
+    Settings,
+    load_settings,
+    mode_of_dag,
+    patterns,
+)
+from agora_airflow.submission import agora_params, as_dict, describe_dag, opts_out, stated_configs
 from agora_airflow.tasks import awaited_dag_id, is_gated, run_timeout_s, task_timeout_s, why_as_written
 
 OK, WARNING, ERROR = "ok", "warning", "error"
@@ -126,18 +138,38 @@ def _check_dags(folder: str, client: Client | None) -> Iterator[Finding]:
     dags = sorted(dags, key=lambda dag: dag.dag_id)
     for file in sorted(import_errors):
         yield Finding(WARNING, f"{file} does not import, so it was not checked.")
-    tagged = [dag for dag in dags if mode_of_tags(dag.tags or ()) != OFF]
-    if tagged:
+    tagged = [dag for dag in dags if mode_of_dag(dag) != OFF]
+    if any(map(patterns, PATTERN_SETTINGS)):
+        yield from _check_patterns(dags, folder)
+    elif tagged:
         yield Finding(OK, f"Tagged DAGs in {folder}: {len(tagged)}.")
     else:
         yield Finding(WARNING, f"No DAG in {folder} is tagged {APPLY_TAG}.")
-    for dag in dags:
-        if mode_of_tags(dag.tags or ()) == OFF and any(agora_params(owner) is not None for owner in (dag, *dag.tasks)):
+    if own := [f"{task.dag_id}/{task.task_id}" for dag in tagged for task in dag.tasks if opts_out(agora_params(task))]:
+        yield Finding(OK, f"Opted out in their params: {', '.join(own)}.")
+    for dag in (dag for dag in dags if mode_of_dag(dag) == OFF and not _is_kept_out(dag)):
+        if any(agora_params(owner) is not None for owner in (dag, *dag.tasks)):
             yield Finding(WARNING, f"DAG {dag.dag_id!r} has agora params but no tag. Tag it {APPLY_TAG}.")
     yield from _check_tagged(tagged, client)
     waiters = [(awaited, task) for dag in dags for task in dag.tasks if (awaited := awaited_dag_id(task))]
     for dag in tagged:
         yield from _check_timeout(dag, [task for awaited, task in waiters if awaited == dag.dag_id])
+
+
+def _check_patterns(dags: list[Dag], folder: str) -> Iterator[Finding]:
+    for setting in PATTERN_SETTINGS:
+        for pattern in patterns(setting):
+            if matched := [dag.dag_id for dag in dags if fnmatchcase(dag.dag_id, pattern)]:
+                yield Finding(OK, f"[agora] {setting} {pattern!r} matches {', '.join(matched)}.")
+            else:
+                yield Finding(WARNING, f"[agora] {setting} {pattern!r} matches no DAG. Write it as in sales_*.")
+    modes = Counter(map(mode_of_dag, dags))
+    counts = f"{modes[APPLY]} applied, {modes[OBSERVE]} observed, {modes[OFF]} left out"
+    yield Finding(OK if modes[OFF] < len(dags) else WARNING, f"DAGs in {folder}, by tag or pattern: {counts}.")
+
+
+def _is_kept_out(dag: Dag) -> bool:
+    return OFF_TAG in (dag.tags or ()) or any(fnmatchcase(dag.dag_id, each) for each in patterns("exclude_dags"))
 
 
 def _check_tagged(dags: list[Dag], client: Client | None) -> Iterator[Finding]:
@@ -184,7 +216,7 @@ def _check_params(dag: Dag) -> Iterator[Finding]:
 
 
 def _ask_service(dag: Dag, client: Client) -> Checked:
-    return client.check(describe_dag(dag, mode_of_tags(dag.tags), agora_params(dag), {}) | {"run_id": "doctor"})
+    return client.check(describe_dag(dag, mode_of_dag(dag), agora_params(dag), {}) | {"run_id": "doctor"})
 
 
 def _as_written(dag: Dag, checked: Checked) -> dict[str, str]:
@@ -213,7 +245,7 @@ def _check_timeout(dag: Dag, waiters: list[Operator]) -> Iterator[Finding]:
     waits = ((task_timeout_s(task) or math.inf, f"{task.dag_id}/{task.task_id}") for task in waiters)
     patience_s, name = min(waits, default=(math.inf, ""))
     may_end_later = params.get("deadline") or params.get("goal") in ("cost", "balanced")
-    if mode_of_tags(dag.tags) == APPLY and may_end_later and patience_s < min(timeout_s, _PATIENT_S):
+    if mode_of_dag(dag) == APPLY and may_end_later and patience_s < min(timeout_s, _PATIENT_S):
         yield Finding(
             WARNING,
             f"{name} waits for DAG {dag.dag_id!r} and gives up after {patience_s:g} s, "

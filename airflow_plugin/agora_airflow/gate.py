@@ -89,7 +89,7 @@ def _start(context: Context, declared: Declared, settings: Settings, admission: 
     """A task is followed even without an admission, since the service may be back before it ends."""
     task, marker = running_task(context), Marker(context["ti"].try_number, unanswered=True)
     if admission is not None:
-        marker = _apply_admission(context, admission, declared, settings.mode_for(context["dag"].tags))
+        marker = _apply_admission(context, admission, declared, settings.mode_for(context["dag"]))
         marker = replace(marker, heartbeat_s=admission.heartbeat_s)
     if settings.url:
         marker = replace(marker, key=_tag(task, with_metrics=_gets_metrics(marker, settings)))
@@ -142,6 +142,8 @@ def _apply_admission(context: Context, admission: Admission, declared: Declared,
         _say_why_as_written(task, admission)
     if mode != APPLY:
         task_log.info("AGORA: this task runs as written, since this run is only observed: %s.", admission.reason)
+    elif admission.option is not None and declared.opts_out:
+        task_log.info("AGORA: this task runs as written, since its params opt out.")
     elif admission.option is None:
         task_log.info("AGORA: this task runs as written, since %s.", admission.reason)
     else:

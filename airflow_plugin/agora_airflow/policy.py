@@ -1,4 +1,4 @@
-"""The cluster policy that puts the gate on the tasks of tagged DAGs. It does no I/O, and never raises.
+"""The cluster policy that puts the gate on the tasks of enrolled DAGs. It does no I/O, and never raises.
 
 Airflow imports this module while it is still starting, so the rest of the plugin is imported later.
 """
@@ -10,7 +10,7 @@ from airflow.policies import hookimpl
 
 from agora_airflow import compat
 from agora_airflow.compat import RESUME_METHOD, Context, Dag, Operator
-from agora_airflow.settings import OFF, mode_of_tags
+from agora_airflow.settings import OFF, mode_of_dag
 
 _log = logging.getLogger(__name__)
 
@@ -102,4 +102,4 @@ def _follow_runs(dag: Dag) -> None:
 
 
 def _is_managed(dag: Dag) -> bool:
-    return _prepare_airflow() and mode_of_tags(dag.tags or ()) != OFF
+    return _prepare_airflow() and mode_of_dag(dag) != OFF

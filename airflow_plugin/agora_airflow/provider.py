@@ -12,6 +12,9 @@ def get_provider_info() -> dict[str, Any]:
         "api_token": _option("The service's AGORA_API_TOKEN, if it has one.") | {"sensitive": True},
         "conn_id": _option("The connection that gives the URL or the token, when not set here.", DEFAULT_CONN_ID),
         "mode": _option("apply, observe (plan and record, but hold and resize nothing) or off.", Settings.mode),
+        "include_dags": _option("DAGs that take part with no tag: ids or patterns.", example="sales_*, etl_??"),
+        "observe_dags": _option("DAGs that are only observed, whatever their tags: ids or patterns.", example="*"),
+        "exclude_dags": _option("DAGs that never take part, whatever else says so: ids or patterns.", example="*_pii"),
         "max_hold_s": _option("The longest that a task waits for its turn.", Settings.max_hold_s),
         "max_outage_s": _option("The longest that a held task waits for a silent service.", Settings.max_outage_s),
         "request_timeout_s": _option(

@@ -16,7 +16,7 @@ from agora_airflow.compat import Context, Dag, Operator, has_skipped_itself, run
 from agora_airflow.delivery import Courier, EventLog, Outcome
 from agora_airflow.execution import Execution, Marker
 from agora_airflow.safety import Attachment, task_log, tolerated
-from agora_airflow.settings import OFF, Settings, load_settings, mode_of_tags
+from agora_airflow.settings import OFF, Settings, enrolment, load_settings
 from agora_airflow.tasks import ends_cluster
 from agora_airflow.transport import in_background, within
 
@@ -171,7 +171,7 @@ def _notice_update(_mapper: object, _connection: object, run: Any) -> None:
 
 def _report_marked(dag_id: str, run_id: str, outcome: str, ended: datetime | None) -> None:
     with tolerated(_RUN_NOT_REPORTED):
-        if mode_of_tags(_tags_of(dag_id)) != OFF:
+        if enrolment(dag_id, _tags_of(dag_id)) != OFF:
             _report_run_end(dag_id, run_id, outcome, ended)
 
 

@@ -1,16 +1,19 @@
-"""The `[agora]` section of Airflow's configuration, the connection that completes it, and the DAGs' tags."""
+"""The `[agora]` section of Airflow's configuration, the connection that completes it, and which DAGs take part."""
 
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 from agora_airflow import compat
+from agora_airflow.compat import Dag
 
 APPLY, OBSERVE, OFF = "apply", "observe", "off"
-APPLY_TAG, OBSERVE_TAG = "agora", "agora:observe"
+APPLY_TAG, OBSERVE_TAG, OFF_TAG = "agora", "agora:observe", "agora:off"
+PATTERN_SETTINGS = ("include_dags", "observe_dags", "exclude_dags")
 DEFAULT_CONN_ID = "agora_default"
 
 _LONGEST_S = 7 * 86400
@@ -31,14 +34,26 @@ class Settings:
     memory_metrics: bool = True
     max_rescue_wait_s: float = 600
 
-    def mode_for(self, tags: Iterable[str]) -> str:
+    def mode_for(self, dag: Dag) -> str:
         """The more careful of the installation's mode and the DAG's."""
-        return min(self.mode, mode_of_tags(tags), key=(OFF, OBSERVE, APPLY).index)
+        return min(self.mode, mode_of_dag(dag), key=(OFF, OBSERVE, APPLY).index)
 
 
-def mode_of_tags(tags: Iterable[str]) -> str:
+def mode_of_dag(dag: Dag) -> str:
+    return enrolment(dag.dag_id, dag.tags or ())
+
+
+def enrolment(dag_id: str, tags: Iterable[str]) -> str:
+    """The most careful of what its tags and the patterns say. It asks nobody, so it is safe while parsing."""
     names = set(tags)
-    return OBSERVE if OBSERVE_TAG in names else APPLY if APPLY_TAG in names else OFF
+    included, observed, excluded = (any(fnmatchcase(dag_id, each) for each in patterns(of)) for of in PATTERN_SETTINGS)
+    if excluded or OFF_TAG in names:
+        return OFF
+    return OBSERVE if observed or OBSERVE_TAG in names else APPLY if included or APPLY_TAG in names else OFF
+
+
+def patterns(setting: str) -> list[str]:
+    return _text(setting).replace(",", " ").split()
 
 
 def load_settings() -> Settings:

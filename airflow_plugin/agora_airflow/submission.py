@@ -9,6 +9,7 @@ from agora_airflow import compat
 from agora_airflow.adapters import adapter_for
 from agora_airflow.compat import Context, Dag, Operator, Pool
 from agora_airflow.safety import tolerated
+from agora_airflow.settings import OBSERVE, OFF
 from agora_airflow.tasks import is_gated, run_timeout_s, shortest_s, task_timeout_s, why_as_written
 
 
@@ -22,6 +23,10 @@ class Declared:
     @classmethod
     def by(cls, task: Operator) -> "Declared":
         return cls(copy.deepcopy(agora_params(task.dag)), copy.deepcopy(agora_params(task)))
+
+    @property
+    def opts_out(self) -> bool:
+        return opts_out(self.task)
 
     def of_dag(self, dag: Dag) -> dict[str, object]:
         return as_dict(self.dag, f"DAG {dag.dag_id!r}")
@@ -73,6 +78,11 @@ def _scheduled_age_s(run: object) -> float | None:
 
 def agora_params(owner: Dag | Operator) -> object:
     return owner.params["agora"] if owner.params and "agora" in owner.params else None
+
+
+def opts_out(params: object) -> bool:
+    """Whether a task's `agora` params keep it as written and unheld. The service keeps to that too."""
+    return isinstance(params, Mapping) and params.get("mode") in (OFF, OBSERVE)
 
 
 def as_dict(params: object, owner: str) -> dict[str, object]:

@@ -179,3 +179,11 @@ def test_an_older_service_leaves_the_plugins_own_reasons(doctor, service):
 def test_an_unsupported_airflow_is_an_error(doctor, monkeypatch):
     monkeypatch.setattr(airflow, "__version__", "3.0.6")
     assert doctor() == (1, "error The plugin is off: it needs Airflow 2.11, or 3.1 or later, and this is Airflow 3.0.")
+
+
+def test_what_each_pattern_enrols_is_shown(doctor, monkeypatch, tmp_path, capsys):
+    monkeypatch.setenv("AIRFLOW__AGORA__OBSERVE_DAGS", "oth*, nothing_*")
+    assert "'nothing_*' matches no DAG" in doctor(job="params={'agora': {'mode': 'off'}}")[1]
+    main(["doctor", "--dags", str(tmp_path)])
+    said = capsys.readouterr().out
+    assert all(each in said for each in ("'oth*' matches other", "1 applied, 1 observed", "params: dag/job"))

@@ -11,6 +11,7 @@ from airflow.providers.databricks.operators.databricks import DatabricksSubmitRu
 from agora_airflow import compat, policy
 from agora_airflow.compat import RESUME_METHOD
 from agora_airflow.gate import Gate
+from agora_airflow.settings import PATTERN_SETTINGS
 from tests.airflow_plugin.support import (
     WAIT,
     BaseOperator,
@@ -77,11 +78,14 @@ def test_only_working_tasks_of_tagged_dags_are_gated(tags, changed):
     assert changed_tasks(parsed(tags)) == changed
 
 
-def test_parsing_reads_no_setting_and_opens_nothing(monkeypatch):
+def test_parsing_reads_no_setting_but_the_patterns_and_opens_nothing(monkeypatch):
     parsed(["agora"])  # Imports are behind us.
     dag, opened, watching = parsed([]), [], [True]
     dag.tags = ["agora"]
-    monkeypatch.setattr(compat, "config_value", lambda *name: opened.append(name))
+    read = compat.config_value
+    monkeypatch.setattr(
+        compat, "config_value", lambda *name: read(*name) if name[1] in PATTERN_SETTINGS else opened.append(name)
+    )
     sys.addaudithook(lambda event, _: watching and event.startswith(("open", "socket.")) and opened.append(event))
     apply_policies(dag)
     watching.clear()
@@ -213,7 +217,7 @@ def test_databricks_never_sees_the_agora_params(cluster, monkeypatch, restarted,
 
 
 def test_the_plugin_brings_no_solver_to_a_worker():
-    assert requires("agora-airflow") == ["apache-airflow>=2.11", "zstandard>=0.18"]
+    assert requires("agora-airflow") == ["apache-airflow>=2.11", "h11>=0.14", "zstandard>=0.18"]
 
 
 def test_the_plugin_loads_when_it_is_imported_before_airflow():

@@ -6,7 +6,7 @@ from airflow.providers.cncf.kubernetes.operators.spark_kubernetes import SparkKu
 
 from agora_airflow.adapters import cuts_memory
 from tests.airflow_plugin.adapters.support import CORES, INSTANCES, MAX, MEMORY, SCALES
-from tests.airflow_plugin.support import GO, SUBMIT, leave_worker, new_dag, run_job, size_of
+from tests.airflow_plugin.support import GO, SUBMIT, WRITTEN, leave_worker, new_dag, run_job, size_of
 from tests.airflow_plugin.workers import Worker
 
 pytestmark = pytest.mark.usefixtures("cluster")
@@ -157,3 +157,9 @@ def size(memory=None, cores=None, **more):
 )
 def test_a_cut_is_judged_per_core(written, planned, cuts):
     assert cuts_memory(written, planned) is cuts
+
+
+def test_a_task_that_opts_out_is_neither_held_nor_resized_whatever_the_service_says(service, said):
+    service.answers = [GO]
+    assert size_of(run_job(params={"agora": {"mode": "off"}})) == WRITTEN
+    assert (service.bodies("admissions")[0]["may_wait"], "its params opt out" in said()) == (False, True)
