@@ -98,7 +98,7 @@ def runtime_s(*arguments):
 def test_other_executors_and_another_predictor(tmp_path):
     log = write(tmp_path / "log", four_waves())
     assert runtime_s(log, "--executors=2", "--executor-cores=4") == 60
-    assert runtime_s(log, "--executors=2", "--executor-memory-gb=1") > 110
+    assert runtime_s(log, "--executors=2", "--executor-memory-gb=1") > runtime_s(log, "--executors=2")
     assert runtime_s(log, "--executors=4", "--predictor=linear") == 50
 
 

@@ -164,7 +164,10 @@ def test_on_a_terminal_ctrl_c_stops_the_progress_bar_and_prints_the_best_plan(tm
         "--json",
     ]
     with (tmp_path / "plan.json").open("wb") as output:
+        # A shell's background job ignores Ctrl-C, and so would its children.
+        usual = signal.signal(signal.SIGINT, signal.default_int_handler)
         process = subprocess.Popen(command, stdout=output, stderr=terminal, env={**os.environ, "TERM": "xterm"})
+        signal.signal(signal.SIGINT, usual)
     os.close(terminal)
     try:
         drawn = b""

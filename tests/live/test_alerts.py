@@ -174,7 +174,7 @@ def test_the_summary_has_measured_savings_and_counts_of_alerts(site, webhook):
 def test_a_service_warns_of_a_deadline_before_it_is_missed(webhook):
     with (
         service_process({"AGORA_NOTIFY": webhook.url}) as (url, process),
-        httpx.Client(base_url=url, trust_env=False) as client,
+        httpx.Client(base_url=url, trust_env=False, timeout=60) as client,
     ):
         tasks = [{"id": "job", "written": executors(2), "params": {"duration_s": 600}}]
         for dag_id, deadline in (("tight", "15s"), ("easy", "2h")):

@@ -8,6 +8,8 @@ from typer.testing import CliRunner
 from agora_service.cli import app
 from agora_service.dispatch import RunKey, TaskTraits
 from agora_service.history.live_runs import LiveRunStore
+from agora_service.live.leadership import Leadership
+from agora_service.live.recorder import Recorder
 from agora_service.live.shared_dispatcher import SharedDispatcher
 from agora_service.model import Option, ProblemError
 from agora_service.settings import Settings
@@ -28,8 +30,9 @@ class Week(Bench):
     def __init__(self, database):
         super().__init__()
         self.database = database
-        self._shared = SharedDispatcher(self.dispatcher, LiveRunStore(database), lambda: self.now_s)
-        self._shared.is_in_charge = True
+        (leadership := Leadership(database, "http://127.0.0.1:1")).contest()
+        shared = SharedDispatcher(self.dispatcher, lambda: self.now_s)
+        self._recorder = Recorder(shared, LiveRunStore(database), leadership.term)
 
     def run(self, name, seconds, index=-1, **report):
         self.ask(name, index, last_try=True, hold_s=0, may_defer=True)
@@ -37,10 +40,10 @@ class Week(Bench):
         self.finish(name, index=index, runtime_s=seconds, **report)
 
     def pause(self, seconds):
-        self._shared.save()
+        self._recorder.flush()
         self.now_s += seconds
         self.dispatcher.advance(self.now_s)
-        self._shared.save()
+        self._recorder.flush()
 
     def replay(self, policy="agora", **window):
         self.pause(1)

@@ -4,6 +4,7 @@ Once a version is released its files never change, since they stand for what use
 """
 
 import json
+import re
 import sqlite3
 import subprocess
 import sys
@@ -121,7 +122,8 @@ def _sqlite_script(folder):
     with closing(open_database(f"sqlite:///{folder}/agora.db")) as database:
         populate(database)
     with closing(sqlite3.connect(folder / "agora.db")) as connection:
-        return list(connection.iterdump())
+        # An older SQLite writes infinity as it cannot read it.
+        return [re.sub(r"(?<=[,-])Inf(?=[,)])", "9e999", line) for line in connection.iterdump()]
 
 
 def _postgresql_script(folder):
