@@ -9,6 +9,7 @@ from agora_service.dispatch.choice import leaves_time, why_unsafe
 from agora_service.dispatch.dag_run import AttemptRecord, DagRun, PreparedRun
 from agora_service.dispatch.ledger import Amounts
 from agora_service.model import Option
+from agora_service.model.quantities import DAY_S
 from agora_service.text import wording
 
 _MOST_NAMED = 3
@@ -175,4 +176,4 @@ def _cost(option: Option) -> float:
 
 
 def _clock(time_s: float) -> str:
-    return f"{datetime.fromtimestamp(time_s, UTC):%H:%M} UTC"
+    return f"{datetime.fromtimestamp(time_s % DAY_S, UTC):%H:%M} UTC"

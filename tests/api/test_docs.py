@@ -25,7 +25,13 @@ def test_the_schema_is_whole(client):
     assert schemas["Option"]["required"] == ["name", "duration_s"]
     posts = {path: item["post"] for path, item in reply.json()["paths"].items() if "post" in item}
     without_a_body = {path for path, post in posts.items() if "requestBody" not in post}
-    assert without_a_body == {"/saved-plans/{number}/use", "/saved-plans/{number}/withdraw"}
+    assert without_a_body == {
+        "/saved-plans/{number}/use",
+        "/saved-plans/{number}/withdraw",
+        "/controls/undo",
+        "/approvals/approve",
+        "/approvals/reject",
+    }
 
 
 @pytest.mark.parametrize(("path", "model"), [("/optimize", "ProblemDocument"), ("/predict", "PredictRequest")])

@@ -1,6 +1,7 @@
 """Controls and reasons, from the desk to the admission, with a real database and planner but no server."""
 
 from itertools import count
+from unittest.mock import Mock
 
 import pytest
 from sqlalchemy import select
@@ -11,14 +12,17 @@ from agora_service.live.controls.applying import LiveOversight
 from agora_service.live.controls.desk import ControlDesk
 from agora_service.live.controls.records import Actor, ControlRequest, Scope
 from agora_service.live.controls.store import ControlStore
+from agora_service.live.controls.watch import ControlWatch
 from agora_service.live.decisions import explain_task
 from agora_service.live.learning import learn
 from agora_service.live.planner import PLANNER, prepared_run
 from agora_service.live.prepared_ahead import PreparedAhead
+from agora_service.live.shared_dispatcher import SharedDispatcher
 from agora_service.live.submission import LatestSubmissions
 from agora_service.model import ProblemError
+from agora_service.storage.database import DatabaseUnavailableError
 from agora_service.storage.tables import alerts
-from tests.support.live_site import INSTANCES, NOW_S, executors, submission
+from tests.support.live_site import INSTANCES, NOW_S, Site, executors, submission
 
 DAG, JOB = Scope("nightly"), Scope("nightly", "job")
 SIZES = {"today": (32, 600, 20), "lean": (16, 620, 12), "slow": (4, 3000, 8)}
@@ -102,7 +106,22 @@ def nights(site):
     return Nights(site)
 
 
-def test_the_nearest_control_wins_and_each_change_is_recorded(nights):
+def test_the_last_known_controls_hold_while_they_cannot_be_read(nights, monkeypatch):
+    nights.desk.set(DAG, ControlRequest(mode="off"))
+    store, shared = ControlStore(nights.site.database), SharedDispatcher(nights.dispatcher, lambda: nights.now_s)
+    watch = ControlWatch(store, shared, lambda known: LiveOversight(known, nights.site.settings, {}), lambda: 0.0)
+    watch.look()
+    assert store.not_in_effect() == set()
+    monkeypatch.setattr(nights.site.database, "reading", Mock(side_effect=DatabaseUnavailableError("It is away.")))
+    with pytest.raises(DatabaseUnavailableError):
+        watch.look()
+    nights.dispatcher.submit(RunKey("nightly", "unprepared"), "apply", nights.now_s)
+    answer = nights.dispatcher.admit(Attempt("nightly", "unprepared", "job"), nights.now_s)
+    assert (answer.decision, "set to 'off'" in answer.reason) == ("go", True)
+
+
+def test_the_nearest_control_wins_and_each_change_is_recorded(database):
+    nights = Nights(Site(database))
     nights.set(Scope(), "off")
     nights.set(Scope("None"), "pin")
     assert nights.night().option is None
@@ -181,7 +200,9 @@ def test_a_pin_with_no_size_keeps_the_present_one_and_makes_no_trial(nights):
 
 
 def test_settings_that_are_on_no_offer_can_be_pinned_within_the_guard_rails(nights):
-    nights.night(LEARNT)
+    nights.night(LEARNT | {"timeout_s": 4000})
+    with pytest.raises(ProblemError, match="50% of the task's timeout"):
+        nights.set(JOB, "pin", config={INSTANCES: 2})
     nights.set(JOB, "pin", config={INSTANCES: 7, "spark.executor.memory": "1g"})
     nights.submit(LEARNT)
     refused = nights.ask(last_try=True)

@@ -19,7 +19,7 @@ from agora_service.settings import Settings
 from agora_service.sizing.size import size_keys_of
 from agora_service.storage.database import Database
 from agora_service.text.errors import quoted, shortened
-from agora_service.tuning.options import UNMEASURED, LiveTaskOptions, cutting_memory
+from agora_service.tuning.options import UNMEASURED, LiveTaskOptions, cutting_memory, within_timeout
 from agora_service.tuning.sizer import LiveSizing
 
 _MOST_RUNS = 60
@@ -85,20 +85,21 @@ class DagSizes:
         if today.name == UNMEASURED:
             raise ProblemError(f"Task {quoted(task_id)} has had no good run to compare with. Let it run once.")
         name = ", ".join(f"{key.removeprefix('spark.')}={value}" for key, value in sorted(config.items()))
-        option = Option(name, today.duration_s, config=dict(config))
+        option, rate = Option(name, today.duration_s, config=dict(config)), None
         with suppress(ValueError):
-            if (rate := live.rate_of(option)) and rate.demand.get("vcpus"):
-                duration_s = today.duration_s * max(today.demand.get("vcpus", 0) / rate.demand["vcpus"], 1)
-                cost = rate.cost_per_hour * duration_s / HOUR_S if rate.cost_unit == latest.cost_unit else None
-                option = replace(option, duration_s=duration_s, cost=cost, demand=rate.demand)
-                both, sizes = (
-                    LiveTaskOptions((today, option), today.name),
-                    {o.name: live.size_of(o) for o in (today, option)},
-                )
-                return option, name in cutting_memory(both, sizes, live.sizing.known_types)
-        raise ProblemError(
-            f"What task {quoted(task_id)} would hold with {quoted(name)} is not known. Pin a size by name."
-        )
+            rate = live.rate_of(option)
+        if not (rate and rate.demand.get("vcpus")):
+            raise ProblemError(
+                f"What {quoted(task_id)} would hold with {quoted(name)} is not known. Pin a size by name."
+            )
+        duration_s = today.duration_s * max(today.demand.get("vcpus", 0) / rate.demand["vcpus"], 1)
+        cost = rate.cost_per_hour * duration_s / HOUR_S if rate.cost_unit == latest.cost_unit else None
+        option = replace(option, duration_s=duration_s, cost=cost, demand=rate.demand)
+        both = within_timeout(LiveTaskOptions((today, option), today.name), live.task.timeout_s)
+        if cause := both.ruled_out.get(name):
+            raise ProblemError(f"{quoted(name)} is too small, since {cause}. Pin more cores.")
+        sizes = {each.name: live.size_of(each) for each in both.options}
+        return option, name in cutting_memory(both, sizes, live.sizing.known_types)
 
     def _live(self, task_id: str) -> LiveTask | None:
         submitted, history = LatestSubmissions(self._database).of(self._dag_id), StoredHistory(self._database)
