@@ -21,7 +21,7 @@ from typing import Any
 import httpx
 from sqlalchemy import Connection, Table, delete, func, select
 
-from agora_service.advising.stored import refresh_advice, task_advice
+from agora_service.advising.stored import refresh_advice
 from agora_service.analysis.savings.ledgers import refresh
 from agora_service.history.queries import history_key, key_of_run_id
 from agora_service.live.saved_plans import SavedPlans
@@ -29,7 +29,7 @@ from agora_service.settings import Settings
 from agora_service.solve.registry import plan_problem
 from agora_service.storage.database import Database, open_database
 from agora_service.storage.log_figures import figures_of
-from agora_service.storage.tables import attempts, event_logs, history_summaries, key_of, ledgers, runs
+from agora_service.storage.tables import attempts, event_logs, history_summaries, key_of, ledgers, runs, task_advice
 from benchmarks.measuring import hardware, print_table
 from benchmarks.pipelines import make_pipelines
 from tests.support.postgres import running_postgres

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from pydantic import BaseModel, Field
 
@@ -36,6 +36,7 @@ _LEAST_SAVING = 0.05
 _DIGITS = 6
 _UNSET = "unset"
 _MONTH = timedelta(days=30)
+IN_USE = timedelta(days=35)
 _LEAST_RUNS_FOR_A_RATE = 3
 _LEAST_SPAN_FOR_A_RATE = timedelta(hours=36)
 
@@ -72,6 +73,13 @@ class JobAdvice(BaseModel):
     @property
     def freed_gb_hours(self) -> float:
         return self.today.gb_hours - self.advised.gb_hours if self.advised else 0
+
+    def is_in_use(self, now: datetime) -> bool:
+        return self.last_run_at is not None and self.last_run_at > now - IN_USE
+
+    def as_of(self, now: datetime) -> Self:
+        """A job that has stopped running saves nothing a month."""
+        return self if self.is_in_use(now) else self.model_copy(update={"runs_per_month": None})
 
     @property
     def monthly_saving(self) -> float | None:

@@ -1,6 +1,7 @@
 """Reads the event logs at some locations, and groups them into the jobs that they are runs of."""
 
 import logging
+import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from contextlib import suppress
@@ -13,10 +14,14 @@ from agora_service.advising.cache import SummaryCache
 from agora_service.advising.names import job_names
 from agora_service.history.ids import history_id_in
 from agora_service.history.sources import FoundLog, Unlisted, find_logs, log_source
+from agora_service.sizing.advice import is_whole
 from agora_service.text.wording import printable
 
 # The names that Spark gives when the author gives none.
-_DEFAULT_NAMES = {"", "spark shell", "pysparkshell", "pyspark-shell", "databricks shell", "arrow-spark", "zeppelin"}
+_DEFAULT_NAME = re.compile(
+    r"|(spark|databricks) shell|pyspark-?shell|arrow-spark|zeppelin|livy-session(-[0-9]+)?", re.I
+)
+_FEWEST_TELLING_STAGES = 3
 _STILL_RUNNING = "Spark is still writing it, or was killed. The job's finished runs are used."
 
 _log = logging.getLogger(__name__)
@@ -82,8 +87,8 @@ def read_log(cache: SummaryCache, reread: bool, found: FoundLog) -> ReadLog | Sk
     return ReadLog(
         *(location, summary, log.app_id, log.app_attempt, log.app_name, log.attempt_key, log.started_at),
         fullness=(log.complete, log.observed_s, -log.unreadable_lines),
-        shape=(log.cluster_manager, log.spark_version, tuple(len(stage.parent_ids) for stage in log.stages)),
-        is_good=log.complete and not log.failed,
+        shape=_shape_of(log),
+        is_good=is_whole(log),
         is_running=found.in_progress and not (log.complete or log.out_of_memory),
     )
 
@@ -101,6 +106,12 @@ def group_logs(read: Iterable[ReadLog]) -> tuple[list[JobLogs], list[SkippedLog]
             skipped += [SkippedLog(run.location, _STILL_RUNNING) for run in runs if run.is_running]
         jobs.append(JobLogs(_shown_name(name, runs), ended or runs))
     return jobs, skipped
+
+
+def _shape_of(log: EventLog) -> Hashable | None:
+    """None for one so simple that unrelated jobs would share it."""
+    stages = tuple((len(each.parent_ids), each.input_bytes > 0, each.shuffle_write_bytes > 0) for each in log.stages)
+    return (log.cluster_manager, log.spark_version, stages) if len(stages) >= _FEWEST_TELLING_STAGES else None
 
 
 def _summary_of(found: FoundLog, cache: SummaryCache, reread: bool) -> tuple[EventLog, bytes]:
@@ -126,8 +137,9 @@ def _without_copies(read: Iterable[ReadLog]) -> list[ReadLog]:
 def _job_of(log: ReadLog, name: str) -> tuple[str, Hashable]:
     if log.attempt_key:
         return history_id_in(log.attempt_key), None
-    # A default name says nothing, so only runs of the same stages are taken for one job.
-    return name, log.shape if name.lower() in _DEFAULT_NAMES else None
+    if _DEFAULT_NAME.fullmatch(name):  # It says nothing, so only runs of the same stages are taken for one job.
+        return re.sub("-[0-9]+$", "", name), log.shape or log.location
+    return name, None
 
 
 def _shown_name(name: str, runs: Sequence[ReadLog]) -> str:

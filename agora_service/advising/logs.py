@@ -64,6 +64,8 @@ def advise(
     skipped = sorted([*skipped, *running], key=lambda each: each.location)
     if not advised:
         raise ProblemError(_why_no_job(skipped))
+    if newest := max(filter(None, (job.last_run_at for job in advised)), default=None):
+        advised = [job.as_of(newest) for job in advised]
     return Advice(jobs=ranked(advised), skipped=skipped)
 
 

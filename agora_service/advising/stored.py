@@ -5,11 +5,12 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from datetime import UTC, datetime
 from functools import lru_cache
 from typing import NamedTuple
 
 from pydantic import BaseModel, ValidationError
-from sqlalchemy import Column, String, Table, Text, bindparam, delete, select
+from sqlalchemy import bindparam, delete, select
 
 from agora_predictor import PredictorError
 from agora_service.advising.choosing import DEFAULT_MAX_SLOWDOWN, JobAdvice, advice_for, ranked, runs_per_month
@@ -25,18 +26,9 @@ from agora_service.settings import Settings
 from agora_service.sizing import Catalogue, Size, SizedTask, size_task
 from agora_service.sizing.size import ClusterLayout
 from agora_service.storage.database import DamagedRecordError, Database
-from agora_service.storage.tables import KEY_LENGTH, bans, key_of, metadata
+from agora_service.storage.tables import bans, key_of, task_advice
 from agora_service.tuning.options import LiveTaskOptions, without_banned
 from agora_service.tuning.sizer import LiveSizing
-
-# What could be saved on each history, as JSON. `basis` is a digest of its revision, bans, the settings and the code.
-task_advice = Table(
-    "task_advice",
-    metadata,
-    Column("history_key", String(KEY_LENGTH), primary_key=True),
-    Column("basis", String(KEY_LENGTH), nullable=False),
-    Column("content", Text, nullable=False),
-)
 
 _SLICE_S = 1.0
 _CODE = ("agora_service/advising", "agora_service/history", "agora_service/sizing", "agora_predictor")
@@ -75,8 +67,9 @@ def find_waste(database: Database, settings: Settings, wanted: Sequence[Revision
         _keep(database, fresh, stale)
     verdicts |= {revision.key: verdict for revision, verdict in fresh.items()}
     known = {each.history_id: verdicts[each.key] for each in wanted if each.key in verdicts}
+    now = datetime.now(UTC)
     return Waste(
-        jobs=ranked(verdict.advice for verdict in known.values() if verdict.advice),
+        jobs=ranked(verdict.advice.as_of(now) for verdict in known.values() if verdict.advice),
         unsized={history_id: verdict.reason for history_id, verdict in known.items() if not verdict.advice},
         behind=len(stale) - len(fresh),
     )

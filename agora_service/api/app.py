@@ -8,6 +8,7 @@ from fastapi import FastAPI
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel
 
+from agora_service.alerts.sending import Sender
 from agora_service.analysis.predict import PredictRequest
 from agora_service.api import (
     calibrations,
@@ -33,8 +34,7 @@ from agora_service.api.monitoring import Metrics, RequestLog
 from agora_service.api.pages.controls import CHANGE
 from agora_service.api.pages.login import LOGIN, LOGOUT, Sessions, logins_of
 from agora_service.jobs.service import Jobs
-from agora_service.live.alerts.alerting import Alerting
-from agora_service.live.alerts.sending import Sender
+from agora_service.live.alerting import Alerting
 from agora_service.live.calibration import Registration
 from agora_service.live.ingesting import Ingesting
 from agora_service.live.leadership import NotLeadingError, Term

@@ -29,13 +29,13 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from structlog.contextvars import bound_contextvars
 
+from agora_service.alerts.alert import AlertKind
+from agora_service.alerts.sending import Sender
 from agora_service.api.errors import CLIENT_LEFT, RETRY_SOON, refuse
 from agora_service.dispatch import ClusterLoad
 from agora_service.history.outcomes import OutcomeBacklog
 from agora_service.jobs.records import SolveTimes
 from agora_service.jobs.service import Jobs
-from agora_service.live.alerts.alert import AlertKind
-from agora_service.live.alerts.sending import Sender
 from agora_service.live.replica import Replica
 from agora_service.live.runs import LiveBacklog
 from agora_service.storage.database import Database, DatabaseUnavailableError

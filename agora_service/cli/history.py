@@ -28,7 +28,9 @@ if TYPE_CHECKING:
 def ingest(
     locations: Annotated[
         list[str] | None,
-        typer.Argument(metavar="LOCATION", help="Folders, URLs or single logs. By default, AGORA_LOG_SOURCES."),
+        typer.Argument(
+            metavar="LOCATION", help="Folders, buckets, History Servers or logs. By default, AGORA_LOG_SOURCES."
+        ),
     ] = None,
     app_name: Annotated[
         str | None,

@@ -29,7 +29,7 @@ from agora_service.dispatch.messages import (
 )
 from agora_service.dispatch.planning import JointPlan, RunPlan, Snapshot
 from agora_service.dispatch.state import Assumption, DispatchState, DispatchTiming, ReplanRule, when_quiet
-from agora_service.dispatch.status import RunStatus, RunSummary, status_of, summary_of
+from agora_service.dispatch.status import RunStatus, RunSummary, status_of, summaries_of
 from agora_service.dispatch.why import why
 from agora_service.model import GoalScope, TaskRef
 
@@ -38,7 +38,6 @@ _PLAIN_ASK = Ask()
 _USUAL_TIMING = DispatchTiming()
 
 _MOST_CHECKS = 3
-_HEARTBEATS_AWAITED = 1.5
 
 # A task that may be silent loses its capacity only when Airflow has often been asked in vain, and it is long overdue.
 _MOST_UNANSWERED_CHECKS = 30
@@ -176,7 +175,7 @@ class Dispatcher:
             progress.beat(self._state, run, attempt.instance, record, running_s, config or {})
             self._hear_from_cluster(run, attempt)
 
-    def finish(self, attempt: Attempt, report: Report, now_s: float) -> Observation | None:
+    def finish(self, attempt: Attempt, report: Report, now_s: float, age_s: float = 0.0) -> Observation | None:
         """Free a try's capacity, and return what there is to learn from it, if this is news."""
         run, key = self._run(attempt.run, now_s), attempt.instance
         record = progress.record_of(self._state, run, key, attempt.try_number) if run else None
@@ -185,7 +184,7 @@ class Dispatcher:
                 progress.note_late_report(self._state, run, attempt, report)
             is_part = run and (attempt.task_id in run.graph.cluster_of or progress.outlives_its_task(run, key.task_id))
             return None if is_part else progress.observation(attempt, report, now_s, run)
-        return None if record.report else progress.finish(self._state, run, key, record, report)
+        return None if record.report else progress.finish(self._state, run, key, record, report, age_s)
 
     def note_memory_failure(self, task: TaskRef, key: str, failure: MemoryFailure) -> None:
         """An event log shows that the try with this `spark.agora.key` ran out. Its outcome may be still to come."""
@@ -249,9 +248,9 @@ class Dispatcher:
         self._to_resubmit.update(key for key, run in back.items() if run.prepared is None)
         replanning.resume(state, now_s, back.values())
 
-    def await_heartbeats(self, now_s: float) -> None:
+    def await_heartbeats(self, until_s: float) -> None:
         """Tasks may have started while no dispatcher was there, so grant no capacity until they have been heard of."""
-        self._state.uninformed_until_s = now_s + _HEARTBEATS_AWAITED * self._state.timing.heartbeat_s
+        self._state.uninformed_until_s = until_s
 
     def resume(self, now_s: float) -> None:
         """The dispatcher has been deaf for a while, so nobody's silence counts against them."""
@@ -263,7 +262,7 @@ class Dispatcher:
     def summaries(self, limit: int, dag_id: str | None = None) -> list[RunSummary]:
         """The newest runs first."""
         runs = (run for run in reversed(self._state.runs.values()) if dag_id in (None, run.key.dag_id))
-        return [summary_of(run, self._state.now_s) for run in islice(runs, limit)]
+        return summaries_of(self._state, islice(runs, limit))
 
     def run_keys(self) -> list[RunKey]:
         """The runs that are under way first, and among equals the newest."""
@@ -271,7 +270,7 @@ class Dispatcher:
         return [run.key for run in sorted(newest_first, key=lambda run: run.is_finished)]
 
     def summaries_of(self, keys: Iterable[RunKey]) -> list[RunSummary]:
-        return [summary_of(run, self._state.now_s) for key in keys if (run := self._state.runs.get(key))]
+        return summaries_of(self._state, filter(None, map(self._state.runs.get, keys)))
 
     def running_tasks(self) -> int:
         """Also those for which nothing is booked, since they too may be on the cluster."""

@@ -76,12 +76,12 @@ def beat(
 
 
 def finish(
-    state: DispatchState, run: DagRun, key: InstanceKey, record: AttemptRecord, report: Report
+    state: DispatchState, run: DagRun, key: InstanceKey, record: AttemptRecord, report: Report, age_s: float
 ) -> Observation | None:
-    """Return what there is to learn."""
+    """Return what there is to learn. The try ended `age_s` ago."""
     record.report = report
     if record.start_s is None and report.runtime_s is not None:
-        record.start_s = state.now_s - report.runtime_s
+        record.start_s = state.now_s - age_s - report.runtime_s
     if report.outcome == "success" and outlives_its_task(run, key.task_id):
         if not record.running:
             run.ended.discard(key.task_id)
@@ -91,7 +91,7 @@ def finish(
     if (owner := run.graph.cluster_of.get(key.task_id)) is None:
         return observation(key.attempt(record.try_number), report, state.now_s, run)
     if key.task_id == run.traits_of(owner).cluster_end and record.is_final:
-        return _close_cluster(state, run, owner)
+        return _close_cluster(state, run, owner, state.now_s - age_s)
     keep_cluster(state, run, owner)
     return None
 
@@ -302,7 +302,7 @@ def _note_end(state: DispatchState, run: DagRun, task_id: str, outcome: Outcome)
     state.sync_task(run, task_id)
 
 
-def _close_cluster(state: DispatchState, run: DagRun, owner: str) -> Observation | None:
+def _close_cluster(state: DispatchState, run: DagRun, owner: str, end_s: float) -> Observation | None:
     key = InstanceKey(run.key, owner, -1)
     record = run.record(owner)
     if record is None:
@@ -316,11 +316,12 @@ def _close_cluster(state: DispatchState, run: DagRun, owner: str) -> Observation
     life = replace(
         record.report,
         outcome="failed" if any(member.outcome == "failed" for member in members) else "success",
-        runtime_s=state.now_s - record.start_s,
+        runtime_s=end_s - record.start_s,
         out_of_memory=any(member.report and member.report.out_of_memory for member in members),
     )
-    if any(member.try_number != record.try_number for member in members):
-        life = replace(life, runtime_s=None)  # A retry made the cluster live longer than its size explains.
+    # A retry made the cluster live longer than its size explains, or its start was heard of after its end.
+    if end_s < record.start_s or any(member.try_number != record.try_number for member in members):
+        life = replace(life, runtime_s=None)
     return observation(key.attempt(record.try_number), life, state.now_s, run)
 
 

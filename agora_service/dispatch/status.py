@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Literal
 
 from agora_service.dispatch.admission import awaited_by, wait_of
@@ -10,7 +10,7 @@ from agora_service.dispatch.blockers import TakenSlots, TaskName, Wait
 from agora_service.dispatch.dag_run import AttemptRecord, DagRun, outcome_of_run, outcome_of_task
 from agora_service.dispatch.forecast import Forecast
 from agora_service.dispatch.messages import Config, Mode, Outcome, RunOutcome, TaskKey
-from agora_service.dispatch.state import DispatchState, DispatchTiming
+from agora_service.dispatch.state import DispatchState
 from agora_service.model.problem import RESCUE
 
 _MISSED_DEADLINE = (
@@ -152,18 +152,6 @@ class RunStatus(RunSummary):
         ended = {task.task_id for task in self.tasks if task.state == "ended"}
         pending = (task for task in self.tasks if task.state == "pending")
         return {task.task_id: [name for name in task.upstream if name not in ended] for task in pending}
-
-
-def summary_of(run: DagRun, now_s: float) -> RunSummary:
-    """Without a look at other runs, so no sooner than planned."""
-    alone = DispatchState({}, DispatchTiming(), "run", lambda *_: None)
-    alone.now_s = now_s
-    summary = _summary(run, now_s, Forecast(alone))
-    if summary.finished or run.mode == "observe" or summary.expected_end_s is None:
-        return summary
-    left = (step for task_id, step in (run.steps or {}).items() if not (task_id in run.ended or run.has_begun(task_id)))
-    ends_s = (step.end_s + step.rest_s for step in left if step.after)
-    return replace(summary, expected_end_s=max([summary.expected_end_s, *ends_s]))
 
 
 def summaries_of(state: DispatchState, runs: Iterable[DagRun]) -> list[RunSummary]:

@@ -46,6 +46,7 @@ from agora_service.storage.tables import (
     ledgers,
     lessons,
     runs,
+    task_advice,
 )
 from agora_service.text.errors import quoted
 
@@ -222,7 +223,7 @@ class StoredHistory:
         """Return how many runs the history had. Its bans and its lesson go too; its logs stay until they are pruned."""
         with self._database.transaction() as connection:
             revise(self._database, connection, [history_id])
-            for table in (bans, lessons, history_summaries, ledgers):
+            for table in (bans, lessons, history_summaries, ledgers, task_advice):
                 connection.execute(delete(table).where(table.c.history_key == history_key(history_id)))
             return connection.execute(delete(runs).where(runs.c.history_key == history_key(history_id))).rowcount
 

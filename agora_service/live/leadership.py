@@ -5,7 +5,7 @@ every write of a leader names its own, and fails once another has begun.
 """
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from sqlalchemy import Connection, func, select, update
 
@@ -31,8 +31,9 @@ class Term:
     """One replica's time as the leader."""
 
     number: int
-    gap_s: float
-    """How long there was none before it."""
+    gap_s: float | None
+    """How long the last one's lease had been over. None for the first of all."""
+    began_at: float = field(default_factory=time.monotonic)
     is_alone: bool = False
     """Whether, when it last wrote, no other replica had been seen for a minute."""
     is_over: bool = False
@@ -100,7 +101,7 @@ class Leadership:
             connection.execute(update(leader).values(followed_at=Now()))
             return None
         connection.execute(update(leader).values(term=row.term + 1, url=self._url))
-        term = Term(row.term + 1, max(gap_s, 0.0) if row.term else 0.0)
+        term = Term(row.term + 1, max(gap_s, 0.0) if row.term else None)
         term.renew(connection)
         return term
 

@@ -5,13 +5,13 @@ from contextlib import suppress
 from dataclasses import asdict, replace
 
 from agora_predictor import PredictorError
+from agora_service.alerts.alert import raise_alerts
+from agora_service.alerts.tasks import alerts_of
 from agora_service.dispatch import Observation
 from agora_service.history.ids import history_id_in, history_id_of
 from agora_service.history.outcomes import WaitingOutcomes
 from agora_service.history.records import HeldRates, StoredAttempt, StoredBaseline
 from agora_service.history.store import StoredHistory
-from agora_service.live.alerts.alert import raise_alerts
-from agora_service.live.alerts.tasks import alerts_of
 from agora_service.model import ProblemError, TaskRef
 from agora_service.model.quantities import HOUR_S
 from agora_service.settings import Settings
@@ -46,7 +46,7 @@ def learn_waiting(settings: Settings, database: Database, dag_id: str | None = N
             waiting.put_off(outcome.number, HOUR_S)
     for history_id in filter(None, set(learnt.values())):
         history.lessons.update(history_id)
-        raise_alerts(database, alerts_of(history_id, history))
+        raise_alerts(database, alerts_of(history_id, history, database))
     if learnt:
         waiting.remove(learnt.keys())
 

@@ -38,6 +38,8 @@ class Replica:
         """Raises `NotLeadingError`."""
         if live := self.leading:
             return live
+        if (term := self._leadership.term) and not term.is_over:  # It has yet to read the runs, and may never.
+            raise NotLeadingError(None, term.began_at)
         raise NotLeadingError(self._leadership.leader_url, self._leadership.led_at)
 
     @property

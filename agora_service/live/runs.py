@@ -52,8 +52,8 @@ from agora_service.storage.database import Database, DatabaseUnavailableError
 
 # The plugin gives up on a call after 3 s.
 _GRANT_STORED_S, _OUTCOME_STORED_S = 1.0, 2.5
-_NOTABLE_GAP_S = 10.0
-"""A shorter time with no leader passes as a wait. After a longer one, tasks have started by themselves."""
+# A task that started unanswered sends a heartbeat every second at first, and every ten in a long outage.
+_LONG_GAP_S, _HEARD_AFTER_SHORT_GAP_S, _HEARD_AFTER_LONG_GAP_S = 10.0, 2.5, 15.0
 _FINISHED_RUNS_S = 2.0
 _STOP_S = 3.0
 _MOST_SUBMISSIONS_WAITING = 10_000
@@ -123,9 +123,10 @@ class LiveRuns:
         """Read the stored runs and the controls, and set the threads going. Raises `StorageError`."""
         self._restore(finished=False)
         self._controls.look()
-        if self.term.gap_s > _NOTABLE_GAP_S:
+        if (gap_s := self.term.gap_s) is not None:
+            heard_s = _HEARD_AFTER_LONG_GAP_S if gap_s > _LONG_GAP_S else _HEARD_AFTER_SHORT_GAP_S
             with self._shared.working() as (dispatcher, now_s):
-                dispatcher.await_heartbeats(now_s)
+                dispatcher.await_heartbeats(now_s + heard_s)
         # A day's finished runs may take long to read, and no task needs them.
         recalling = threading.Thread(target=self._recall_finished, name="agora-recall", daemon=True)
         recalling.start()
@@ -185,7 +186,7 @@ class LiveRuns:
     async def finish(self, attempt: Attempt, report: Report, age_s: float = 0.0) -> None:
         """Return once it is stored, or raise `StorageError`. Its capacity is free either way."""
         with self._shared.working() as (dispatcher, now_s):
-            if observation := dispatcher.finish(attempt, report, now_s):
+            if observation := dispatcher.finish(attempt, report, now_s, age_s):
                 self._recorder.observations.append(replace(observation, ended_s=max(now_s - age_s, 0.0)))
                 self._awaited_logs.add(observation)
         await self._stored(attempt.run, _OUTCOME_STORED_S)

@@ -447,3 +447,12 @@ unsent_alerts = Table(
     Column("target_key", String(KEY_LENGTH), primary_key=True),
     Column("due_at", Double, nullable=False),
 )
+
+# What could be saved on each history, as JSON. `basis` is a digest of its revision, bans, the settings and the code.
+task_advice = Table(
+    "task_advice",
+    metadata,
+    Column("history_key", String(KEY_LENGTH), primary_key=True),
+    Column("basis", String(KEY_LENGTH), nullable=False),
+    Column("content", Text, nullable=False),
+)

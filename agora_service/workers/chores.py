@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from agora_service.alerts.weekly import summarise_week
 from agora_service.jobs.uploads import read_sent_upload
-from agora_service.live.alerts.weekly import summarise_week
 from agora_service.live.ingesting import ingest_source
 from agora_service.live.learner import prepare_ahead, refresh_summaries
 from agora_service.live.learning import learn_waiting

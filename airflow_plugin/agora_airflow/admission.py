@@ -8,7 +8,7 @@ from typing import Any
 
 from agora_airflow import compat, trigger
 from agora_airflow.adapters import adapter_for
-from agora_airflow.client import SUBMIT, WAIT, Admission, Attempt, Client
+from agora_airflow.client import WAIT, Admission, Attempt, Client
 from agora_airflow.compat import RESUME_METHOD, Context, Operator, running_task
 from agora_airflow.execution import Marker
 from agora_airflow.safety import task_log
@@ -49,14 +49,16 @@ def seek_admission(
     may_hold = may_hold and mode == APPLY and not declared.opts_out and may_be_held(running_task(context))
     inquiry = _open_inquiry(context, settings)
     own_states = inquiry.states
+
+    def submit_run() -> None:
+        inquiry.client.submit(describe_run(context, declared, mode))
+        inquiry.states = own_states
+
+    inquiry.submit_run = submit_run
     if may_hold:
         longest_s = _longest_hold_s(context, declared, settings, _ended_tasks(own_states))
         inquiry.hold_until_s = min(time.time() + longest_s, hold_until_s or math.inf)
     admission = inquiry.ask() if hold_until_s is None else inquiry.insist(_OUTAGE_AT_RENEWAL_S)
-    if admission.decision == SUBMIT:
-        inquiry.client.submit(describe_run(context, declared, mode))
-        inquiry.states = own_states
-        admission = inquiry.ask()
     if admission.decision != WAIT or not may_hold:
         return admission
     if hold_until_s is None:

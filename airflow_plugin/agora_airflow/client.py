@@ -18,7 +18,6 @@ GO, WAIT, SUBMIT = "go", "wait", "submit"
 
 _SHORTEST_HEARTBEAT_S, _LONGEST_HEARTBEAT_S = 0.1, 600.0
 _MOST_RUNS_TO_CHECK = 20
-_PAGE_TIMEOUT_S = 30.0  # The service starts a process for its first page.
 _JSON = {"Content-Type": "application/json"}
 
 
@@ -124,11 +123,6 @@ class Client:
         if not isinstance(info, dict):
             raise _unknown_answer()
         return info
-
-    def run_page(self, dag_id: str, run_id: str) -> bytes:
-        """One run's plan and course, as HTML."""
-        query = urlencode({"dag_id": dag_id, "run_id": run_id})
-        return self._call("GET", f"run-page?{query}", None, {}, _PAGE_TIMEOUT_S)
 
     def _time_to_answer_s(self, question: Mapping[str, Any]) -> float:
         return float(question["wait_s"]) + self.settings.request_timeout_s

@@ -17,7 +17,9 @@ from agora_airflow.job_output import JobOutput
 from agora_airflow.safety import task_log, tolerated
 
 UNANSWERED_HEARTBEATS_S = (1.0, 10.0)
-"""Before the first heartbeat of a task that started without an answer, and between the rest. They get it booked."""
+"""For a task that started without an answer: until one has got it booked, and afterwards or in a long outage."""
+
+_SHORT_OUTAGE_S = 20.0
 
 _XCOM_KEY = "agora"
 # A cluster may never be idle, so even a wait that may be a queue ends, after this many times the limit.
@@ -131,17 +133,21 @@ class Execution:
         if is_resized(self._size, size):
             self._take_as_own(size)
 
-    def beat(self) -> None:
+    def beat(self) -> bool:
+        """Return whether it was heard."""
         # Silent, and with no call to Airflow: the task's own code may fork, or be using the same channel.
         with suppress(Exception):
             self.client.beat(self.attempt, running_s=self.running_s or 0.0, config=self.marker.config)
             self.courier.catch_up()
+            return True
+        return False
 
     def _keep_beating(self) -> None:
-        pause_s, later_s = UNANSWERED_HEARTBEATS_S if self.marker.unanswered else (self.marker.heartbeat_s,) * 2
-        while not self._stopped.wait(pause_s):
-            pause_s = later_s
-            self.beat()
+        first_s, later_s = UNANSWERED_HEARTBEATS_S if self.marker.unanswered else (self.marker.heartbeat_s,) * 2
+        eager_until_s = time.monotonic() + _SHORT_OUTAGE_S
+        while not self._stopped.wait(first_s if time.monotonic() < eager_until_s else later_s):
+            if self.beat():
+                eager_until_s = 0.0
             self.stop_hopeless_rescue()
 
     def stop_hopeless_rescue(self) -> None:

@@ -7,7 +7,7 @@ import asyncio
 import math
 import resource
 import time
-from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -16,7 +16,7 @@ from airflow.triggers.base import BaseTrigger, TriggerEvent
 from asgiref.sync import sync_to_async
 
 from agora_airflow import compat
-from agora_airflow.client import WAIT, Admission, Client, ServiceError
+from agora_airflow.client import SUBMIT, WAIT, Admission, Client, ServiceError
 from agora_airflow.safety import tolerated
 from agora_airflow.settings import APPLY, load_settings
 
@@ -29,7 +29,7 @@ SHORTEST_DEFERRAL_S = 10.0
 POLL_INTERVAL_S = 1.0
 """The least time from one question to the next, for a service that answers at once."""
 
-LONGEST_WAIT_S = 30.0
+LONGEST_WAIT_S = 45.0
 """How long the service may keep a question open. Load balancers commonly cut a silent connection after 60 s."""
 
 _open_questions: set[object] = set()
@@ -46,6 +46,8 @@ class Inquiry:
     """The Unix time at which the task starts, whatever the service says."""
     states: list[dict[str, Any]] = field(default_factory=list)
     """What goes with the next question."""
+    submit_run: Callable[[], None] | None = None
+    """Only a worker can describe its run. A new leader may ask for that at any point of a hold."""
     _to_check: tuple[tuple[str, str], ...] = ()
     _next_check_s: float = 0.0
     _asked_s: float = -math.inf
@@ -70,12 +72,12 @@ class Inquiry:
         return max(0.0, self._asked_s + interval_s - time.monotonic())
 
     def ask(self, *, may_wait: bool = True) -> Admission:
-        return self._hear(self.client.ask(self._question(0.0, may_wait=may_wait)))
+        return self._ask(0.0, may_wait=may_wait)
 
     def wait(self, longest_s: float) -> Admission:
         """Ask for a task that is held, and let the service take up to this long over its answer."""
         try:
-            return self._hear(self.client.ask(self._question(longest_s)))
+            return self._ask(longest_s)
         except ServiceError as error:
             return self._bear(error, self.client.settings.max_outage_s)
 
@@ -93,6 +95,13 @@ class Inquiry:
             except ServiceError as error:
                 self._bear(error, min(patience_s, self.hold_s, self.client.settings.max_outage_s))
             time.sleep(self.pause_s(POLL_INTERVAL_S))
+
+    def _ask(self, longest_s: float, *, may_wait: bool = True) -> Admission:
+        admission = self._hear(self.client.ask(self._question(longest_s, may_wait=may_wait)))
+        if admission.decision != SUBMIT or self.submit_run is None:
+            return admission
+        self.submit_run()
+        return self._hear(self.client.ask(self._question(0.0, may_wait=may_wait)))
 
     def _question(self, longest_s: float, *, may_wait: bool = True) -> dict[str, Any]:
         now_s, hold_s = time.monotonic(), self.hold_s if may_wait else 0.0
@@ -168,7 +177,8 @@ async def _hold(inquiry: Inquiry, renew_at_s: float) -> str:
             await sync_to_async(inquiry.check)()
         with _time_to_stay_open() as longest_s:
             admission = await inquiry.wait_on_loop(min(longest_s, renew_at_s - time.time()))
-        if admission.decision != WAIT:
+        # The renewal submits a run that the service has lost. Firing before it would end the hold.
+        if admission.decision != WAIT and not (admission.decision == SUBMIT and renew_at_s < math.inf):
             return "the service has answered"
         await asyncio.sleep(inquiry.pause_s(POLL_INTERVAL_S))
     return "the longest hold is over"

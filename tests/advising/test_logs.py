@@ -1,5 +1,8 @@
+import json
 import os
+import re
 from datetime import UTC, datetime, timedelta
+from itertools import product
 
 import fsspec
 import pytest
@@ -73,6 +76,15 @@ def test_a_run_that_is_under_way_or_empty_does_not_spoil_its_job(tmp_path):
     advice = agora_service.advise(tmp_path)
     assert advice.jobs == expected
     assert [each.location.rpartition("/")[2] for each in advice.skipped] == ["b.inprogress", "c"]
+
+
+def test_a_job_that_has_stopped_running_saves_nothing_a_month(tmp_path):
+    for number, (name, day) in enumerate([*product(["retired"], range(3)), *product(["current"], range(60, 63))]):
+        events = json.dumps(log_events(f"app-{number}", name))
+        later = re.sub(r"\b17\d{11}\b", lambda ms, day=day: str(int(ms[0]) + day * 86_400_000), events)
+        write(tmp_path / str(number), json.loads(later))
+    rates = {job.name: job.runs_per_month for job in agora_service.advise(tmp_path).jobs}
+    assert rates == {"retired": None, "current": 30}
 
 
 @pytest.mark.parametrize(

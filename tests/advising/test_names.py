@@ -25,6 +25,8 @@ from agora_service.advising.names import job_name, job_names
         ("etl run_id=20260301", "etl"),
         ("etl-01ARZ3NDEKTSV4RRFFQ69G5FAV", "etl"),
         ("etl_q1_20260301", "etl_q1"),
+        ("agg_2026-03-01_30d", "agg 30d"),
+        ("agg_2026-03-01T02Z", "agg"),
         ("tpcds_sf10000", "tpcds_sf10000"),
         ("batch_2", "batch_2"),
         ("market-2026", "market-2026"),

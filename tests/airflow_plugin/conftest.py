@@ -62,9 +62,9 @@ class ScriptedService(ThreadingHTTPServer):
     def bodies(self, route):
         return [body for path, body in self.requests if path.partition("?")[0] == f"/v1/{route}"]
 
-    def wait_for(self, route):
+    def wait_for(self, route, count=1):
         with self._heard:
-            assert self._heard.wait_for(lambda: self.bodies(route), 60)
+            assert self._heard.wait_for(lambda: len(self.bodies(route)) >= count, 60)
 
     def answer(self, path, body):
         with self._heard:

@@ -158,6 +158,13 @@ def test_a_short_hold_stays_on_the_worker_and_passes_on_the_states_asked_for(ser
     assert service.bodies("admissions")[1]["states"] == [{"dag_id": "gone", "run_id": "run", "tasks": []}]
 
 
+def test_a_run_is_submitted_whenever_a_new_leader_asks_for_it(service, monkeypatch):
+    monkeypatch.setattr(admission, "HOLD_ON_WORKER_S", 60)
+    service.answers = [WAIT, SUBMIT, WAIT, GO]
+    assert size_of(run_job()) == PLANNED
+    assert len(service.bodies("runs")) == 1
+
+
 def test_a_held_task_defers_then_runs_its_own_hook_and_its_work_once(service):
     calls = []
 
@@ -234,7 +241,7 @@ def test_a_change_of_leader_while_a_hold_is_renewed_does_not_end_it(service, mon
     assert worker.resume().state == state
 
 
-@pytest.mark.parametrize(("retries", "longest_s"), [(1, 20), (0, 30)])
+@pytest.mark.parametrize(("retries", "longest_s"), [(1, 20), (0, 45)])
 def test_a_hold_on_the_worker_is_one_long_question_within_the_time_allowed(service, monkeypatch, retries, longest_s):
     monkeypatch.setattr(admission, "HOLD_ON_WORKER_S", 20 * retries)
     service.answers = [WAIT, b"cut off", WAIT, GO]

@@ -103,9 +103,9 @@ def test_a_running_task_sends_heartbeats(service):
 
 def test_so_does_one_whose_start_the_service_missed(service, monkeypatch):
     monkeypatch.setattr(execution, "UNANSWERED_HEARTBEATS_S", (0, 3600))
-    service.status = 503
-    assert run_job(work=lambda operator: service.wait_for("heartbeats")).state == "success"
-    assert [beat["config"] for beat in service.bodies("heartbeats")] == [WRITTEN]
+    service.answers, service.refusals = [b"rubbish"], {"heartbeats": [502, 502]}
+    assert run_job(work=lambda operator: service.wait_for("heartbeats", 3)).state == "success"
+    assert [beat["config"] for beat in service.bodies("heartbeats")] == [WRITTEN] * 3
 
 
 @pytest.mark.parametrize(

@@ -21,11 +21,15 @@ def fire(cluster):
     return lambda **changes: asyncio.run(events(**changes))
 
 
-@pytest.mark.parametrize("last", [GO, SUBMIT])
-def test_it_outlasts_a_bad_answer_and_fires_when_the_service_stops_saying_wait(service, fire, last):
-    service.answers = [WAIT, b"rubbish", WAIT, last]
+def test_it_outlasts_a_bad_answer_and_a_restart_and_fires_when_the_service_says_go(service, fire):
+    service.answers = [WAIT, b"rubbish", SUBMIT, GO]
     assert fire() == "the service has answered"
     assert [(each["attempt"], each["written"]) for each in service.bodies("admissions")] == [(ATTEMPT, WRITTEN)] * 4
+
+
+def test_with_no_renewal_to_come_it_fires_when_the_service_has_lost_the_run(service, fire):
+    service.answers = [SUBMIT]
+    assert fire(renew_at_s=None) == "the service has answered"
 
 
 def test_it_fires_when_the_service_stays_away(service, fire, monkeypatch):

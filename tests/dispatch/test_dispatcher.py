@@ -264,6 +264,15 @@ def test_a_cluster_holds_capacity_from_create_to_delete_and_is_learnt_from_as_on
     assert (bench.goes("b.job"), bench.dispatcher.load.overdrafts) == (True, 0)
 
 
+@pytest.mark.parametrize(("age_s", "life_s"), [(1500, 500), (2500, None)])
+def test_a_clusters_life_leaves_out_the_time_for_which_its_end_went_unreported(age_s, life_s):
+    bench = cluster_is_up()
+    assert bench.goes("a.step", hold_s=0)
+    bench.wait(2000, beating=["a.step"])
+    assert (bench.finish("a.step"), bench.goes("a.delete")) == (None, True)
+    assert bench.finish("a.delete", age_s=age_s).runtime_s == life_s
+
+
 @pytest.mark.parametrize(("delete", "goes"), [("upstream_failed", True), ("skipped", True), ("up_for_retry", False)])
 def test_a_cluster_whose_delete_will_never_come_is_let_go(delete, goes):
     bench = cluster_is_up()

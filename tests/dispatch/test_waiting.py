@@ -5,7 +5,6 @@ import pytest
 from agora_service.dispatch import PreparedRun, RunKey, TaskKey, TaskTraits
 from agora_service.dispatch.dag_run import PlannedStep
 from agora_service.dispatch.planning import RunPlan
-from agora_service.dispatch.status import summaries_of
 from agora_service.model import Option
 from tests.support.dispatching import START_S, Bench, attempt, option, prepared, task
 
@@ -33,8 +32,7 @@ def held(bench, run_id="z", run=None):
 
 def end_s(bench, run_id):
     """The list and the run's own page have to agree."""
-    state = bench.dispatcher._state
-    (summary,) = summaries_of(state, [state.runs[RunKey("dag", run_id)]])
+    (summary,) = bench.dispatcher.summaries_of([RunKey("dag", run_id)])
     assert summary.predicted_end_s(bench.now_s) == bench.status(run_id).expected_end_s
     return summary.expected_end_s - START_S
 

@@ -9,10 +9,10 @@ import httpx
 import pytest
 from sqlalchemy import update
 
-from agora_service.live.alerts.alert import Alert, raise_alerts
-from agora_service.live.alerts.sending import Sender
-from agora_service.live.alerts.tasks import alerts_of, rise_in
-from agora_service.live.alerts.weekly import summarise_week, summary_due
+from agora_service.alerts.alert import Alert, raise_alerts
+from agora_service.alerts.sending import Sender
+from agora_service.alerts.tasks import alerts_of, rise_in
+from agora_service.alerts.weekly import summarise_week, summary_due
 from agora_service.settings import Settings, SettingsError, load_settings, notify_urls
 from agora_service.storage.tables import alerts, unsent_alerts
 from tests.support.jobs import eventually
@@ -109,6 +109,8 @@ def test_a_wrong_url_is_named_by_its_place_alone(monkeypatch):
         ([600] * 10 + [300] * 3, None),
         ([5] * 10 + [10] * 3, None),
         (([600] * 27 + [1800] * 3) * 2, None),
+        ([600] * 20 + [800] * 3 + [600] * 20 + [6000] * 3, 43),
+        (([600] * 27 + [1800] * 3) * 2 + [1800], 57),
         (([600] * 6 + [1800]) * 4 + [600] + [1800] * 3, 29),
     ],
 )
@@ -125,13 +127,15 @@ def test_scatter_alone_is_no_rise():
 def test_a_job_that_gets_slower_on_one_size_is_reported_once(site):
     def night(size, runtime_s):
         site.ran(executors(size), runtime_s)
-        return [(alert.subject, alert.text) for alert in alerts_of("nightly/job", site.history)]
+        raise_alerts(site.database, raised := list(alerts_of("nightly/job", site.history, site.database)))
+        return [alert.text for alert in raised]
 
     assert not any(night(8, 600) for _ in range(5))
     assert not any(night(4, 1100) for _ in range(5))
     assert not any(night(4, 1800) for _ in range(2))
-    text = "Task job of DAG nightly got slower with no change of size: 30m00s a run, where 18m20s was usual."
-    assert night(4, 1800) == night(4, 1800) == [(("nightly/job", "night 11"), text)]
+    text = "Task job of DAG nightly got slower by itself: 30m00s a run, where 18m20s was usual on the same size."
+    assert night(4, 1800) == [text]
+    assert not any(night(4, runtime_s) for runtime_s in (1950, 1950, 1650, 1650))
 
 
 @pytest.mark.parametrize(
@@ -146,7 +150,7 @@ def test_a_job_that_gets_slower_on_one_size_is_reported_once(site):
 )
 def test_a_resize_that_went_wrong_is_reported(site, facts, news):
     site.ran(executors(2), 600, **{"option": "small", "written": executors(8)} | facts)
-    texts = [alert.text for alert in alerts_of("nightly/job", site.history)]
+    texts = [alert.text for alert in alerts_of("nightly/job", site.history, site.database)]
     assert [news in text for text in texts] == ([True] if news else [])
 
 
@@ -176,9 +180,10 @@ def test_a_service_warns_of_a_deadline_before_it_is_missed(webhook):
         service_process({"AGORA_NOTIFY": webhook.url}) as (url, process),
         httpx.Client(base_url=url, trust_env=False, timeout=60) as client,
     ):
-        tasks = [{"id": "job", "written": executors(2), "params": {"duration_s": 600}}]
-        for dag_id, deadline in (("tight", "15s"), ("easy", "2h")):
-            run = {"dag_id": dag_id, "run_id": "tonight", "params": {"deadline": deadline}, "tasks": tasks}
+        known = {"id": "job", "written": executors(2), "params": {"duration_s": 600}}
+        new = {"id": "new", "written": executors(2), "upstream": ["job"]}
+        for dag_id, deadline in (("tight", "15s"), ("easy", "15m")):
+            run = {"dag_id": dag_id, "run_id": "tonight", "params": {"deadline": deadline}, "tasks": [known, new]}
             client.post("/v1/runs", json=run).raise_for_status()
         attempt = {"dag_id": "shrunk", "run_id": "tonight", "task_id": "job"}
         failure = {"outcome": "failed", "runtime_s": 9, "option": "small", "config": executors(1)}
@@ -192,7 +197,7 @@ def test_a_service_warns_of_a_deadline_before_it_is_missed(webhook):
             "AGORA: deadline missed in tight",
             "AGORA: resize undone in shrunk",
         ]
-        assert "It is predicted to end 9m" in messages["AGORA: deadline at risk in tight"]
+        assert "It is predicted to end at least 9m" in messages["AGORA: deadline at risk in tight"]
         assert all(client.get(message.splitlines()[-1]).status_code == 200 for message in messages.values())
         assert 'agora_alerts_total{kind="deadline_at_risk"} 1.0' in client.get("/metrics").text
         assert process.log.read_text().count("alert='deadline_at_risk'") == 1

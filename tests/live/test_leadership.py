@@ -20,7 +20,7 @@ def lapse(database, for_s=1):
 
 def test_one_leads_until_its_lease_lapses_and_can_then_write_nothing(database):
     one = contested(database, ONE)
-    assert (one.term.number, one.term.gap_s, one.term.is_alone) == (1, 0, True)
+    assert (one.term.number, one.term.gap_s, one.term.is_alone) == (1, None, True)
     other, first = contested(database, OTHER), one.term
     one.contest()
     assert (other.term, other.leader_url, one.term, first.is_alone) == (None, ONE, first, False)

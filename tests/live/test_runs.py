@@ -51,7 +51,7 @@ class Site:
     def release(self):
         self._released.set()
 
-    def start(self, gap_s=0):
+    def start(self, gap_s=None):
         """It deposes whoever led, which is told nothing, as if it had been killed or paused."""
         (leadership := Leadership(self.database, "http://127.0.0.1:1")).contest()
         leadership.term.gap_s = gap_s
@@ -247,12 +247,16 @@ def test_runs_of_one_dag_that_wait_together_are_prepared_once(site):
     assert prepared in (["a", "d"], ["a", "b", "d"])
 
 
-def test_after_a_long_gap_tasks_that_started_meanwhile_are_heard_of_before_any_grant(site):
-    live = site.start(gap_s=60)
-    site.planned(live, "a")
+@pytest.mark.parametrize(("gap_s", "wait_s"), [(0, 3), (60, 16)])
+def test_after_a_gap_tasks_that_started_meanwhile_are_heard_of_before_any_grant(site, gap_s, wait_s):
+    live = site.start(gap_s)
+    live.submit(submission("a"))
+    eventually(lambda: live.status(RunKey("dag", "a")).tasks)
+    site.now_s += 1
+    eventually(lambda: live.status(RunKey("dag", "a")).state == "planned")
     assert "has been away" in ask(live, "a").reason
     live.heartbeat(job("unknown"), 30, SIZE)
-    site.pass_time(live, 16)
+    site.pass_time(live, wait_s)
     no_room = "it needs 4 vCPUs, 0 are free; job of dag (run unknown) holds 4, as an overdraft"
     assert (ask(live, "a").reason, live.load().overdrafts) == (no_room, 1)
     assert asyncio.run(live.admit(Attempt("dag", "unknown", "next"), Ask(), {})).decision == "submit"

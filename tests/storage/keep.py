@@ -10,12 +10,14 @@ import subprocess
 import sys
 import tempfile
 from contextlib import closing
+from datetime import UTC, datetime
 from io import BytesIO
 from pathlib import Path
 
 import psycopg
 
 from agora_service.advising.stored import refresh_advice
+from agora_service.alerts.alert import Alert, raise_alerts
 from agora_service.analysis.savings.ledgers import refresh
 from agora_service.api.pages.login import Sessions
 from agora_service.dispatch import Attempt, DagRun, Observation, RunKey
@@ -29,9 +31,12 @@ from agora_service.history.uploads import UploadParts
 from agora_service.jobs.leases import Leases, announce_worker
 from agora_service.jobs.queue import JobQueue
 from agora_service.live.calibration import Registration, Registrations
+from agora_service.live.controls.records import Change, Control, KeptSize
+from agora_service.live.controls.store import ControlStore
 from agora_service.live.prepared_ahead import PreparedAhead
 from agora_service.live.saved_plans import SavedPlans
 from agora_service.live.submission import LatestSubmissions, Submission
+from agora_service.model import Option
 from agora_service.problems.building import build_problem
 from agora_service.settings import Settings
 from agora_service.solve.registry import plan_problem
@@ -58,6 +63,10 @@ OUTCOME = Observation(
     baseline=option("4 executors", 40),
     trial=True,
 )
+_SET_AT = datetime(2026, 3, 1, tzinfo=UTC)
+PIN = Control(dag="nightly", task="score", mode="pin", set_by="ops", set_at=_SET_AT)
+PINNED = KeptSize(option=Option("m", 30, config={"tier": "m"}), written={"tier": "l"}, needs_retry=True)
+CHANGE = Change(dag="nightly", task="score", at=_SET_AT, by="ops", origin="HTTP", action="set", detail="mode pin")
 
 
 def populate(database):
@@ -82,6 +91,8 @@ def populate(database):
     with database.transaction() as connection:
         add_outcomes(connection, [OUTCOME])
     UploadParts(database, "upload").store(BytesIO(b"log"))
+    ControlStore(database).write(CHANGE, {PIN.scope: PIN}, {(PIN.scope, "pinned"): PINNED})
+    raise_alerts(database, [Alert("deadline_missed", ("nightly", "tonight"), "nightly", "It is late.", "runs")])
     sessions = Sessions("token", database)
     sessions.close(sessions.open())
     calibration = Registration(dag_id="nightly", run_id=f"{CALIBRATION_PREFIX}1", sizes={"score": "s"})

@@ -13,6 +13,7 @@ from agora_service.history.outcomes import WaitingOutcomes
 from agora_service.history.store import StoredHistory
 from agora_service.jobs.leases import Leases
 from agora_service.jobs.queue import JobQueue
+from agora_service.live.controls.store import ControlStore
 from agora_service.model import Plan
 from agora_service.model.errors import StorageError
 from agora_service.problems.building import build_problem
@@ -27,7 +28,7 @@ from agora_service.storage.database import (
     stored_version,
 )
 from agora_service.storage.tables import key_of, metadata
-from tests.storage.keep import AWKWARD_ID, KEPT, OUTCOME, PROBLEM, restore
+from tests.storage.keep import AWKWARD_ID, CHANGE, KEPT, OUTCOME, PIN, PINNED, PROBLEM, restore
 from tests.support.samples import log_events, run, summary_of
 
 
@@ -66,6 +67,14 @@ def test_an_outcome_that_waited_through_an_upgrade_is_read_whole(database_url, v
     restore(database_url, version)
     with closing(open_database(database_url)) as database:
         assert [each.read() for each in WaitingOutcomes(database).take(10)] == [OUTCOME]
+
+
+@pytest.mark.parametrize("version", known_versions()[known_versions().index("0007") :])
+def test_a_pin_outlasts_an_upgrade_with_its_size_and_its_record(database_url, version):
+    restore(database_url, version)
+    with closing(open_database(database_url)) as database:
+        store = ControlStore(database)
+        assert (store.read().size_of(PIN.scope), store.changes(PIN.scope, 10)) == (PINNED, [CHANGE])
 
 
 @pytest.fixture(params=known_versions())

@@ -72,8 +72,8 @@ class Bench:
     def goes(self, name, *arguments, **ask):
         return self.ask(name, *arguments, **ask).decision == "go"
 
-    def finish(self, name, outcome="success", index=-1, try_number=1, **report):
-        return self.dispatcher.finish(attempt(name, index, try_number), Report(outcome, **report), self.now_s)
+    def finish(self, name, outcome="success", index=-1, try_number=1, age_s=0, **report):
+        return self.dispatcher.finish(attempt(name, index, try_number), Report(outcome, **report), self.now_s, age_s)
 
     def tell(self, run_id, **states):
         tasks = [TaskState(task_id, -1, state) for task_id, state in states.items()]

@@ -129,7 +129,7 @@ def _form(request: Request, wanted: str, *, was_refused: bool) -> Response:
 
 
 def onwards(request: Request, wanted: str) -> Response:
-    page = wanted if _OWN_PAGE.fullmatch(wanted) else f"{HOME}/runs"
+    page = wanted if _OWN_PAGE.fullmatch(wanted) else f"{HOME}/waste"
     return RedirectResponse(request.scope.get("root_path", "") + page, status.HTTP_303_SEE_OTHER)
 
 

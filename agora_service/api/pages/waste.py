@@ -1,12 +1,12 @@
 """The first page: every observed task by what could be saved on it, and what has been saved so far."""
 
 import time
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 from fastapi import APIRouter, Request, Response
 from markupsafe import Markup
 
-from agora_service.advising.choosing import totals_of
+from agora_service.advising.choosing import IN_USE, totals_of
 from agora_service.advising.stored import find_waste
 from agora_service.analysis.savings import DEFAULT_DAYS
 from agora_service.analysis.savings.course import Course, savings_over_time
@@ -23,7 +23,6 @@ from agora_service.text.wording import Clock
 _PERIODS = (7, 30, 90)
 # For each of the page's two parts to work out what the learner has not come to yet.
 _PATIENCE_S = 0.25
-_IN_USE = timedelta(days=35)
 _MOST_UNSIZED = 50
 _DAYS = Axis("Day (UTC)", clock=Clock(datetime.fromtimestamp(0, UTC)), from_zero=False)
 
@@ -44,15 +43,14 @@ def _waste_page(database: Database, visit: Visit, settings: Settings) -> str:
     wanted, days = _tasks_of(database, visit), visit.number("days", DEFAULT_DAYS, max(_PERIODS))
     waste = find_waste(database, settings, wanted, _PATIENCE_S)
     courses, uncounted = savings_over_time(database, wanted, days, time.time(), _PATIENCE_S)
-    since = datetime.now(UTC) - _IN_USE
-    in_use = [job for job in waste.jobs if job.last_run_at and job.last_run_at > since]
+    in_use = [job for job in waste.jobs if job.is_in_use(datetime.now(UTC))]
     by_month = visit.query.get("order") == "month"
     return visit.render(
         "waste.html",
         waste=waste,
         behind=max(waste.behind, uncounted),
         totals=totals_of(in_use),
-        in_use_days=_IN_USE.days,
+        in_use_days=IN_USE.days,
         listing=paged(
             visit, sorted(waste.jobs, key=lambda job: -(job.monthly_saving or 0)) if by_month else waste.jobs
         ),

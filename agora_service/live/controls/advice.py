@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
 
+from agora_service.alerts.alert import Alert, raise_alerts
 from agora_service.dispatch import Planner, PreparedRun, TaskControl, plan_alone
 from agora_service.dispatch.ledger import Amounts
 from agora_service.dispatch.why import evidence_for
-from agora_service.live.alerts.alert import Alert, raise_alerts
 from agora_service.live.controls.records import AS_WRITTEN, Approval, KeptSize, Scope, WaitingSize, name_of
 from agora_service.live.controls.store import ControlStore
 from agora_service.live.submission import Submission

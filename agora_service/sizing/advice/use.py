@@ -83,8 +83,9 @@ class LoggedUse:
 
 
 def is_whole(log: EventLog) -> bool:
-    """Whether it shows a good run to its end. Databricks ends a cluster before its log."""
-    return not log.failed and (log.complete or log.vendor == "databricks")
+    """Whether it shows a good run to its end. Databricks ends a cluster before its log, but after the last job."""
+    has_ended = log.complete or (log.vendor == "databricks" and all(job.end_s is not None for job in log.jobs))
+    return has_ended and not log.failed
 
 
 def has_heavy_key(stage: Stage) -> bool:

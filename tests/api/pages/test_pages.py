@@ -106,7 +106,7 @@ def test_the_login_leads_only_to_our_own_pages(visitor):
         "/pages/x?\r\nA: b",
         "/metrics",
     )
-    assert {log_in(visitor, next=other).headers["Location"] for other in others} == {"/pages/runs"}
+    assert {log_in(visitor, next=other).headers["Location"] for other in others} == {"/pages/waste"}
 
 
 def test_the_cookie_is_secure_behind_a_proxy_that_speaks_https(visitor):
@@ -115,7 +115,7 @@ def test_the_cookie_is_secure_behind_a_proxy_that_speaks_https(visitor):
 
 
 def test_without_a_token_there_is_no_login_and_an_empty_page_says_what_to_do(tokenless):
-    assert tokenless.get("/pages/login").headers["Location"] == "/pages/runs"
+    assert tokenless.get("/pages/login").headers["Location"] == "/pages/waste"
     assert "Set-Cookie" not in log_in(tokenless).headers
     for name, advice in (
         ("savings", "let it run twice"),

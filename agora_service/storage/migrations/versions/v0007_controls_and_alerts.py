@@ -1,4 +1,4 @@
-"""What people have decided about tasks, and what they have been told."""
+"""What people have decided about tasks, what they have been told, and the advice for the first page."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -41,4 +41,10 @@ def upgrade() -> None:
         sa.Column("alert_key", sa.String(32), sa.ForeignKey("alerts.alert_key", ondelete="CASCADE"), primary_key=True),
         sa.Column("target_key", sa.String(32), primary_key=True),
         sa.Column("due_at", sa.Double, nullable=False),
+    )
+    op.create_table(
+        "task_advice",
+        sa.Column("history_key", sa.String(32), primary_key=True),
+        sa.Column("basis", sa.String(32), nullable=False),
+        sa.Column("content", sa.Text, nullable=False),
     )

@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 
 from sqlalchemy import select
 
+from agora_service.alerts.alert import Alert, raise_alerts
 from agora_service.analysis.savings.measuring import measure_savings
-from agora_service.live.alerts.alert import Alert, raise_alerts
 from agora_service.model.quantities import HOUR_S
 from agora_service.settings import Settings
 from agora_service.storage.database import Database

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Literal
 
+from sqlalchemy import select
+
 from agora_service.storage.database import Database
 from agora_service.storage.documents import Now
 from agora_service.storage.tables import alerts, key_of, unsent_alerts
@@ -41,3 +43,9 @@ def raise_alerts(database: Database, raised: Iterable[Alert]) -> None:
             insert = database.insert(alerts).values(alert_key=key, raised_at=Now(), content=asdict(alert))
             if connection.execute(insert.on_conflict_do_nothing().returning(alerts.c.alert_key)).first():
                 connection.execute(unsent_alerts.insert().values(alert_key=key, target_key=ANNOUNCEMENT, due_at=0))
+
+
+def was_raised(database: Database, kind: AlertKind, subjects: Iterable[tuple[str, ...]]) -> bool:
+    query = select(alerts.c.alert_key).where(alerts.c.alert_key.in_([key_of(kind, *each) for each in subjects]))
+    with database.reading() as connection:
+        return connection.scalar(query.limit(1)) is not None

@@ -5,9 +5,9 @@ from collections import Counter
 from typing import Any
 from urllib.parse import urlencode
 
-from sqlalchemy import ColumnElement, Row, delete, insert, select, update
+from sqlalchemy import ColumnElement, Row, and_, delete, insert, select, update
 
-from agora_service.live.alerts.alert import ANNOUNCEMENT, Alert, AlertKind
+from agora_service.alerts.alert import ANNOUNCEMENT, Alert, AlertKind
 from agora_service.model.quantities import HOUR_S
 from agora_service.settings import Settings, notify_urls
 from agora_service.storage.database import Database
@@ -91,4 +91,4 @@ class Sender:
 
 
 def _is(row: Row[Any]) -> ColumnElement[bool]:
-    return (unsent_alerts.c.alert_key == row.alert_key) & (unsent_alerts.c.target_key == row.target_key)
+    return and_(unsent_alerts.c.alert_key == row.alert_key, unsent_alerts.c.target_key == row.target_key)

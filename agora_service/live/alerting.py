@@ -4,10 +4,10 @@ import math
 import time
 from functools import partial
 
+from agora_service.alerts.sending import Sender
+from agora_service.alerts.weekly import summarise_week, summary_due
 from agora_service.jobs.routine import Routine
-from agora_service.live.alerts.deadlines import DeadlineWatch
-from agora_service.live.alerts.sending import Sender
-from agora_service.live.alerts.weekly import summarise_week, summary_due
+from agora_service.live.deadline_watch import DeadlineWatch
 from agora_service.live.process import TakesOrders
 from agora_service.live.replica import Replica
 from agora_service.model.quantities import HOUR_S
