@@ -89,9 +89,8 @@ def control(
             made = desk.changes(scope, _CHANGES_SHOWN)
             return show_result(made, lambda: render_changes(made.changes), as_json=as_json)
         if sets:
-            state = desk.set(
-                scope, _request(desk.state(scope), conf, mode=mode, size=size, goal=goal, deadline=deadline)
-            )
+            asked = _request(desk.state(scope), conf, mode=mode, size=size, goal=goal, deadline=deadline)
+            state = desk.clear(scope) if asked.is_empty else desk.set(scope, asked)
         elif approve or reject:
             state = (desk.approve if approve else desk.reject)(scope, size)
         elif undo or as_written:

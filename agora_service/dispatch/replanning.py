@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
+from dataclasses import replace
 
 from agora_service.dispatch.dag_run import DagRun, PreparedRun
 from agora_service.dispatch.ledger import Amounts
@@ -44,7 +45,13 @@ def revise(state: DispatchState, run: DagRun, prepared: PreparedRun) -> None:
     """A control has changed. What has started stays as it is, and the rest is planned again."""
     if prepared.deadline_s != run.graph.deadline_s:
         run.misses_deadline, run.chance = False, None
-    run.prepared = prepared
+    # What was planned for a task while it was free is now the advice.
+    advised = {
+        task_id: replace(traits, advised=step.option)
+        for task_id, traits in prepared.traits.items()
+        if traits.control.wants_advice and not run.traits_of(task_id).control.fixes_size and (step := run.step(task_id))
+    }
+    run.prepared = replace(prepared, traits={**prepared.traits, **advised})
     run.priced_options = {}
     state.want_plan(run)
     state.sync_run(run)

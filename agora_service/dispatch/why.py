@@ -64,7 +64,7 @@ class _Decision:
         elif control.fixes_size:
             yield from self._figures(taken)
             if control.mode == "approve" and traits.advised not in (None, taken.name, *control.banned):
-                yield f"{traits.advised!r} waits for approval, on the service's page of approvals."
+                yield f"The advice for this run is {traits.advised!r}. A lasting change waits for approval."
         elif step and taken.name != step.option:
             planned = run.graph.option(task_id, step.option)
             yield f"The plan had {planned.name!r}, at {figures_of(run.graph, planned)}."

@@ -60,7 +60,8 @@ def _holding(state: ControlState) -> str:
     parts += (f"{name} {value}" for name in ("size", "goal", "deadline") if (value := getattr(state, name)))
     whose = {"task": "", "dag": " for the DAG", "everything": " for everything"}.get(state.source)
     origin = f"Set{whose} by {state.set_by}, {_when(state.set_at)}." if state.set_at else "That mode is the default."
-    return f"{', '.join(parts)}. {origin}"
+    overruled = f" It runs as written, since {state.overruled}." if state.overruled else ""
+    return f"{', '.join(parts)}. {origin}{overruled}"
 
 
 def _approval(approval: Approval) -> Iterator[RenderableType]:

@@ -144,8 +144,8 @@ class Execution:
 
     def _keep_beating(self) -> None:
         first_s, later_s = UNANSWERED_HEARTBEATS_S if self.marker.unanswered else (self.marker.heartbeat_s,) * 2
-        eager_until_s = time.monotonic() + _SHORT_OUTAGE_S
-        while not self._stopped.wait(first_s if time.monotonic() < eager_until_s else later_s):
+        eager_until_s = time.time() + _SHORT_OUTAGE_S
+        while not self._stopped.wait(first_s if time.time() < eager_until_s else later_s):
             if self.beat():
                 eager_until_s = 0.0
             self.stop_hopeless_rescue()

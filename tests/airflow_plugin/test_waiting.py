@@ -47,9 +47,9 @@ class Story:
 
 
 @pytest.mark.parametrize(("until_s", "renew_at_s"), [(70, 1e9), (3600, 70)])
-def test_a_request_lasts_30_s_but_never_past_the_hold_or_its_renewal(monkeypatch, until_s, renew_at_s):
+def test_a_request_lasts_45_s_but_never_past_the_hold_or_its_renewal(monkeypatch, until_s, renew_at_s):
     story = Story(monkeypatch)
-    assert (story.hold(until_s, renew_at_s), story.asked) == (70, [(0, 30), (30, 30), (60, 10)])
+    assert (story.hold(until_s, renew_at_s), story.asked) == (70, [(0, 45), (45, 25)])
 
 
 def test_an_older_service_is_asked_once_a_second(monkeypatch):
@@ -61,7 +61,7 @@ def test_an_older_service_is_asked_once_a_second(monkeypatch):
 def test_states_that_are_owed_do_not_wait_behind_a_long_request(monkeypatch):
     story = Story(monkeypatch, is_old=True, check=(("dag", "run"),))
     story.hold(100)
-    assert story.asked[:3] == [(0, 30), (1, 30), (2, 1)]
+    assert story.asked[:3] == [(0, 45), (1, 45), (2, 1)]
 
 
 @pytest.mark.parametrize(
@@ -70,7 +70,7 @@ def test_states_that_are_owed_do_not_wait_behind_a_long_request(monkeypatch):
         ({"down_s": 29, "up_s": 41}, 200),
         ({"down_s": 29, "up_s": 58}, 200),
         ({"down_s": 29}, 59),
-        ({"down_s": 5, "hangs": True}, 60),
+        ({"down_s": 5, "hangs": True}, 75),
         ({"down_s": 5, "up_s": 45, "hangs": True}, 200),
     ],
 )
@@ -112,7 +112,7 @@ def test_held_tasks_take_no_threads_nor_all_files_and_hang_up_when_cancelled(mon
             runs = [trigger.AdmissionTrigger({}, time.time() + 3600).run() for _ in range(200)]
             held = [asyncio.ensure_future(anext(run)) for run in runs]
             waits_s = [question["wait_s"] for question in await take(service.questions, 200)]
-            assert (waits_s.count(30), waits_s.count(0)) == (150, 50)
+            assert (waits_s.count(45), waits_s.count(0)) == (150, 50)
             assert threading.active_count() <= before + 2
             for task in held:
                 task.cancel()

@@ -11,6 +11,7 @@ import httpx
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from agora_service.alerts.sending import Sender
 from agora_service.api.monitoring import Metrics, RequestLog
 from agora_service.jobs.service import Jobs
 from agora_service.live.replica import Replica
@@ -74,7 +75,9 @@ class TestRunningService:
 
 def test_metrics_are_served_while_the_database_is_gone(tmp_path):
     database = open_database(f"sqlite:///{tmp_path}/agora.db")
-    metrics = Metrics(Jobs(Settings(), database), database, Replica(database, "", lead=None))
+    metrics = Metrics(
+        Jobs(Settings(), database), database, Replica(database, "", lead=None), Sender(Settings(), database, "")
+    )
     metrics.count_request("GET", "/health", 503, 0.001)
     database.close()
     shutil.rmtree(tmp_path)

@@ -224,7 +224,7 @@ def test_a_new_size_waits_for_approval_and_a_rejected_one_does_not_come_back(nig
     answers = [nights.night(LEARNT, params={"goal": "cost"}) for _ in range(3)]
     assert [each.option for each in answers] == [None] * 3
     (first,) = nights.desk.approvals(Scope()).approvals
-    assert f"{first.size!r} waits for approval" in answers[-1].why
+    assert f"is {first.size!r}. A lasting change waits for approval" in answers[-1].why
     assert first.saving > 0
     assert "2 good runs" in first.evidence
     with nights.site.database.reading() as connection:
@@ -310,3 +310,53 @@ def test_a_task_with_no_choice_is_told_what_would_give_it_one(nights):
     assert "once it has had one good run" in nights.night(LEARNT).why
     nights.submit({"id": "job", "resizable": False})
     assert "declare it in [agora] operators" in nights.ask().why
+
+
+def test_a_pin_gives_way_to_a_setting_that_is_newly_written(nights):
+    bare = LEARNT | {"written": {INSTANCES: "16", "spark.executor.memory": "4g"}}
+    nights.night(bare)
+    nights.set(JOB, "pin", config={INSTANCES: "13"})
+    assert nights.night(bare).config == {INSTANCES: "13"}
+    assert nights.night(bare | {"written": executors(16, cores=4)}).option is None
+
+
+def test_a_pin_gives_way_to_a_capacity_that_has_shrunk(nights):
+    small = LEARNT | {"written": executors(4)}
+    nights.night(small)
+    nights.set(JOB, "pin", config={INSTANCES: "20"})
+    nights.site.settings.capacity = {"vcpus": 32}
+    answer = nights.night(small)
+    assert (answer.option, "AGORA_CAPACITY has 32" in answer.reason) == (None, True)
+
+
+def test_a_setting_that_is_added_to_a_pinned_size_is_not_applied(nights):
+    nights.night()
+    nights.set(JOB, "pin", size="lean")
+    task = stated()
+    task["params"]["options"][1]["config"]["spark.executor.memoryOverhead"] = "30g"
+    assert nights.night(task).option is None
+
+
+def test_a_step_back_never_goes_forward(nights):
+    assert nights.night().option == "lean"
+    assert [nights.desk.undo(JOB, "previous").size for _ in range(2)] == ["as written"] * 2
+
+
+def test_a_size_of_nothing_is_refused(nights):
+    nights.night(LEARNT)
+    with pytest.raises(ProblemError, match="is 0"):
+        nights.set(JOB, "pin", config={"spark.executor.cores": "0"})
+
+
+def test_a_run_that_comes_to_be_observed_keeps_its_plan_as_advice(nights):
+    nights.submit(stated())
+    nights.set(DAG, "observe")
+    assert "The advice is 'lean'" in nights.ask().why
+
+
+def test_a_control_that_is_overruled_says_so(nights):
+    nights.night()
+    assert nights.set(JOB, "pin", size="lean").overruled is None
+    assert nights.desk.ban(JOB, "lean").overruled == "that size is banned"
+    nights.night(stated(mode="off"))
+    assert nights.desk.state(JOB).overruled == "its params set its mode to 'off'"

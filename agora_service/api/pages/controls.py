@@ -57,7 +57,10 @@ async def _carry_out(form: Mapping[str, str], desk: ControlDesk) -> None:
     match form.get("action"):
         case "set":
             fields = {name: form[name] for name in ("mode", "size", "goal", "deadline") if name in form}
-            await carry_out(ControlDesk.set, desk, scope, parse_as(ControlRequest, fields))
+            if (asked := parse_as(ControlRequest, fields)).is_empty and not asked.size:
+                await run_in_threadpool(desk.clear, scope)
+            else:
+                await carry_out(ControlDesk.set, desk, scope, asked)
         case "clear":
             await run_in_threadpool(desk.clear, scope)
         case "undo":

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from agora_service.dispatch import AUTO, PreparedRun, RunKey, TaskControl, TaskKey, TaskTraits
+from agora_service.dispatch.ledger import Amounts
 from agora_service.live.controls.records import KeptSize, Scope
 from agora_service.live.controls.store import ROLE_IN, Controls
 from agora_service.live.dag_params import aimed, weight_of
@@ -11,6 +12,7 @@ from agora_service.live.submission import Submission
 from agora_service.live.tasks import opt_out_of
 from agora_service.model import Option, Task
 from agora_service.settings import Settings
+from agora_service.sizing.size import size_keys_of
 
 _WHOSE = {"task": "it", "dag": "its DAG", "everything": "everything"}
 
@@ -37,7 +39,8 @@ def under_control(prepared: PreparedRun, controls: Controls, submitted_s: float,
     changed: dict[str, tuple[Task, TaskTraits]] = {}
     for task in prepared.dag.tasks:
         traits = prepared.traits_of(task.id)
-        if (revised := _task_under(Scope(prepared.dag.id, task.id), task, traits, controls))[1] is not traits:
+        revised = _task_under(Scope(prepared.dag.id, task.id), task, traits, controls, settings.capacity)
+        if revised[1] is not traits:
             changed[task.id] = revised
     if changed:
         tasks = tuple(changed[task.id][0] if task.id in changed else task for task in prepared.dag.tasks)
@@ -60,14 +63,16 @@ def _set_for(scope: Scope, controls: Controls) -> TaskControl:
     return TaskControl(control.mode, reason, banned=banned)
 
 
-def _task_under(scope: Scope, task: Task, traits: TaskTraits, controls: Controls) -> tuple[Task, TaskTraits]:
+def _task_under(
+    scope: Scope, task: Task, traits: TaskTraits, controls: Controls, capacity: Amounts
+) -> tuple[Task, TaskTraits]:
     if traits.control.is_own:
         return task, traits
     control, size = _set_for(scope, controls), controls.size_of(scope)
     if size is None:
         remark = {"pin": ", at the size that is written", "approve": ", and no other size is approved"}
         control = replace(control, reason=control.reason + remark[control.mode]) if control.mode in remark else control
-    elif obstacle := _obstacle(size, task, traits, control):
+    elif obstacle := _obstacle(size, task, traits, control, capacity):
         lapsed = f"{control.reason}, but the {ROLE_IN[control.mode]} size {size.option.name!r} is not used: {obstacle}"
         control = replace(control, reason=lapsed)
     else:
@@ -81,13 +86,16 @@ def _task_under(scope: Scope, task: Task, traits: TaskTraits, controls: Controls
     return task, traits if control == traits.control else replace(traits, control=control)
 
 
-def _obstacle(size: KeptSize, task: Task, traits: TaskTraits, control: TaskControl) -> str | None:
+def _obstacle(size: KeptSize, task: Task, traits: TaskTraits, control: TaskControl, capacity: Amounts) -> str | None:
     option = _on_offer(size, task)
     names = {size.option.name, option.name if option else size.option.name}
     if names & control.banned:
         return "it is banned by hand"
-    if any(str(traits.written.get(key, value)) != value for key, value in size.written.items()):
+    if size_keys_of(traits.written) != size.written:
         return "its author has written another size since"
+    for name, limit in capacity.items():
+        if (needed := size.option.demand.get(name, 0)) > max(limit, _today(task).demand.get(name, 0)):
+            return f"it needs {needed:g} {name}, and AGORA_CAPACITY has {limit:g}"
     if option:
         return None
     if cause := traits.ruled_out.get(size.option.name):
@@ -98,11 +106,16 @@ def _obstacle(size: KeptSize, task: Task, traits: TaskTraits, control: TaskContr
 
 
 def _on_offer(size: KeptSize, task: Task) -> Option | None:
-    """With this run's own prediction. Since a rescue, it may have more memory besides."""
+    """With this run's own prediction. It may have more only where every size does, as memory since a rescue."""
     kept = size.option
-    if (named := task.option(kept.name)) and all(named.config.get(key) == its for key, its in kept.config.items()):
+    named, common = task.option(kept.name), _today(task).config
+    if named and named.config in (kept.config, {**common, **kept.config}):
         return named
     return next((option for option in task.options if kept.config and option.config == kept.config), None)
+
+
+def _today(task: Task) -> Option:
+    return task.option(task.current or "") or task.options[0]
 
 
 def _named_apart(option: Option, task: Task) -> Option:

@@ -28,7 +28,8 @@ from agora_service.live.controls.records import (
 )
 from agora_service.live.controls.sizes import DagSizes
 from agora_service.live.controls.store import Controls, ControlStore
-from agora_service.live.submission import LatestSubmissions
+from agora_service.live.submission import LatestSubmissions, SubmittedTask
+from agora_service.live.tasks import opt_out_of
 from agora_service.model import ProblemError
 from agora_service.settings import Settings
 from agora_service.storage.database import Database
@@ -53,6 +54,7 @@ class ControlDesk:
         controls = self._store.read()
         nearest, size, aim = controls.nearest(scope), controls.size_of(scope), controls.aim_of(scope.dag)
         mode, within = controls.mode_of(scope), (each for each in controls.by_scope if scope in each.outwards)
+        submitted = self._submitted(scope)
         return ControlState(
             **scope._asdict(),
             mode=mode,
@@ -64,7 +66,8 @@ class ControlDesk:
             goal=aim.goal,
             deadline=aim.deadline,
             own=controls.by_scope.get(scope),
-            is_known=self._is_known(scope),
+            is_known=scope.dag is None or bool(submitted),
+            overruled=_overruled(scope, submitted, size, self._bans),
             controls=[controls.by_scope[each] for each in sorted(within, key=lambda s: (s.dag or "", s.task or ""))],
         )
 
@@ -145,11 +148,10 @@ class ControlDesk:
     def _by(self) -> str:
         return self.actor.name or self.actor.origin
 
-    def _is_known(self, scope: Scope) -> bool:
-        if scope.dag is None:
-            return True
-        latest = LatestSubmissions(self.database).of(scope.dag)
-        return latest is not None and scope.task in (None, *(task.id for task in latest.submission.tasks))
+    def _submitted(self, scope: Scope) -> list[SubmittedTask]:
+        """Its tasks in its DAG's latest run."""
+        latest = LatestSubmissions(self.database).of(scope.dag) if scope.dag else None
+        return [task for task in latest.submission.tasks if scope.task in (None, task.id)] if latest else []
 
     def _sizes_of(self, scope: Scope) -> DagSizes:
         return DagSizes(scope.ref.dag, self.database, self.settings)
@@ -189,7 +191,9 @@ class ControlDesk:
         if present == AS_WRITTEN and not any(had):
             raise ProblemError(f"{quoted(scope.name)} has had no other size than is written in its recent runs.")
         passed = {present, *(ban.option for ban in self._bans.of(scope.history_id))}
-        earlier = list(dropwhile(lambda size: name_of(size) != present, had)) or had
+        earlier = list(dropwhile(lambda size: name_of(size) != present, had))
+        if not earlier and present != AS_WRITTEN:  # It is pinned to a size that it has yet to run on.
+            earlier = had
         return next((size for size in earlier if name_of(size) not in passed), None)
 
     def _usable(self, scope: Scope, size: KeptSize | None) -> KeptSize | None:
@@ -222,7 +226,7 @@ class ControlDesk:
 
 
 def _check(scope: Scope, asked: ControlRequest) -> None:
-    if not (asked.mode or asked.goal or asked.deadline):
+    if asked.is_empty:
         raise ProblemError("Give a 'mode': auto, approve, pin, observe or off. A DAG also takes a goal or a deadline.")
     if (asked.size or asked.config) and (asked.mode != "pin" or (asked.size and asked.config)):
         raise ProblemError("A size goes with the mode 'pin'. Give either its name or its settings.")
@@ -230,6 +234,14 @@ def _check(scope: Scope, asked: ControlRequest) -> None:
         raise ProblemError("A goal or a deadline is a whole DAG's. Leave the task out.")
     if asked.deadline is not None:
         parse_deadline(asked.deadline)
+
+
+def _overruled(scope: Scope, submitted: list[SubmittedTask], size: KeptSize | None, bans: BanStore) -> str | None:
+    if scope.task and submitted and (own := opt_out_of(submitted[0])):
+        return own.reason
+    if size and any(ban.option == size.option.name for ban in bans.of(scope.history_id)):
+        return "that size is banned"
+    return None
 
 
 def _present(scope: Scope, controls: Controls, known: DagSizes) -> KeptSize | None:

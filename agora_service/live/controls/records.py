@@ -87,6 +87,10 @@ class ControlRequest(BaseModel):
     goal: Goal | None = Field(default=None, description="It overrides the DAG's params, as `deadline` does.")
     deadline: str | None = Field(default=None, max_length=200, description="As in `06:30 Europe/Berlin` or `2h`.")
 
+    @property
+    def is_empty(self) -> bool:
+        return not (self.mode or self.goal or self.deadline)
+
 
 class Control(Scoped):
     """What is set for one task, one DAG or everything."""
@@ -158,7 +162,7 @@ class WaitingSize(BaseModel):
 
 
 class ControlState(Scoped):
-    """What holds for a task, a DAG or everything. An opt-out in a task's params overrules it."""
+    """What holds for a task, a DAG or everything."""
 
     mode: ControlMode
     source: Literal["task", "dag", "everything", "default"] = Field(description="Whose control gives the mode.")
@@ -170,6 +174,7 @@ class ControlState(Scoped):
     deadline: str | None
     own: Control | None = Field(description="What is set exactly here.")
     is_known: bool = Field(description="Whether Airflow has submitted a run with it. If not, check the name.")
+    overruled: str | None = Field(default=None, description="Why the task runs as written all the same.")
     controls: list[Control] = Field(description="All that are set here or within.")
 
 

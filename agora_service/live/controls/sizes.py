@@ -66,6 +66,8 @@ class DagSizes:
         if unknown := config.keys() - wanted.keys():
             example = "spark.executor.instances, spark.executor.memory, nodes or instance_type"
             raise ProblemError(f"{quoted(min(unknown))} is no setting of a size, or has no such value. Use {example}.")
+        if nothing := [key for key, value in wanted.items() if not value.strip("0kmgtb") and "min" not in key]:
+            raise ProblemError(f"{quoted(nothing[0])} is 0, with which no job can run. Give 1 or more.")
         traits = latest.traits_of(task_id)
         written = size_keys_of(traits.written)
         for option in latest.tasks[task_id].options:
