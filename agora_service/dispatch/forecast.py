@@ -88,9 +88,10 @@ class Forecast:
                 ready_s = max(ready_s, step.start_s)
         capacity = self._state.ledger.capacity if run.mode == "apply" else {}
         width = ResidualDag(run, "", capacity, self._now_s).width(task_id, option, to_start + len(ends_s))
-        lanes_s = sorted([max(end_s, ready_s) for end_s in ends_s] + [ready_s] * (width - len(ends_s)))
-        waves, lane = divmod(to_start - 1, len(lanes_s))
-        return Span(lanes_s[0], max([lanes_s[lane] + (waves + 1) * option.duration_s, *ends_s]))
+        free = max(width - len(ends_s), 0)
+        waves, last = divmod(to_start - 1, free + len(ends_s))
+        first_s, last_s = (ready_s if lane < free else max(ends_s[lane - free], ready_s) for lane in (0, last))
+        return Span(first_s, max([last_s + (waves + 1) * option.duration_s, *ends_s]))
 
     def _unseen_span(self, run: DagRun, task_id: str, ready_s: float) -> Span:
         """A sensor, for one, starts and ends without a word."""

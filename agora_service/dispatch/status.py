@@ -1,6 +1,7 @@
 """A run's planned and real course, for people to read. Times are on the dispatcher's clock."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Literal
@@ -229,13 +230,13 @@ def _costs(run: DagRun, task_id: str) -> tuple[float, float]:
     planned, has_ended = step.option if step else None, task_id in run.ended
     tried = [record for record in run.records(task_id) if record.start_s is not None or record.earlier]
     last = [record for record in tried if has_ended or record.outcome != "failed"]
-    options = [planned if run.mode == "observe" else _option_of(record) for record in last]
+    options = Counter(planned if run.mode == "observe" else _option_of(record) for record in last)
     if not has_ended:
-        options += [None] * (len(tried) - len(last))  # Most retries run as written.
-        options += [planned] * (run.instances(task_id) - len(tried))
-    wasted = [_option_of(record) for record in _failed_resizes(run, task_id) if record not in last]
-    cost = math.fsum(run.graph.option(task_id, name).cost or 0.0 for name in options + wasted)
-    return cost, (run.graph.option(task_id).cost or 0.0) * len(options)
+        options[None] += len(tried) - len(last)  # Most retries run as written.
+        options[planned] += max(run.instances(task_id) - len(tried), 0)
+    wasted = Counter(_option_of(record) for record in _failed_resizes(run, task_id) if record not in last)
+    cost = math.fsum(n * (run.graph.option(task_id, name).cost or 0.0) for name, n in (options + wasted).items())
+    return cost, (run.graph.option(task_id).cost or 0.0) * options.total()
 
 
 def _failed_resizes(run: DagRun, task_id: str) -> list[AttemptRecord]:

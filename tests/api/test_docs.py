@@ -40,14 +40,17 @@ def test_the_examples_work(client, path, model):
     assert client.post(path, json=example).status_code == 200
 
 
-def test_schemathesis_gets_only_replies_that_the_schema_describes_and_no_5xx(guarded, tmp_path):
+def test_schemathesis_gets_only_replies_that_the_schema_describes_and_no_5xx(guarded, client, tmp_path):
     checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
     command = [Path(sys.executable).with_name("schemathesis"), "run", OPENAPI_FILE, "--url", guarded[0]]
     command += ["--header", f"Authorization: Bearer {TOKEN}", "--checks", checks, "--phases", "examples,fuzzing"]
     command += ["--seed", "5", "--max-examples", "20", "--generation-database", "none", "--no-shrink", "--no-color"]
     command += ["--suppress-health-check", "all", "--request-timeout", "60"]
     env = os.environ | {"NO_PROXY": "127.0.0.1", "no_proxy": "127.0.0.1"}
-    result = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True, timeout=300)
+    try:
+        result = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True, timeout=300)
+    finally:
+        client.delete("/controls").raise_for_status()  # One for everything would hold for the other tests' DAGs.
     assert result.returncode == 0, result.stdout + result.stderr
     operations = sum(map(len, json.loads(OPENAPI_FILE.read_text(encoding="utf-8"))["paths"].values()))
     assert f"Tested: {operations}" in result.stdout

@@ -322,3 +322,12 @@ def test_a_run_is_planned_with_the_outcome_that_came_just_before_it(site):
 
     eventually(lambda: answer().decision == "go")
     assert "predicted to take" in answer().reason
+
+
+def test_a_run_is_summed_up_without_going_through_its_instances(site):
+    task = {"id": "job", "mapped": True, "map_count": 2**31, "params": {"options": [OPTIONS[0] | {"demand": {}}]}}
+    live = site.start()
+    live.submit(Submission(dag_id="dag", run_id="wide", tasks=[task]))
+    site.planned(live, "wide")
+    (run,) = live.summaries(1)
+    assert (run.baseline_cost, run.expected_end_s - site.now_s) == (10 * 2**31, pytest.approx(100, abs=5))
