@@ -219,9 +219,10 @@ class _JointPlanning:
         return math.inf if deadline_s is None else deadline_s - self._now_s
 
     def _allowed_s(self, key: str) -> float:
-        """The first baseline stands if the rest as written would now end later, so that no leeway is spent twice."""
+        """No leeway is spent twice, and the time that a run has won on its usual end stays its own to spend."""
         run = self.residuals[key].run
-        baseline_end_s = min(run.baseline_end_s or math.inf, self._now_s + self._baseline_ends[key])
+        as_written_s = max(self._now_s + self._baseline_ends[key], self._usual_ends[key])
+        baseline_end_s = min(run.baseline_end_s or math.inf, as_written_s)
         return run.graph.allowed_end_s(baseline_end_s, self._usual_ends[key] - run.submitted_s) - self._now_s
 
     def _end_alone_s(self, residual: ResidualDag) -> float:

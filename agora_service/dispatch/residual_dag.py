@@ -167,7 +167,7 @@ class ResidualDag:
         """The time that is planned for, and its interval."""
         elapsed_s = self._now_s - (self._now_s if record.start_s is None else record.start_s)
         left_s = option.duration_s - elapsed_s
-        left_s = max(math.ceil(left_s if left_s > 0 else _OVERRUN_SHARE_LEFT * elapsed_s), 1)
+        left_s = max(round(left_s if left_s > 0 else _OVERRUN_SHARE_LEFT * elapsed_s), 1)
         return left_s, *left_of(option, elapsed_s, left_s, self.confidence)
 
     def _open(self, task: Task) -> Task:

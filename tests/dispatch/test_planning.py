@@ -225,3 +225,13 @@ def test_pooled_goals_keep_cost_units_apart():
     bench.plan(expensive=prepared(task("job", option(cost=1000))))
     bench.plan(dollars=prepared(hurried, goal=0.5), hours=prepared(hurried, goal=0.5, cost_unit="core-hours"))
     assert [bench.end_of(run_id) for run_id in ("dollars", "hours")] == [90, 100]
+
+
+def test_the_time_that_one_task_wins_is_still_there_for_the_next_in_a_later_plan():
+    first = task("first", option(), option("tuned", 50, cost=0.5))
+    second = task("second", option(), option("small", 160, 2, cost=0.5), upstream=["first"])
+    bench = Bench()
+    bench.plan(a=prepared(first, second))
+    assert bench.ask("a.first").option == "tuned"
+    bench.dispatcher.resume(bench.now_s)
+    assert bench.plan()[attempt("a.first").run].steps["second"].option == "small"
