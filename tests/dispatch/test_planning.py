@@ -234,4 +234,4 @@ def test_the_time_that_one_task_wins_is_still_there_for_the_next_in_a_later_plan
     bench.plan(a=prepared(first, second))
     assert bench.ask("a.first").option == "tuned"
     bench.dispatcher.resume(bench.now_s)
-    assert bench.plan()[attempt("a.first").run].steps["second"].option == "small"
+    assert bench.plan()[RunKey("dag", "a")].steps["second"].option == "small"
