@@ -22,7 +22,7 @@ import zstandard
 
 from agora_predictor import PredictorError, locate, read_event_log
 from agora_predictor.eventlog.parts import MAX_UNPACKED_BYTES, read_content
-from agora_service.advising.processes import usable_cores
+from agora_service.solve.cores import usable_cores
 from benchmarks.data import data_folder
 from benchmarks.measuring import hardware, print_table
 

@@ -20,10 +20,6 @@ _LARGEST_BATCH = 8
 _BATCHES_FOR_EACH = 32
 
 
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 class Workers:
     """Without a pool, the work is done in this process."""
 

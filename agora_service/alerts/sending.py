@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 from sqlalchemy import ColumnElement, Row, and_, delete, insert, select, update
 
 from agora_service.alerts.alert import ANNOUNCEMENT, Alert, AlertKind
-from agora_service.model.quantities import HOUR_S
+from agora_service.model.quantities import DAY_S
 from agora_service.settings import Settings, notify_urls
 from agora_service.storage.database import Database
 from agora_service.storage.documents import Now
@@ -16,8 +16,8 @@ from agora_service.storage.tables import alerts, key_of, unsent_alerts
 from agora_service.text import wording
 
 _RETRY_S = 60
-_TRIED_FOR_S = 24 * HOUR_S
-_KEPT_FOR_S = 90 * 24 * HOUR_S
+_TRIED_FOR_S = DAY_S
+_KEPT_FOR_S = 90 * DAY_S
 
 _log = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ from sqlalchemy import select
 
 from agora_service.alerts.alert import Alert, raise_alerts
 from agora_service.analysis.savings.measuring import measure_savings
-from agora_service.model.quantities import HOUR_S
+from agora_service.model.quantities import DAY_S
 from agora_service.settings import Settings
 from agora_service.storage.database import Database
 from agora_service.storage.tables import alerts
@@ -29,7 +29,7 @@ def summarise_week(date: str, now_s: float, settings: Settings, database: Databa
         f"{wording.count(total.resized_runs, 'resized run')}, measured in {total.unit}: {total.verdict}."
         for total in savings.totals
     ]
-    of_the_week = select(alerts.c.content).where(alerts.c.raised_at > now_s - _DAYS * 24 * HOUR_S)
+    of_the_week = select(alerts.c.content).where(alerts.c.raised_at > now_s - _DAYS * DAY_S)
     with database.reading() as connection:
         kinds = Counter(content["kind"] for content in connection.scalars(of_the_week))
     del kinds["weekly_summary"]

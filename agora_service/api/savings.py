@@ -36,8 +36,8 @@ def make_router(background: Background) -> APIRouter:
     return router
 
 
-def csv_reply(text: str) -> Response:
-    headers = {"Content-Disposition": 'attachment; filename="agora-savings.csv"', "Cache-Control": "no-store"}
+def csv_reply(text: str, name: str = "agora-savings.csv") -> Response:
+    headers = {"Content-Disposition": f'attachment; filename="{name}"', "Cache-Control": "no-store"}
     return Response(text, headers=headers, media_type="text/csv")
 
 

@@ -9,14 +9,13 @@ from agora_service.dispatch.choice import choose
 from agora_service.dispatch.dag_run import AttemptRecord, DagRun
 from agora_service.dispatch.ledger import Amounts
 from agora_service.dispatch.messages import TaskKey
-from agora_service.dispatch.residual_dag import ResidualDag
+from agora_service.dispatch.residual_dag import OVERRUN_SHARE_LEFT, ResidualDag
 from agora_service.dispatch.state import DispatchState
 from agora_service.model import Option
 from agora_service.model.quantities import TOLERANCE
 
 _FORESIGHT = 64
 """How many of other runs' next starts and ends are followed. Later ones are taken to go as planned."""
-_OVERRUN_SHARE_LEFT = 0.25
 
 
 class Span(NamedTuple):
@@ -106,7 +105,7 @@ class Forecast:
         end_s = start_s + run.booked_option(task_id, record).duration_s
         if end_s >= self._now_s:
             return end_s
-        return self._now_s + min(self._now_s - end_s, _OVERRUN_SHARE_LEFT * (self._now_s - start_s))
+        return self._now_s + min(self._now_s - end_s, OVERRUN_SHARE_LEFT * (self._now_s - start_s))
 
     def _room_s(self, option: Option) -> float:
         """When the tasks that are running now will have left room for it."""

@@ -20,7 +20,7 @@ from agora_service.model.problem import RESCUE
 from agora_service.model.quantities import TOLERANCE
 
 _HIGHEST_COST_S = 1e12
-_OVERRUN_SHARE_LEFT = 0.25
+OVERRUN_SHARE_LEFT = 0.25
 _SAVED_PREFERENCE = 100
 
 
@@ -167,7 +167,7 @@ class ResidualDag:
         """The time that is planned for, and its interval."""
         elapsed_s = self._now_s - (self._now_s if record.start_s is None else record.start_s)
         left_s = option.duration_s - elapsed_s
-        left_s = max(round(left_s if left_s > 0 else _OVERRUN_SHARE_LEFT * elapsed_s), 1)
+        left_s = max(round(left_s if left_s > 0 else OVERRUN_SHARE_LEFT * elapsed_s), 1)
         return left_s, *left_of(option, elapsed_s, left_s, self.confidence)
 
     def _open(self, task: Task) -> Task:
@@ -216,8 +216,6 @@ class ResidualDag:
 
     def _only_option(self, task: Task) -> Option | None:
         run, step = self.run, self.run.step(task.id)
-        if (control := run.traits_of(task.id).control).fixes_size and not run.records(task.id):
-            return run.graph.option(task.id, control.size)
         for record in run.records(task.id):
             if not record.held:
                 return run.graph.option(task.id, step.option if step and run.traits_of(task.id).mapped else None)
@@ -227,7 +225,7 @@ class ResidualDag:
                     return run.graph.option(task.id)
                 if not choice.is_applied or record.try_number > 1:
                     return choice.option
-        if control.fixes_size:
+        if (control := run.traits_of(task.id).control).fixes_size:
             return run.graph.option(task.id, control.size)
         return run.graph.option(task.id, step.option) if step and task.id in run.absent else None
 

@@ -1,7 +1,6 @@
 """From a problem to a checked plan, by way of any solver."""
 
 import math
-import os
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -13,6 +12,7 @@ from agora_service.model import Option, Plan, Problem, Status, TaskRef, Totals, 
 from agora_service.model.checker import check_plan
 from agora_service.solve.baseline import held_to_baseline, schedule_baseline
 from agora_service.solve.chances import Limits, shortfall_warnings
+from agora_service.solve.cores import usable_cores
 from agora_service.solve.instance import Instance, dependency_order, make_instance
 from agora_service.solve.kernels.scoring import is_better
 from agora_service.solve.kernels.tables import Ints, Schedule
@@ -144,7 +144,7 @@ class _PlanBuilder:
                 self._on_progress(Progress(stopping.fraction_used, objective, bound if math.isfinite(bound) else None))
 
         settings = self._problem.solver
-        workers = settings.workers or min(_usable_cores(), _MOST_DEFAULT_WORKERS)
+        workers = settings.workers or min(usable_cores(), _MOST_DEFAULT_WORKERS)
         search = Search(instance, goal, as_today, warm_start, stopping, settings.seed, workers, report)
         limits = self._limits if self._heeds_deadlines and not obstacle else None
         rounds = Rounds(search, limits) if limits else None
@@ -220,7 +220,3 @@ class _PlanBuilder:
 
 def _repriced(instance: Instance, pricing: Pricing, candidate: Candidate) -> Candidate:
     return schedule_in_order(instance, pricing.goal, candidate.schedule.option, candidate.schedule.order)
-
-
-def _usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -34,9 +34,7 @@ def add_routes(router: APIRouter, background: Background, settings: Settings) ->
 
     @router.get(f"{HOME}/waste.csv")
     async def download_waste(request: Request) -> Response:
-        reply = csv_reply(await background.read(_waste_download, Visit.of(request), settings))
-        reply.headers["Content-Disposition"] = 'attachment; filename="agora-waste.csv"'
-        return reply
+        return csv_reply(await background.read(_waste_download, Visit.of(request), settings), "agora-waste.csv")
 
 
 def _waste_page(database: Database, visit: Visit, settings: Settings) -> str:

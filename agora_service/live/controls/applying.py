@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from agora_service.dispatch import AUTO, PreparedRun, RunKey, TaskControl, TaskKey, TaskTraits
+from agora_service.dispatch.dag_run import option_of
 from agora_service.dispatch.ledger import Amounts
 from agora_service.live.controls.records import KeptSize, Scope
 from agora_service.live.controls.store import ROLE_IN, Controls
@@ -94,7 +95,7 @@ def _obstacle(size: KeptSize, task: Task, traits: TaskTraits, control: TaskContr
     if size_keys_of(traits.written) != size.written:
         return "its author has written another size since"
     for name, limit in capacity.items():
-        if (needed := size.option.demand.get(name, 0)) > max(limit, _today(task).demand.get(name, 0)):
+        if (needed := size.option.demand.get(name, 0)) > max(limit, option_of(task).demand.get(name, 0)):
             return f"it needs {needed:g} {name}, and AGORA_CAPACITY has {limit:g}"
     if option:
         return None
@@ -108,14 +109,10 @@ def _obstacle(size: KeptSize, task: Task, traits: TaskTraits, control: TaskContr
 def _on_offer(size: KeptSize, task: Task) -> Option | None:
     """With this run's own prediction. It may have more only where every size does, as memory since a rescue."""
     kept = size.option
-    named, common = task.option(kept.name), _today(task).config
+    named, common = task.option(kept.name), option_of(task).config
     if named and named.config in (kept.config, {**common, **kept.config}):
         return named
     return next((option for option in task.options if kept.config and option.config == kept.config), None)
-
-
-def _today(task: Task) -> Option:
-    return task.option(task.current or "") or task.options[0]
 
 
 def _named_apart(option: Option, task: Task) -> Option:
